@@ -1,0 +1,36 @@
+"""The `picosla` command. Each subcommand's module imports the library only when it runs, to start fast."""
+
+import importlib
+from typing import Any
+
+import click
+
+from picosla.errors import PicoslaError
+
+# Each is the function `command` of the module of that name, in the order that a user meets them.
+COMMANDS = ("demo", "table", "flash", "run", "plot", "export")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"picosla.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (PicoslaError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="picosla")
+def main() -> None:
+    """Find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""

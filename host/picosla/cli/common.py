@@ -1,0 +1,27 @@
+"""Options and output that every command has in the same form."""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+force_option = click.option("--force", is_flag=True, help="Overwrite outputs that exist.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+
+
+def output_option(description: str, *, required: bool = True) -> Callable[[F], F]:
+    return click.option("-o", "--output", type=click.Path(path_type=Path), required=required, help=description)
+
+
+def notice(message: str) -> None:
+    """Tell the user something that is not the result, so on stderr."""
+    click.echo(message, err=True)
+
+
+def report(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
+    """Print a command's result, for a program or for a person."""
+    click.echo(json.dumps(result, default=str, allow_nan=False) if as_json else text)

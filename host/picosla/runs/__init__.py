@@ -1,0 +1,1 @@
+"""Runs: their settings, their capture from a board, and their logs."""

@@ -1,0 +1,1 @@
+"""A run as it is read back: its records, its settings and how it ended."""

@@ -1,0 +1,1 @@
+"""What `--port` can name: a Pico, the emulator or the emulated chip."""
