@@ -1,0 +1,193 @@
+"""A table of penalty probabilities, and the grid that its actions may lie on."""
+
+import base64
+import math
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from picosla.errors import InputError
+
+MAX_ACTIONS = 32_768
+MAX_BANKS = 256
+AXIS_NAMES = ("x", "y", "z")
+
+Floats = NDArray[np.float64]
+
+_JSON_VERSION = 1
+
+
+def parse_grid(text: str) -> tuple[int, ...]:
+    """'16x8' is (16, 8)."""
+    sizes = re.split(r"[xX×*,]", text)
+    if not all(re.fullmatch(r"[0-9]{1,9}", size.strip()) for size in sizes):
+        raise InputError(f"cannot read the grid {text!r}; write it like 128, 16x8 or 8x4x4")
+    return check_grid([int(size) for size in sizes])
+
+
+def format_grid(grid: Sequence[int]) -> str:
+    return "x".join(map(str, grid))
+
+
+def check_grid(grid: str | Sequence[int]) -> tuple[int, ...]:
+    """A grid as a tuple, if a table can have it."""
+    if isinstance(grid, str):
+        return parse_grid(grid)
+    if not 1 <= len(grid) <= len(AXIS_NAMES):
+        raise InputError(f"a grid has 1 to 3 axes, not {len(grid)}")
+    sizes = tuple(check_count("each size of a grid", size, MAX_ACTIONS) for size in grid)
+    if not 2 <= math.prod(sizes) <= MAX_ACTIONS:
+        raise InputError(
+            f"a table has 2 to {MAX_ACTIONS:,} actions; the grid {format_grid(sizes)} has {math.prod(sizes):,}"
+        )
+    return sizes
+
+
+def check_count(what: str, count: int, most: int) -> int:
+    if not isinstance(count, int | np.integer) or not 1 <= count <= most:
+        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {count!r}")
+    return int(count)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The probability of a penalty for each action, in latch order, in each bank.
+
+    The arrays are read-only copies. A grid given without `axes` has the coordinates 0, 1, 2 …
+    Tables are equal when their penalties and coordinates are, whatever their names.
+    """
+
+    penalties: Floats  # (banks, actions), from 0 to 1
+    grid: tuple[int, ...] | None = None  # the last axis varies fastest; None when actions have no order
+    axes: tuple[Floats, ...] | None = None
+    name: str = "table"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "penalties", _checked_penalties(self.penalties))
+        if self.grid is None and self.axes is None:
+            return
+        grid = check_grid([len(axis) for axis in self.axes or ()] if self.grid is None else self.grid)
+        if math.prod(grid) != self.actions:
+            raise InputError(
+                f"{self.name} has {self.actions} actions, but the grid {format_grid(grid)} has {math.prod(grid)}"
+            )
+        axes = tuple(_frozen(axis) for axis in self.axes or [np.arange(size) for size in grid])
+        if [axis.shape for axis in axes] != [(size,) for size in grid]:
+            raise InputError(f"the axes of {self.name} do not fit the grid {format_grid(grid)}")
+        if not all(np.isfinite(axis).all() and len(set(axis.tolist())) == len(axis) for axis in axes):
+            raise InputError(f"the coordinates on each axis of {self.name} must be finite and distinct")
+        object.__setattr__(self, "grid", grid)
+        object.__setattr__(self, "axes", axes)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Table)
+            and self.grid == other.grid
+            and np.array_equal(self.penalties, other.penalties)
+            and all(map(np.array_equal, self.axes or (), other.axes or ()))
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.penalties.shape, self.grid))
+
+    @property
+    def actions(self) -> int:
+        return int(self.penalties.shape[1])
+
+    @property
+    def banks(self) -> int:
+        return int(self.penalties.shape[0])
+
+    @property
+    def prom(self) -> NDArray[np.uint8]:
+        """The 8-bit values that the board holds: 0 is never and 255 always."""
+        return np.rint(255 * self.penalties).astype(np.uint8)
+
+    @property
+    def coordinates(self) -> dict[str, Floats]:
+        """x, y and z of every action, as far as the grid has them."""
+        meshes = np.meshgrid(*self.axes or (), indexing="ij")
+        return {name: mesh.ravel() for name, mesh in zip(AXIS_NAMES, meshes, strict=False)}
+
+    def strided(self, stride: int) -> "Table":
+        """Entries 0, stride, 2 stride … of each bank, on a grid if they still form one."""
+        if check_count("the stride", stride, MAX_ACTIONS) == 1:
+            return self
+        if stride >= self.actions:
+            raise InputError(f"a stride of {stride} leaves one of the {self.actions} actions of {self.name}")
+        axes = list(self.axes or ())
+        step = stride
+        while len(axes) > 1 and step > 1 and step % len(axes[-1]) == 0:
+            step //= len(axes.pop())
+        on_grid = len(axes) == 1 or (len(axes) > 1 and len(axes[-1]) % step == 0)
+        kept = (*axes[:-1], axes[-1][::step]) if on_grid else None
+        return Table(self.penalties[:, ::stride], axes=kept, name=self.name)
+
+    def reflected(self) -> "Table":
+        """This table's one bank, then a second with every axis reversed."""
+        if self.banks != 1:
+            raise InputError(f"only a table of one bank can be reflected; {self.name} has {self.banks}")
+        return replace(self, penalties=np.vstack([self.penalties, self.penalties[:, ::-1]]))
+
+    def to_json(self) -> dict[str, Any]:
+        """A lossless form for `json`. Arrays are little-endian float64, compressed by zlib, in base64."""
+        return {
+            "version": _JSON_VERSION,
+            "name": self.name,
+            "banks": self.banks,
+            "actions": self.actions,
+            "grid": self.grid and list(self.grid),
+            "axes": self.axes and [_pack(axis) for axis in self.axes],
+            "penalties": _pack(self.penalties),
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Table":
+        try:
+            if stored["version"] != _JSON_VERSION:
+                raise ValueError(f"its format is version {stored['version']}; upgrade picosla")
+            penalties = _unpack(stored["penalties"]).reshape(stored["banks"], stored["actions"])
+            axes = stored["axes"] and tuple(_unpack(axis) for axis in stored["axes"])
+            return cls(penalties, stored["grid"], axes, str(stored["name"]))
+        except (KeyError, TypeError, ValueError, zlib.error) as cause:
+            raise InputError(f"cannot read the stored table: {cause}") from None
+
+
+def _frozen(values: ArrayLike) -> Floats:
+    try:
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as cause:
+        raise InputError(f"a table is made of numbers, in rows of one length: {cause}") from None
+    array.flags.writeable = False
+    return array
+
+
+def _checked_penalties(values: ArrayLike) -> Floats:
+    penalties = np.atleast_2d(_frozen(values))
+    if penalties.ndim != 2:
+        raise InputError(f"penalties have the shape (actions,) or (banks, actions), not {penalties.shape}")
+    banks, actions = penalties.shape
+    if not 2 <= actions <= MAX_ACTIONS:
+        raise InputError(f"a table has 2 to {MAX_ACTIONS:,} actions, not {actions:,}")
+    check_count("the number of banks", banks, MAX_BANKS)
+    for bank, action in np.argwhere(~((penalties >= 0) & (penalties <= 1))):
+        value = penalties[bank, action]
+        raise InputError(f"the penalty of action {action} in bank {bank} is {value:g}, not from 0 to 1")
+    return penalties
+
+
+def _pack(array: Floats) -> str:
+    return base64.b64encode(zlib.compress(array.astype("<f8").tobytes())).decode("ascii")
+
+
+def _unpack(text: str) -> Floats:
+    inflater = zlib.decompressobj()
+    data = inflater.decompress(base64.b64decode(text), 8 * MAX_BANKS * MAX_ACTIONS + 1)
+    if not inflater.eof:
+        raise ValueError("an array is cut short or too large")
+    return np.frombuffer(data, "<f8")
