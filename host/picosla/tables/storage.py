@@ -35,13 +35,7 @@ def load_table(
     with no grid takes the one given. A PROM image does not record its size, so it needs `actions` or `grid`,
     and each of its banks is taken to hold actions × stride bytes.
     """
-    check_count("the stride", stride, MAX_ACTIONS)
-    if actions is not None:
-        check_count("the number of actions", actions, MAX_ACTIONS)
-    if banks is not None:
-        check_count("the number of banks", banks, MAX_BANKS)
-    sizes = None if grid is None else check_grid(grid)
-
+    entries = stored_entries(actions, grid, stride)
     if isinstance(source, Table):
         table = source
     elif isinstance(source, str) and source.lower() in BUILT_INS:
@@ -49,8 +43,7 @@ def load_table(
         with resources.as_file(shipped) as path:
             table = read_csv(path)
     elif isinstance(source, str | os.PathLike):
-        kept = actions or (math.prod(sizes) if sizes else None)
-        table = _read_file(Path(source), entries=kept and kept * stride, banks=banks or 1)
+        table = read_table_file(source, entries=entries, banks=banks)
     else:
         table = Table(np.asarray(source, dtype=object))  # Table says what is wrong with ragged rows
 
@@ -61,8 +54,9 @@ def load_table(
         raise InputError(f"{subject} has {table.actions} actions, not {actions}{hint}")
     if banks not in (None, table.banks):
         raise InputError(f"{subject} has {table.banks} bank(s), not {banks}")
-    if sizes is None:
+    if grid is None:
         return table
+    sizes = check_grid(grid)
     if table.grid is None:
         return replace(table, grid=sizes)
     if [size for size in sizes if size > 1] != [size for size in table.grid if size > 1]:
@@ -89,7 +83,17 @@ def save_table(
             write_csv(table, draft, extra_columns or {})
 
 
-def _read_file(path: Path, *, entries: int | None, banks: int) -> Table:
+def stored_entries(actions: int | None, grid: str | Sequence[int] | None, stride: int) -> int | None:
+    """The entries in a bank before the stride, if `actions` or `grid` says."""
+    check_count("the stride", stride, MAX_ACTIONS)
+    if actions is not None:
+        return check_count("the number of actions", actions, MAX_ACTIONS) * stride
+    return None if grid is None else math.prod(check_grid(grid)) * stride
+
+
+def read_table_file(path: PathLike, *, entries: int | None, banks: int | None) -> Table:
+    """A file's whole table. Only a PROM image uses `entries` and `banks`."""
+    path = Path(path)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"{path} is neither a file nor a built-in table ({', '.join(BUILT_INS)})")
     if path.suffix.lower() not in PROM_SUFFIXES:
@@ -98,4 +102,5 @@ def _read_file(path: Path, *, entries: int | None, banks: int) -> Table:
         raise InputError(
             f"{path} is a PROM image, which does not record its size; give --actions and --banks"
         )
+    banks = 1 if banks is None else check_count("the number of banks", banks, MAX_BANKS)
     return read_prom(path, entries=entries, banks=banks)

@@ -43,7 +43,7 @@ def check_grid(grid: str | Sequence[int]) -> tuple[int, ...]:
     sizes = tuple(check_count("each size of a grid", size, MAX_ACTIONS) for size in grid)
     if not 2 <= math.prod(sizes) <= MAX_ACTIONS:
         raise InputError(
-            f"a table has 2 to {MAX_ACTIONS:,} actions; the grid {format_grid(sizes)} has {math.prod(sizes):,}"
+            f"a table has 2 to {MAX_ACTIONS:,} actions; a {format_grid(sizes)} grid has {math.prod(sizes):,}"
         )
     return sizes
 
@@ -74,7 +74,7 @@ class Table:
         grid = check_grid([len(axis) for axis in self.axes or ()] if self.grid is None else self.grid)
         if math.prod(grid) != self.actions:
             raise InputError(
-                f"{self.name} has {self.actions} actions, but the grid {format_grid(grid)} has {math.prod(grid)}"
+                f"{self.name} has {self.actions} actions; a {format_grid(grid)} grid has {math.prod(grid)}"
             )
         axes = tuple(_frozen(axis) for axis in self.axes or [np.arange(size) for size in grid])
         if [axis.shape for axis in axes] != [(size,) for size in grid]:

@@ -1,0 +1,133 @@
+"""`picosla table`: make, convert and draw penalty tables."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from picosla.cli.common import force_option, json_option, notice, output_option, report
+
+if TYPE_CHECKING:
+    from picosla.tables import Table
+
+
+def _range(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    try:
+        first, last = map(float, text.split(":"))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not FIRST:LAST, such as 0.3:4.8") from None
+    return first, last
+
+
+def _range_option(axis: str) -> Any:
+    description = f"A formula's range of {axis}, ends included.  [default: 0:1]"
+    return click.option(f"--{axis}-range", axis, callback=_range, metavar="FIRST:LAST", help=description)
+
+
+@click.command()
+@click.argument("source")
+@output_option("The table to write: .csv, or a PROM image, .bin or .hex.", required=False)
+@click.option("--plot", type=click.Path(path_type=Path), help="Draw the surface: .png, .svg or .pdf.")
+@click.option("--grid", metavar="16x8", help="The points on each axis; the last varies fastest.")
+@_range_option("x")
+@_range_option("y")
+@_range_option("z")
+@click.option("--value", metavar="COLUMN", help="The column of a scan that holds the reading.")
+@click.option(
+    "--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between."
+)
+@click.option("--maximise", "--maximize", is_flag=True, help="High values are good; otherwise low ones are.")
+@click.option(
+    "--scale",
+    type=click.Choice(["auto", "ratio", "range", "none"]),
+    default="auto",
+    help="The values that span the penalties: 0 to highest (ratio), lowest to highest (range) or 0 to 1 "
+    "(none). auto is ratio when maximising values of 0 or more, and otherwise range.",
+)
+@click.option(
+    "--compression",
+    type=float,
+    help="The part of 0 to 1 that penalties may use.  [default: 0.95 when values are scaled]",
+)
+@click.option("--reflect", is_flag=True, help="Add a second bank, with every axis reversed.")
+@click.option("--stride", type=int, default=1, metavar="K", help="Keep every K-th entry.")
+@click.option("--actions", type=int, help="The number of actions after the stride; a PROM image needs it.")
+@click.option("--banks", type=int, help="The number of banks in SOURCE; a PROM image of several needs it.")
+@force_option
+@json_option
+def command(
+    source: str,
+    output: Path | None,
+    plot: Path | None,
+    axes: str | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Make, convert or draw a penalty table.
+
+    SOURCE is a built-in (neville, needle), a formula in x, y and z, a table file, or a CSV of measurements.
+
+    \b
+      picosla table neville -o neville.hex --plot neville.png
+      picosla table "sin(9*x) * y" --grid 32x8 --maximise -o ridge.csv
+      picosla table scan.csv --value power --axes L,C --maximise -o tuner.csv
+    """
+    from picosla.files import check_output
+    from picosla.tables import TABLE_SUFFIXES, save_table
+    from picosla.tables.sources import make_surface
+
+    if output:
+        check_output(output, force=force, suffixes=TABLE_SUFFIXES)
+        if options["value"] and output.exists() and os.path.realpath(source) == os.path.realpath(output):
+            raise click.UsageError(f"{output} holds the measurements; write the table to another file")
+    if plot:
+        from picosla.plots.style import FIGURE_SUFFIXES, save_figure
+        from picosla.plots.surface import surface_figure
+
+        check_output(plot, force=force, suffixes=FIGURE_SUFFIXES)
+
+    ranges = {axis: ends for axis in "xyz" if (ends := options.pop(axis))}
+    columns = [name.strip() for name in axes.split(",")] if axes else []
+    surface = make_surface(source, ranges=ranges, axes=columns, **options)
+    for note in surface.notes:
+        notice(note)
+    if output:
+        save_table(surface.table, output, force=force)
+    if plot:
+        save_figure(surface_figure(surface.table, fine=surface.fine, labels=surface.labels), plot)
+    result, lines = _summary(surface.table, surface.labels)
+    lines += [f"Wrote {path}" for path in (output, plot) if path]
+    report(
+        result | {"output": output, "plot": plot, "notes": surface.notes}, "\n".join(lines), as_json=as_json
+    )
+
+
+def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
+    from picosla.tables import format_grid
+
+    best = table.penalties.argmin(axis=1).tolist()
+    low, high = table.penalties.min(axis=1).tolist(), table.penalties.max(axis=1).tolist()
+    shape = f"grid {format_grid(table.grid)}" if table.grid else "no grid"
+    lines = [f"{table.name}: {table.actions} actions, {shape}"]
+    columns = list(zip(labels, table.coordinates.values(), strict=False))
+    for bank, action in enumerate(best):
+        place = ", ".join(f"{label} = {column[action]:.7g}" for label, column in columns)
+        lines.append(
+            f"  bank {bank}: penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}"
+            + (f" ({place})" if place else "")
+        )
+    result = {
+        "name": table.name,
+        "actions": table.actions,
+        "banks": table.banks,
+        "grid": table.grid,
+        "best_action": best[0],
+        "best_actions": best,
+        "min_penalty": min(low),
+        "max_penalty": max(high),
+    }
+    return result, lines

@@ -1,0 +1,112 @@
+"""Evaluating a user's formula over whole arrays. It can do arithmetic and nothing else."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from simpleeval import SimpleEval
+
+from picosla.errors import InputError
+from picosla.tables.table import Floats
+
+MAX_LENGTH = 4000
+MAX_DEPTH = 200
+
+_CONSTANTS = {"pi": np.pi, "e": np.e}
+_ONE_ARGUMENT = (
+    *("abs", "sign", "floor", "ceil", "round", "sqrt", "exp", "log", "log2", "log10"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sinc"),
+)
+# The counts are checked because numpy takes one argument more as the place to write its result.
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], range]] = {
+    **{name: (getattr(np, name), range(1, 2)) for name in _ONE_ARGUMENT},
+    **{name: (getattr(np, name), range(2, 3)) for name in ("atan2", "hypot", "pow")},
+    "ln": (np.log, range(1, 2)),
+    "min": (lambda *values: reduce(np.minimum, values), range(2, MAX_LENGTH)),
+    "max": (lambda *values: reduce(np.maximum, values), range(2, MAX_LENGTH)),
+    "clip": (np.clip, range(3, 4)),
+    "where": (np.where, range(3, 4)),
+}
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Lt: lambda a, b: 1.0 * (a < b),
+    ast.LtE: lambda a, b: 1.0 * (a <= b),
+    ast.Gt: lambda a, b: 1.0 * (a > b),
+    ast.GtE: lambda a, b: 1.0 * (a >= b),
+    ast.Eq: lambda a, b: 1.0 * (a == b),
+    ast.NotEq: lambda a, b: 1.0 * (a != b),
+}
+# Python's ^ binds more loosely than +, so it must become ** before parsing.
+_SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi"})
+
+
+def evaluate(formula: str, variables: Mapping[str, Floats]) -> Floats:
+    """The formula at every point; NaN or infinite where it is undefined or overflows."""
+    names = _CONSTANTS | dict(variables)
+    tree = _parse(formula)
+    _check(tree, names, depth=0)
+    functions = {name: function for name, (function, _) in _FUNCTIONS.items()}
+    with np.errstate(all="ignore"):
+        values = SimpleEval(_OPERATORS, functions, names).eval(formula, previously_parsed=tree)
+    return np.broadcast_arrays(np.asarray(values, dtype=np.float64), *variables.values())[0]
+
+
+def _parse(formula: str) -> ast.expr:
+    if len(formula) > MAX_LENGTH:
+        raise InputError(f"a formula has at most {MAX_LENGTH} characters, not {len(formula)}")
+    text = " ".join(formula.lower().translate(_SPELLINGS).split())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as cause:
+        raise InputError(
+            f"cannot read the formula {formula[:80]!r}: {getattr(cause, 'msg', 'it is too complex')}. "
+            "Write products with * and powers with ^, as in 7*x^2"
+        ) from None
+
+
+def _check(node: ast.expr, names: Mapping[str, object], *, depth: int) -> None:
+    """Refuse all but arithmetic, and make every number a float, whose powers overflow instead of growing."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"the formula is nested more than {MAX_DEPTH} operations deep")
+    operands: list[ast.expr] = []
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            node.value = float(value) if value <= sys.float_info.max else np.inf
+        case ast.Name(id=name):
+            if name not in names:
+                raise InputError(
+                    f"the formula uses {name!r}, but on this grid it has only {', '.join(names)}"
+                )
+        case ast.UnaryOp(op=operator, operand=operand) if type(operator) in _OPERATORS:
+            operands = [operand]
+        case (
+            ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right])
+        ) if type(op) in _OPERATORS:
+            operands = [left, right]
+        case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
+            if name not in _FUNCTIONS:
+                raise InputError(f"the formula calls {name!r}; the functions are {', '.join(_FUNCTIONS)}")
+            counts = _FUNCTIONS[name][1]
+            if len(operands) not in counts:
+                wanted = f"{counts.start}{' or more' if len(counts) > 1 else ''}"
+                raise InputError(f"{name} takes {wanted} argument(s), not {len(operands)}")
+        case _:
+            raise InputError(
+                "a formula has only numbers (with decimal points), x, y, z, arithmetic, single comparisons "
+                "and functions; for a choice, write where(x < 1, a, b)"
+            )
+    for operand in operands:
+        _check(operand, names, depth=depth + 1)
