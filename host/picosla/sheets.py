@@ -77,14 +77,14 @@ class Sheet:
         values = None if in_percent else self._plain_numbers(cells)
         if values is None:
             values = self._spelled_numbers(name, in_percent=in_percent, allow_empty=allow_empty)
-        for row in np.flatnonzero(np.isinf(values)):
+        for row in np.flatnonzero(np.isinf(values)).tolist():
             raise self.error(row, f"{name} {cells[row]!r} is too large")
         return values
 
     def whole_numbers(self, name: str, *, below: int) -> NDArray[np.int64]:
         """A column of integers from 0 to `below` - 1."""
         values = self.numbers(name)
-        for row in np.flatnonzero((values != np.floor(values)) | (values < 0) | (values >= below)):
+        for row in np.flatnonzero((values != np.floor(values)) | (values < 0) | (values >= below)).tolist():
             cell = self.text(name)[row]
             raise self.error(row, f"{name} {cell!r} is not a whole number from 0 to {below - 1}")
         return values.astype(np.int64)
@@ -135,7 +135,7 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
     path = Path(path)
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace") + "\n"
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
     separator, header_line, header = _named_header(path, text, expect) if expect else _any_header(path, text)
@@ -170,12 +170,12 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
 def _rows(path: Path, text: str, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, last_line = 1, text.count("\n")
     try:
         for raw in reader:
             row = [cell.strip() for cell in raw]
             # An unclosed quote swallows the rest of the file, line end and all.
-            if strict and raw and raw[-1].endswith("\n") and reader.line_num >= text.count("\n"):
+            if strict and raw and raw[-1].endswith("\n") and reader.line_num == last_line:
                 raise csv.Error("a quotation mark is never closed")
             if any(row):
                 yield line, row

@@ -64,7 +64,7 @@ def test_marks_are_read_from_their_context(read, cells, values):
         ("n,v\n1,0,5\n", "line 2: 3 cells.*decimal commas"),
         ("n,v,\n1,0,5\n", "line 2: '5' is in a column that has no name"),
         ("n,v,w\n1,0\n", "line 2: 2 cells"),
-        ('v,note\n1,"a\n2,b\n', "line 2: a quotation mark"),
+        ('v,note\n1,"a\n2,b', "line 2: a quotation mark"),
         ("v,V\n1,2\n", "more than one column"),
         ("1,2\n", "no column 'v'"),
         ("n,v\n", "no rows"),

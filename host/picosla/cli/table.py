@@ -1,12 +1,13 @@
 """`picosla table`: make, convert and draw penalty tables."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import force_option, json_option, notice, output_option, report
+from picosla.cli.common import F, force_option, json_option, notice, output_option, report
 
 if TYPE_CHECKING:
     from picosla.tables import Table
@@ -22,7 +23,7 @@ def _range(_context: click.Context, _option: click.Parameter, text: str | None) 
     return first, last
 
 
-def _range_option(axis: str) -> Any:
+def _range_option(axis: str) -> Callable[[F], F]:
     description = f"A formula's range of {axis}, ends included.  [default: 0:1]"
     return click.option(f"--{axis}-range", axis, callback=_range, metavar="FIRST:LAST", help=description)
 

@@ -29,8 +29,14 @@ _MARK: dict[str, Any] = {
     "clip_on": False,
     "in_layout": False,
 }
-_GLOBAL = _MARK | {"marker": "*", "markersize": 12, "markerfacecolor": VERMILION, "zorder": 11}
-_LOCAL = _MARK | {"marker": "o", "markersize": 5.5, "markerfacecolor": "white", "zorder": 10}
+_GLOBAL: dict[str, Any] = {
+    **_MARK,
+    "marker": "*",
+    "markersize": 12,
+    "markerfacecolor": VERMILION,
+    "zorder": 11,
+}
+_LOCAL: dict[str, Any] = {**_MARK, "marker": "o", "markersize": 5.5, "markerfacecolor": "white", "zorder": 10}
 
 
 def surface_figure(table: Table, *, fine: Table | None = None, labels: Sequence[str] = AXIS_NAMES) -> Figure:

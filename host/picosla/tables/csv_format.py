@@ -19,7 +19,7 @@ def read_csv(path: Path) -> Table:
     """Rows are placed by `action`, or else by rising x, y and z, or else in the order of the file."""
     sheet = read_sheet(path, expect=["penalty"])
     penalties = sheet.numbers("penalty")
-    for row in np.flatnonzero((penalties < 0) | (penalties > 1)):
+    for row in np.flatnonzero((penalties < 0) | (penalties > 1)).tolist():
         cell = sheet.text("penalty")[row]
         raise sheet.error(row, f"penalty {cell!r} is not from 0 to 1 (a percentage needs its % sign)")
     banks = sheet.whole_numbers("bank", below=MAX_BANKS) if "bank" in sheet else np.zeros(len(sheet), int)
@@ -94,10 +94,10 @@ def _place(sheet: Sheet, banks: Indices, actions: Indices, count: int, name: Cal
 
     slots = banks * count + actions
     uses = np.bincount(slots, minlength=(banks.max() + 1) * count)
-    for slot in np.flatnonzero(uses > 1):
+    for slot in np.flatnonzero(uses > 1).tolist():
         first, second = np.flatnonzero(slots == slot)[:2]
         raise sheet.error(second, f"duplicate: {describe(slot)} is also on line {sheet.lines[first]}")
-    for slot in np.flatnonzero(uses == 0):
+    for slot in np.flatnonzero(uses == 0).tolist():
         raise InputError(f"{sheet.path}: the row for {describe(slot)} is missing")
     return np.argsort(slots).reshape(-1, count)
 

@@ -53,7 +53,7 @@ def from_formula(
     grid = check_grid(grid)
     axes = _axes(grid, ranges or {})
     values = _sample(formula, axes)
-    for action in np.flatnonzero(~np.isfinite(values)):
+    for action in np.flatnonzero(~np.isfinite(values)).tolist():
         point = point_describer(AXIS_NAMES[: len(axes)], axes)(action)
         raise InputError(f"the formula is {values[action]} at {point}; change it, or the ranges of its axes")
     scaling = _Scaling.fit(values, maximise=maximise, compression=compression, scale=scale)
@@ -163,7 +163,7 @@ class _Scaling:
 def _compress(penalties: Floats, compression: float) -> Floats:
     if not 0 < compression <= 1:
         raise InputError(f"the compression must be above 0 and at most 1, not {compression:g}")
-    return np.round(np.clip(0.5 + compression * (penalties - 0.5), 0, 1), _DIGITS)
+    return (0.5 + compression * (penalties - 0.5)).clip(0, 1).round(_DIGITS)
 
 
 def _axes(grid: Sequence[int], ranges: Ranges) -> tuple[Floats, ...]:
