@@ -1,0 +1,76 @@
+"""picosla plot: SLAG."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from picosla.cli.common import force_option, json_option, notice, output_option, report
+
+if TYPE_CHECKING:
+    from picosla.runs.run import Run
+
+log_argument = click.argument(
+    "log", metavar="RUN.sla", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+
+
+def _split(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def _parse_stages(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(stage) for stage in _split(text)]
+    except ValueError:
+        raise click.BadParameter(f"cannot read {text!r}; write it like 100,500,2000") from None
+
+
+@click.command("plot")
+@log_argument
+@output_option("The figure to write: .png, .svg or .pdf.")
+@click.option(
+    "--panel",
+    "panels",
+    metavar="NAME",
+    multiple=True,
+    help="Draw only this panel: map, penalty, learning, distribution or surface. May be repeated.",
+)
+@click.option(
+    "--stages",
+    metavar="N[,N…]",
+    callback=_parse_stages,
+    help="Draw a distribution curve after each of these numbers of iterations.",
+)
+@click.option("--from-one", is_flag=True, help="Number actions from 1, as the 1979 report does.")
+@force_option
+@json_option
+def command(
+    log: Path,
+    output: Path,
+    panels: tuple[str, ...],
+    stages: list[int] | None,
+    from_one: bool,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Draw a run: its actions, penalties and learning (SLAG)."""
+    from picosla import load
+    from picosla.plots.report import plot_run
+
+    run = load(log)
+    plot_run(
+        run, output, panels=_split(" ".join(panels)), stages=stages, first_action=int(from_one), force=force
+    )
+    report_written(run, output, as_json=as_json)
+
+
+def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
+    """Say what was made of a run, and what the run lacks."""
+    from picosla.runs.export import missing_records
+
+    records, missing = len(run.actions), missing_records(run)
+    if missing:
+        notice(f"Warning: records missing from this run: {missing:,} of {records + missing:,}.")
+    result = {"output": output, "target": run.target, "records": records, "lost_records": missing}
+    report(result, f"Wrote {output} (records: {records:,}; target: {run.target}).", as_json=as_json)

@@ -1,0 +1,85 @@
+"""A run's records as CSV or NPZ, for other programs."""
+
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+import picosla
+from picosla.files import PathLike, check_output, replacing
+from picosla.runs.run import Run
+
+EXPORT_SUFFIXES = (".csv", ".npz")
+
+_NPZ_VERSION = 1
+_CSV_ROWS_AT_ONCE = 1 << 18
+
+Columns = dict[str, NDArray[Any]]
+
+
+def export_run(run_or_path: Run | PathLike, output: PathLike, *, force: bool = False) -> Path:
+    """Write one row for each record, in the format of the output's suffix, and return its path."""
+    path = check_output(output, force=force, suffixes=EXPORT_SUFFIXES)
+    run = as_run(run_or_path)
+    write = _write_csv if path.suffix.lower() == ".csv" else _write_npz
+    with replacing(path) as draft, draft.open("wb") as file:
+        write(run, file)
+    return path
+
+
+def as_run(run_or_path: Run | PathLike) -> Run:
+    return run_or_path if isinstance(run_or_path, Run) else picosla.load(run_or_path)
+
+
+def missing_records(run: Run) -> int:
+    return sum(int(count) for _, count in run.gaps)
+
+
+def _columns(run: Run) -> Columns:
+    columns: Columns = {"iteration": run.iterations, "action": run.actions, "penalty": run.penalties}
+    if run.readings is not None:
+        columns["reading"] = run.readings
+    if (table_penalties := run.table_penalties) is not None:
+        columns |= {"bank": run.banks, "table_penalty": table_penalties}
+    return columns
+
+
+def _write_npz(run: Run, file: BinaryIO) -> None:
+    gaps = np.array(run.gaps, dtype=np.int64).reshape(-1, 2)
+    about: dict[str, Any] = {
+        "gaps": gaps,
+        "target": run.target,
+        "caption": run.caption,
+        "version": _NPZ_VERSION,
+    }
+    arrays: dict[str, Any] = _columns(run)
+    np.savez(file, **arrays, **about)
+
+
+def _write_csv(run: Run, file: BinaryIO) -> None:
+    """Lay rows out as a matrix of characters and drop the padding: `np.savetxt` formats a row at a time."""
+    columns = _columns(run)
+    file.write(",".join(columns).encode() + b"\n")
+    for start in range(0, len(run.actions), _CSV_ROWS_AT_ONCE):
+        fields = [_characters(column[start : start + _CSV_ROWS_AT_ONCE]) for column in columns.values()]
+        commas = np.full((len(fields[0]), 1), ord(","), dtype=np.uint8)
+        text = np.hstack([part for field in fields for part in (field, commas)])
+        text[:, -1] = ord("\n")
+        file.write(text.tobytes().replace(b"\0", b""))
+
+
+def _characters(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """One row of ASCII for each value, padded with zero bytes."""
+    if values.dtype.kind == "f":  # slow to format, but a table or an ADC has few different values
+        distinct = np.unique(values)
+        words = np.array(distinct.astype("S").tolist())
+        return words[np.searchsorted(distinct, values)].view(np.uint8).reshape(len(values), -1)
+    digits = np.empty((len(str(values.max())), len(values)), dtype=np.uint8)
+    for place, row in enumerate(digits[::-1]):
+        rest = values // 10
+        row[:] = values - 10 * rest + ord("0")
+        if place:
+            row *= values > 0
+        values = rest
+    return digits.T
