@@ -1,1 +1,33 @@
-"""picosla."""
+"""picosla: find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from picosla.errors import PicoslaError as PicoslaError
+    from picosla.plots.report import plot_run as plot_run
+    from picosla.runs.export import export_run as export_run
+    from picosla.runs.run import Run as Run
+    from picosla.runs.run import load as load
+    from picosla.runs.running import run as run
+    from picosla.tables import Table as Table
+    from picosla.tables import load_table as load_table
+
+# Imported on first use, so that the command line starts without numpy.
+_HOMES = {
+    "PicoslaError": "errors",
+    "Run": "runs.run",
+    "Table": "tables",
+    "export_run": "runs.export",
+    "load": "runs.run",
+    "load_table": "tables",
+    "plot_run": "plots.report",
+    "run": "runs.running",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'picosla' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"picosla.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+"""Which firmware this is. The build writes a hash of the source in here."""
+
+BUILD = "unbuilt"

@@ -1,0 +1,63 @@
+"""The names that the firmware's source is written with. The build removes this module.
+
+Kernels must give the same bits in viper (32-bit words), CPython (unbounded) and numba (64-bit), so:
+
+- an `int` stays within ±2³¹, and a literal below 2³⁰;
+- `uint(...)` goes around any sum, product or left shift that may pass 2³¹, and keeps its low 32 bits;
+- `int(...)` turns a comparison, or a `uint` below 2³¹, into an `int`;
+- memory is unsigned: store nothing negative, and load a word that may pass 2³¹ with `uint(...)`;
+- memory holds offsets, never addresses, which are 64 bits wide on a host;
+- a pointer is made from an address, and indexed from 0 upward.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+Config = dict[str, Any]
+
+uint = int
+
+
+def const(value: int) -> int:
+    """The build writes the value in wherever the name is used, in other modules too."""
+    return value
+
+
+def inline(function: F) -> F:
+    """The build writes the body in at each call, since a viper call costs as much as a whole iteration.
+
+    A function that is one `return` can be called anywhere. Any other has at most one `return`, last,
+    and is called as a statement or as the whole right side of an assignment.
+    """
+    return function
+
+
+class micropython:
+    viper = native = staticmethod(inline)
+
+
+class Words(Protocol):
+    def __getitem__(self, index: int, /) -> int: ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...
+
+
+class Memory(Protocol):
+    """One buffer, as bytes, as 32-bit words and as the address that a kernel takes."""
+
+    octets: memoryview
+    words: Words
+    address: int
+
+
+class Pointer:
+    """What viper, the emulator and numba each supply in their own way."""
+
+    if TYPE_CHECKING:
+
+        def __init__(self, address: int) -> None: ...
+        def __getitem__(self, index: int) -> int: ...
+        def __setitem__(self, index: int, value: int) -> None: ...
+
+
+ptr8 = ptr16 = ptr32 = Pointer

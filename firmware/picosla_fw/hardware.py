@@ -1,0 +1,413 @@
+"""All that touches `machine`, `rp2` or a register. The host emulator replaces this module.
+
+Addresses and bit fields are the RP2040's, so `identify` refuses any other chip first.
+"""
+
+# mypy: disable-error-code="name-defined"
+# ruff: noqa: F821
+
+import binascii
+import gc
+import os
+import sys
+from typing import Any
+
+import machine
+import rp2
+import uctypes
+import uselect
+import utime
+from machine import Pin, mem32
+from micropython import kbd_intr
+
+from picosla_fw import slots
+from picosla_fw.dialect import Config, const, inline, micropython, ptr32
+from picosla_fw.protocol import PACKET, STEP_HZ
+
+ROOT = "/"
+
+_GPIO_OUT, _GPIO_XOR, _GPIO_OE_SET = 0xD0000010, 0xD000001C, 0xD0000024
+_GPIO_CTRL = 0x40014004  # then every eighth byte
+_SIO_FUNCTION = const(5)
+_PIO_PADOUT, _LATCH_EXECCTRL = 0x5030003C, 0x50300114
+_WATCHDOG_CTRL, _WATCHDOG_SCRATCH = 0x40058000, 0x4005800C
+_INTERRUPT_PRIORITIES = 0xE000E408  # a byte each for PIO0's second, PIO1's two, and DMA's first
+
+# PIO1's last two machines leave PIO0 to a user's plant, and room for a Pico W's radio.
+_CLOCK_MACHINE, _LATCH_MACHINE = 6, 7
+_LATCH_DREQ = const(11)
+_PULL, _PUSH, _OSR_TO_ISR, _NOT_ISR_TO_Y = 0x80A0, 0x8000, 0xA0C7, 0xA04E
+_SET_FLAG = const(0xC000)
+_CLEAR_FLAG = const(0xC040)
+
+ticks_ms, ticks_us, ticks_add, ticks_diff = utime.ticks_ms, utime.ticks_us, utime.ticks_add, utime.ticks_diff
+
+
+def wait_us(duration: int) -> None:
+    """Awake, unlike a long `sleep_us`: an emulated chip's PIO loses time while the processor sleeps."""
+    began = ticks_us()
+    while ticks_diff(ticks_us(), began) < duration:
+        pass
+
+
+def identify() -> Config:
+    return {
+        "machine": sys.implementation._machine,
+        "supported": "RP2040" in sys.implementation._machine,
+        "micropython": ".".join(str(part) for part in sys.implementation.version[:3]),
+        "cpu_hz": machine.freq(),
+        "serial": binascii.hexlify(machine.unique_id()).decode(),
+    }
+
+
+def run_source(source: bytes, names: Config) -> None:
+    """Execute a user's plant. Here, since it will import `machine`."""
+    exec(compile(source, "plant.py", "exec"), names)
+
+
+def unload(module: str) -> None:
+    package, name = module.split(".")
+    del sys.modules[module]
+    delattr(sys.modules[package], name)
+
+
+free_bytes = gc.mem_free  # type: ignore[attr-defined]
+replace_file = os.rename  # littlefs replaces atomically
+
+
+class Buffer:
+    def __init__(self, size: int) -> None:
+        self._owner = bytearray(size)
+        self.octets = memoryview(self._owner)
+        self.address: int = uctypes.addressof(self._owner)
+        self.words = uctypes.struct(self.address, {"all": (uctypes.ARRAY, uctypes.UINT32 | size // 4)}).all
+
+
+# ---- USB serial
+
+_input, _output = uselect.poll(), uselect.poll()
+_input.register(sys.stdin, uselect.POLLIN)
+_output.register(sys.stdout, uselect.POLLOUT)
+_poll_input, _poll_output = _input.ipoll, _output.ipoll
+_write: Any = sys.stdout.buffer.write
+_stdin: Any = sys.stdin.buffer
+_byte = bytearray(1)
+
+
+def receive_byte(wait_ms: int) -> int:
+    """The next byte, or -1. Waiting sleeps the processor."""
+    for _ in _poll_input(wait_ms):
+        _stdin.readinto(_byte)
+        return _byte[0]
+    return -1
+
+
+def input_waits() -> bool:
+    for _ in _poll_input(0):
+        return True
+    return False
+
+
+def receive_line(limit: int) -> bytes:
+    """The rest of a line, much faster than byte by byte. It blocks."""
+    line: bytes = _stdin.readline(limit)
+    return line
+
+
+@micropython.native
+def send_packet(octets: memoryview, offset: int) -> int:
+    """Returns the bytes sent: a whole packet, or 0 rather than block."""
+    for _ in _poll_output(0):
+        _write(octets, offset, PACKET)
+        return PACKET
+    return 0
+
+
+def allow_ctrl_c(allowed: bool) -> None:
+    kbd_intr(3 if allowed else -1)
+
+
+# ---- Watchdog
+
+
+def start_watchdog() -> Any:
+    """Returns the function that feeds it."""
+    return machine.WDT(timeout=8000).feed
+
+
+def stop_watchdog() -> None:
+    mem32[_WATCHDOG_CTRL] &= ~(1 << 30)  # MicroPython has no call for this; the chip has an enable bit
+
+
+# ---- Pins
+
+
+class Latch:
+    """The latch, strobe and enable pins. All bits of the latch change together, or not at all."""
+
+    def __init__(self, pins: Config, levels: int, action: int) -> None:
+        self.pins, self.levels = pins, levels
+        self._numbers = [pins["latch"] + bit for bit in range(levels)] + [pins["strobe"]]
+        self._latch_mask = ((1 << levels) - 1) << pins["latch"]
+        self._mask = self._latch_mask | 1 << pins["strobe"]
+        self._enable = Pin(pins["enable"], Pin.OUT, value=0)
+        self._give_to_processor()  # they stay inputs, if they were, until the one write below
+        self.hold(action)
+        mem32[_GPIO_OE_SET] = self._mask
+        for number in self._numbers:
+            Pin(number, Pin.OUT)
+        self._enable(1)
+
+    def hold(self, action: int) -> None:
+        self.shown = ~action if self.pins["invert"] else action
+        _drive(self._mask, self.shown << self.pins["latch"] & self._latch_mask)
+
+    def strobe(self, high: bool) -> None:
+        _drive(1 << self.pins["strobe"], -high)
+
+    def take_back(self) -> None:
+        """Take the pins from the PIO as they stand, with the strobe low."""
+        _drive(self._mask, mem32[_PIO_PADOUT] & self._latch_mask)
+        self._give_to_processor()
+
+    def release(self) -> None:
+        """Stop driving. The pulls leave the drivers off."""
+        self._enable.init(Pin.IN, Pin.PULL_DOWN)
+        for number in self._numbers:
+            inverted = self.pins["invert"] and number != self.pins["strobe"]
+            Pin(number, Pin.IN, Pin.PULL_UP if inverted else Pin.PULL_DOWN)
+
+    def _give_to_processor(self) -> None:
+        for number in self._numbers:
+            mem32[_GPIO_CTRL + 8 * number] = _SIO_FUNCTION
+
+
+def _drive(mask: int, levels: int) -> None:
+    mem32[_GPIO_XOR] = (mem32[_GPIO_OUT] ^ levels) & mask
+
+
+def digital_input(number: int) -> Any:
+    """Returns the function that reads it. A broken wire reads 1, a penalty."""
+    return Pin(number, Pin.IN, Pin.PULL_UP).value
+
+
+def analog_input(number: int) -> Any:
+    """Returns the function that reads it, to 16 bits. `convert` reads the input set up last."""
+    read = machine.ADC(Pin(number)).read_u16
+    read()  # selects the channel
+    return read
+
+
+# ---- Inlined into the interrupt handlers. Addresses are built in two steps: a long literal is an object.
+
+
+@inline
+def find_arena() -> int:
+    """An interrupt handler is not told where the arena is, so `Clock` leaves that in a scratch register."""
+    watchdog = 0x40058
+    return ptr32(watchdog << 12)[3]
+
+
+@inline
+def take_sample(fifo: ptr32) -> int:
+    """Ticks missed << 1 | the response pin. As a pointer, a state machine is its receive FIFO."""
+    return fifo[0]
+
+
+@inline
+def queue_action(fifo: ptr32, action: int) -> None:
+    ptr32(int(fifo) - 16)[0] = action << 1  # type: ignore[call-overload]
+
+
+@inline
+def convert(conversions: int) -> int:
+    """The sum of that many 12-bit conversions, 2 µs each."""
+    page = 0x4004C
+    adc = ptr32(page << 12)
+    total = 0
+    while conversions:
+        adc[0] |= 4  # start one
+        while not adc[0] & 256:  # ready
+            pass
+        total += adc[1]
+        conversions -= 1
+    return total
+
+
+# ---- The clock
+
+
+@micropython.viper
+def _feed(_channel: object) -> None:
+    """Hand DMA the records made since the last call, as far as the ring's end."""
+    arena = find_arena()
+    loop = ptr32(arena)
+    index = loop[slots.QUEUED] & loop[slots.RING_MASK]
+    span = (loop[slots.COUNT] - loop[slots.QUEUED]) & slots.COUNT_MASK
+    if index + span > loop[slots.RING_MASK]:
+        span = loop[slots.RING_MASK] + 1 - index
+    loop[slots.QUEUED] = (loop[slots.QUEUED] + span) & slots.COUNT_MASK
+    loop[slots.STARVED] = int(span == 0)
+    if span:
+        page = 0x50000
+        dma = ptr32(page << 12 | loop[slots.CHANNEL] << 6)
+        dma[0] = arena + loop[slots.RING] + (index << loop[slots.WIDTH])  # read address
+        dma[7] = span  # count, and start
+
+
+@micropython.viper
+def _played(arena: int) -> int:
+    loop = ptr32(arena)
+    page = 0x50000
+    fetched = ptr32(page << 12 | loop[slots.CHANNEL] << 6)[0] - arena - loop[slots.RING]
+    waiting = (loop[slots.COUNT] - (fetched >> loop[slots.WIDTH])) & loop[slots.RING_MASK]
+    page = 0x50300
+    waiting += ptr32(page << 12)[3] >> 24 & 15  # in the FIFO: read second, so that a race overcounts
+    return (loop[slots.COUNT] - waiting) & slots.COUNT_MASK
+
+
+@micropython.viper
+def _collect_samples(arena: int) -> bool:
+    page = 0x50300
+    pio = ptr32(page << 12)
+    any_sample = False
+    while not pio[1] & 0x800:  # the latch machine's receive FIFO is not empty
+        ptr32(arena)[slots.MISSED] = pio[11] >> 1 & slots.COUNT_MASK
+        any_sample = True
+    return any_sample
+
+
+def _clock_program() -> None:
+    """Raises flag 4 at each tick and flag 5 when it is time to sample. ISR and OSR hold the two waits."""
+    irq(4)
+    mov(x, isr)
+    label("settling")
+    jmp(x_dec, "settling")
+    irq(5)
+    mov(x, osr)
+    label("resting")
+    jmp(x_dec, "resting")
+
+
+def _latch_program(inverted: bool) -> Any:
+    def program() -> None:
+        """Latches a waiting record at each tick, or counts the tick as missed in ~Y."""
+        label("missed")
+        wait(1, irq, 5)
+        wrap_target()
+        wait(1, irq, 4)
+        mov(x, status)
+        jmp(not_x, "ready")
+        jmp(y_dec, "missed")
+        jmp("missed")
+        label("ready")
+        pull()
+        out(null, 1)
+        mov(pins, invert(osr) if inverted else osr)
+        mov(isr, invert(y))
+        set(pins, 1)  # type: ignore[call-overload]
+        wait(1, irq, 5)
+        in_(pins, 1)
+        push(noblock)
+        irq(rel(0))
+        set(pins, 0)  # type: ignore[call-overload]
+        mov(isr, invert(y))  # between iterations too, ISR holds the ticks missed before the latest strobe
+
+    return program
+
+
+class Clock:
+    """Paces a run from two PIO machines, so that the processor's lateness never moves an edge.
+
+    Actions reach it by DMA from the ring (`stream_ring`), or one at a time (`queue`, `queue_action`).
+    With no latch it keeps time and drives nothing.
+    """
+
+    def __init__(self, arena: Buffer, latch: Latch | None, response: int, period: int, settle: int) -> None:
+        self._arena, self._latch, self._dma = arena, latch, None
+        mem32[_WATCHDOG_SCRATCH] = arena.address
+        outputs: Config = {}
+        bases: Config = {}
+        if latch:
+            levels = rp2.PIO.OUT_LOW, rp2.PIO.OUT_HIGH
+            shown = tuple(levels[latch.shown >> bit & 1] for bit in range(latch.levels))
+            outputs = {"out_init": shown, "set_init": levels[0]}
+            bases = {"out_base": Pin(latch.pins["latch"]), "set_base": Pin(latch.pins["strobe"])}
+        program = _latch_program(bool(latch and latch.pins["invert"]))
+        self._programs = (
+            rp2.asm_pio()(_clock_program),
+            rp2.asm_pio(out_shiftdir=rp2.PIO.SHIFT_RIGHT, **outputs)(program),
+        )
+        self._ticker = rp2.StateMachine(_CLOCK_MACHINE, self._programs[0], STEP_HZ)
+        self._latcher = rp2.StateMachine(_LATCH_MACHINE, self._programs[1], STEP_HZ, in_base=Pin(response), **bases)
+        mem32[_LATCH_EXECCTRL] |= 1  # `status` says whether the transmit FIFO is empty
+
+        # The strobe rises 7 steps after flag 4, the sample is 1 step after flag 5, and a wait adds 3 steps.
+        # One step more covers the phase between the two machines.
+        settling = settle + 4
+        self._load(self._ticker, settling)
+        self._ticker.exec(_OSR_TO_ISR)
+        self._ticker.put(period - settling - 6)
+        self._ticker.exec(_PULL)
+        self._load(self._latcher, 0)
+        self._latcher.exec(_OSR_TO_ISR)
+        self._latcher.exec(_NOT_ISR_TO_Y)
+        for flag in (3, 4):
+            self._ticker.exec(_CLEAR_FLAG | flag)
+        self._ticker.exec(_SET_FLAG | 5)  # the latch program starts by waiting for it
+        self._latcher.active(1)
+        # Above USB, whose interrupt would otherwise cost a tick now and then.
+        mem32[_INTERRUPT_PRIORITIES] = mem32[_INTERRUPT_PRIORITIES] & 0x00FF00FF | 0x40004000
+
+    @staticmethod
+    def _load(state_machine: Any, value: int) -> None:
+        state_machine.put(value)
+        state_machine.exec(_PULL)
+
+    def on_sample(self, handler: Any) -> None:
+        self._latcher.irq(handler, hard=True)
+
+    def queue(self, action: int) -> None:
+        self._latcher.put(action << 1)
+
+    def sampled(self) -> bool:
+        """Whether a sample was taken since the last call. Not for use with `on_sample`."""
+        return _collect_samples(self._arena.address)
+
+    def stream_ring(self) -> None:
+        words = self._arena.words
+        self._dma = dma = rp2.DMA()
+        words[slots.CHANNEL], words[slots.QUEUED], words[slots.STARVED] = dma.channel, words[slots.COUNT], 1
+        first = words[slots.RING] + ((words[slots.COUNT] & words[slots.RING_MASK]) << words[slots.WIDTH])
+        control = dma.pack_ctrl(size=words[slots.WIDTH], inc_write=False, treq_sel=_LATCH_DREQ, irq_quiet=False)
+        dma.config(read=self._arena.address + first, write=self._latcher, count=0, ctrl=control)
+        dma.irq(_feed, hard=True)
+
+    def played(self) -> int:
+        """Keep the ring streaming, and return the wrapping count of its records that were strobed."""
+        if self._arena.words[slots.STARVED]:
+            _feed(None)
+        _collect_samples(self._arena.address)
+        return _played(self._arena.address)
+
+    def resume(self) -> None:
+        self._latcher.exec(_NOT_ISR_TO_Y)  # ticks since the last strobe were not wanted, so not missed
+        self._ticker.active(1)
+
+    def pause(self) -> None:
+        self._ticker.active(0)
+        utime.sleep_us(5)  # for a tick under way to reach its strobe
+
+    def close(self) -> None:
+        """After `pause`: give the pins back to the latch, and leave the final count in MISSED."""
+        self._latcher.irq(None)
+        self._latcher.active(0)
+        if self._latch:
+            self._latch.take_back()
+        if self._dma:
+            self._dma.close()
+        self.sampled()
+        self._latcher.exec(_PUSH)
+        self.sampled()
+        for program in self._programs:
+            rp2.PIO(1).remove_program(program)

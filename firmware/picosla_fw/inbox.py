@@ -1,0 +1,58 @@
+"""Lines from the host. They are text, so that Ctrl-C keeps its meaning."""
+
+import binascii
+import json
+
+from picosla_fw import hardware
+from picosla_fw.dialect import Config, const
+from picosla_fw.protocol import KEEP_ALIVE, LINE_BYTES
+
+_NEWLINE = const(10)
+_IDLE_WAIT_MS = const(50)
+_BYTES_PER_POLL = const(16)
+
+ALIVE: Config = {"do": "alive"}
+DAMAGED: Config = {"do": "damaged"}
+
+
+def parse(line: bytes) -> Config:
+    try:
+        if int(line[:8], 16) == binascii.crc32(line[8:]):
+            command: Config = json.loads(line[8:])
+            if isinstance(command, dict) and "do" in command:
+                return command
+    except ValueError:
+        pass
+    return DAMAGED
+
+
+class Inbox:
+    def __init__(self) -> None:
+        self._line = bytearray(LINE_BYTES)
+        self._length = 0
+
+    def poll(self, may_block: bool) -> Config | None:
+        """The next command, if one is complete. A keep-alive allocates nothing."""
+        for _ in range(_BYTES_PER_POLL):
+            byte = hardware.receive_byte(_IDLE_WAIT_MS if may_block else 0)
+            if byte < 0:
+                return None
+            if byte == _NEWLINE:
+                return self._take_line()
+            if self._length < LINE_BYTES:  # a longer line fails its CRC
+                self._line[self._length] = byte
+                self._length += 1
+            if may_block and self._length < LINE_BYTES:
+                rest = hardware.receive_line(LINE_BYTES - self._length)
+                self._line[self._length : self._length + len(rest)] = rest
+                self._length += len(rest)
+                if rest.endswith(b"\n"):
+                    self._length -= 1
+                    return self._take_line()
+        return None
+
+    def _take_line(self) -> Config | None:
+        length, self._length = self._length, 0
+        if length == 1 and self._line[0] == KEEP_ALIVE:
+            return ALIVE
+        return parse(bytes(memoryview(self._line)[:length])) if length else None

@@ -1,0 +1,56 @@
+"""Where each part of a run lies in the arena. The host asks too, to refuse early what will not fit."""
+
+from picosla_fw.dialect import Config, const
+from picosla_fw.protocol import MAX_ACTIONS, Fault
+from picosla_fw.schemes import SCHEMES
+from picosla_fw.slots import AUTOMATON, MEMORY
+
+_SMALLEST_RING = const(4096)
+
+
+class Layout:
+    """`regions` maps a name to (offset, bytes). Before a run, the ring's bytes hold the hints."""
+
+    def __init__(self, config: Config, arena_bytes: int | None = None) -> None:
+        """Without `arena_bytes`, the layout is the smallest that works and `size` says how large it is."""
+        actions = config["actions"]
+        if not 2 <= actions <= MAX_ACTIONS:
+            raise ValueError("there must be 2 to %d actions, not %s" % (MAX_ACTIONS, actions))
+        self.module, defaults = SCHEMES[config["scheme"]]
+        options = dict(defaults)
+        for name, value in config["options"].items():
+            if name not in defaults:
+                raise ValueError("the scheme %s has no option %s" % (config["scheme"], name))
+            options[name] = value
+        scheme = __import__("picosla_fw.schemes." + self.module, None, None, ["configure"])
+        self.format: int = scheme.FORMAT
+        self.scheme_slots, scheme_bytes = scheme.configure(options, actions, config["grid"])
+
+        self.levels = 1
+        while actions > 1 << self.levels:
+            self.levels += 1
+        self.width = 2 if config["plant"] in ("adc", "user") else int(self.levels > 7)
+
+        self.regions: dict[str, tuple[int, int]] = {}
+        self.size = AUTOMATON
+        self._add("learned", MEMORY + scheme_bytes)
+        self._add("dead", (2 * actions + 7) // 8 if config["excluding"] else 0)
+        self._add("stays", 4 * (config["stays"] + 1))
+        self._add("table", actions * config["banks"])
+        self._add("source", config["source_bytes"])
+        ring = _SMALLEST_RING
+        while config["hinted"] and ring < actions:
+            ring *= 2
+        if arena_bytes is not None:
+            if self.size + ring > arena_bytes:
+                raise Fault("too-large", self.size + ring)
+            # A user's plant is slow, and has more use for the memory.
+            while self.size + 2 * ring <= arena_bytes and config["plant"] != "user":
+                ring *= 2
+        self.regions["hints"] = (self.size, actions if config["hinted"] else 0)
+        self._add("ring", ring)
+        self.capacity = ring >> self.width
+
+    def _add(self, name: str, size: int) -> None:
+        self.regions[name] = (self.size, size)
+        self.size += (size + 3) & ~3

@@ -1,0 +1,177 @@
+"""Frames to the host. Nothing here blocks, and sending records allocates nothing."""
+
+import json
+
+from picosla_fw import hardware, slots
+from picosla_fw.count import FAR, Count
+from picosla_fw.dialect import Config, Memory, const, micropython, ptr8, ptr32, uint
+from picosla_fw.protocol import BLOCK, BLOCK_HEAD, FILLER, FRAME_BYTES, FRAME_HEAD, FRAME_TAIL, MAGIC, MESSAGE, PACKET, header_check
+
+MESSAGE_BYTES = const(FRAME_BYTES - FRAME_HEAD - FRAME_TAIL)
+_RECORDS_AT = const(FRAME_HEAD + BLOCK_HEAD)
+_RECORD_BYTES = const(MESSAGE_BYTES - BLOCK_HEAD)
+_MOST_MESSAGES = const(8)
+_FLUSH_MS = const(100)
+
+
+class Outbox:
+    """Sends messages, and the records of the run that it follows. Messages go first."""
+
+    def __init__(self) -> None:
+        self._frame = hardware.Buffer(FRAME_BYTES)
+        self._crc_table = hardware.Buffer(1024)
+        _fill_crc_table(self._crc_table.address)
+        self._octets = self._frame.octets
+        self._sent = self._size = 0
+        self._messages: list[bytes] = []
+        self._arena: Memory | None = None
+        self._closing: Config | None = None
+        self._done = self._next = self._missed = Count(0)
+
+    def post(self, message: Config, optional: bool = False) -> None:
+        """With nobody reading, the oldest message makes way. An optional one never crowds out records."""
+        if optional and (len(self._messages) >= _MOST_MESSAGES // 2 or self._records_wait()):
+            return
+        if len(self._messages) == _MOST_MESSAGES:
+            self._messages.pop(0)
+        self._messages.append(json.dumps(message).encode())
+
+    def follow(self, arena: Memory, done: Count, missed: Count) -> None:
+        """Send each record from now on, once `done` has passed it."""
+        self._arena, self._done, self._missed = arena, done, missed
+        self._next = Count(done.value())
+        self._sequence = 0
+        self._flushed_ms = hardware.ticks_ms()
+        self._closing = None
+
+    def unfollow(self) -> None:
+        self._arena = None
+
+    def close_with(self, message: Config) -> None:
+        """Post this after the records that are done by now, and stop there."""
+        self._closing, self._done = message, Count(self._done.value())
+        if not self._arena:
+            self.post(message)
+
+    def flood(self, frames: int) -> int:
+        """Send frames of nothing, for a second at most, and return their bytes."""
+        began = hardware.ticks_ms()
+        while self._sent < self._size and hardware.ticks_diff(hardware.ticks_ms(), began) < 1000:
+            self.pump()
+        if self._sent < self._size:
+            return 0
+        self._seal(FILLER, MESSAGE_BYTES)
+        sent = 0
+        while sent < frames * FRAME_BYTES and hardware.ticks_diff(hardware.ticks_ms(), began) < 1000:
+            sent += hardware.send_packet(self._octets, sent % FRAME_BYTES)
+        self._sent = sent % FRAME_BYTES or FRAME_BYTES
+        return sent
+
+    def idle(self) -> bool:
+        return self._sent == self._size and not self._messages and not self._arena
+
+    @micropython.native
+    def pump(self) -> None:
+        """Send one packet, if there is one and USB has room."""
+        if self._sent < self._size or self._fill_frame():
+            self._sent += hardware.send_packet(self._octets, self._sent)
+
+    def _records_wait(self) -> bool:
+        return bool(self._arena) and self._next.until(self._done) > _RECORD_BYTES >> 2
+
+    def _fill_frame(self) -> bool:
+        if self._messages:
+            text = self._messages.pop(0)
+            self._octets[FRAME_HEAD : FRAME_HEAD + len(text)] = text
+            self._seal(MESSAGE, len(text))
+            return True
+        arena = self._arena
+        if not arena:
+            return False
+        ready = (self._done.low - self._next.low) & slots.COUNT_MASK
+        if self._closing and not 0 < ready < FAR:
+            self.post(self._closing)
+            self._arena = None
+            return self._fill_frame()
+        most = _RECORD_BYTES >> arena.words[slots.WIDTH]
+        now = hardware.ticks_ms()
+        # A slow run sends short blocks, even empty ones: they tell the host that the board is alive.
+        if ready < most and not self._closing and hardware.ticks_diff(now, self._flushed_ms) < _FLUSH_MS:
+            return False
+        self._flushed_ms = now
+        return self._fill_block(arena, ready if ready < most else most)
+
+    def _fill_block(self, arena: Memory, count: int) -> bool:
+        first, words = self._next, arena.words
+        _copy_records(self._frame.address + _RECORDS_AT, arena.address, first.low, count)
+        # Checked after the copy, since an interrupt may have lapped the ring during it.
+        capacity = words[slots.RING_MASK] + 1
+        if (words[slots.COUNT] - first.low) & slots.COUNT_MASK > capacity:
+            first.follow((words[slots.COUNT] - capacity + (capacity >> 3)) & slots.COUNT_MASK)
+            return False
+        self._frame.words[FRAME_HEAD // 4] = self._sequence
+        _store_count(self._frame.address + FRAME_HEAD + 4, first.high, first.low)
+        _store_count(self._frame.address + FRAME_HEAD + 12, self._missed.high, self._missed.low)
+        self._sequence = (self._sequence + 1) & slots.COUNT_MASK
+        first.follow((first.low + count) & slots.COUNT_MASK)
+        self._seal(BLOCK, BLOCK_HEAD + (count << words[slots.WIDTH]))
+        return True
+
+    def _seal(self, kind: int, length: int) -> None:
+        self._octets[2], self._octets[3] = kind, header_check(kind, length)
+        self._sent = 0
+        self._size = _finish_frame(self._frame.address, length, self._crc_table.address)
+
+
+@micropython.viper
+def _store_count(address: int, high: int, low: int) -> None:
+    words = ptr32(address)
+    words[0] = uint(high << slots.COUNT_BITS | low)
+    words[1] = high >> 32 - slots.COUNT_BITS
+
+
+@micropython.viper
+def _copy_records(destination: int, arena: int, first: int, count: int) -> None:
+    loop = ptr32(arena)
+    ring = ptr8(arena + loop[slots.RING])
+    payload = ptr8(destination)
+    mask = ((loop[slots.RING_MASK] + 1) << loop[slots.WIDTH]) - 1
+    offset = (first & loop[slots.RING_MASK]) << loop[slots.WIDTH]
+    index = count << loop[slots.WIDTH]
+    while index:
+        index -= 1
+        payload[index] = ring[(offset + index) & mask]
+
+
+@micropython.viper
+def _finish_frame(address: int, length: int, crc_table: int) -> int:
+    """Add the magic, the length, the CRC and padding. binascii.crc32 would allocate its result."""
+    frame = ptr8(address)
+    table = ptr32(crc_table)
+    frame[0] = MAGIC & 255
+    frame[1] = MAGIC >> 8
+    ptr32(address)[1] = length
+    end = FRAME_HEAD + length
+    crc = uint(-1)
+    index = 0
+    while index != end:
+        crc = crc >> 8 ^ table[(crc ^ frame[index]) & 255]
+        index += 1
+    crc ^= uint(-1)
+    end = (end + FRAME_TAIL + PACKET - 1) & -PACKET
+    while index != end:
+        frame[index] = crc & 255  # after four bytes, zeros
+        crc >>= 8
+        index += 1
+    return end
+
+
+@micropython.viper
+def _fill_crc_table(address: int) -> None:
+    upper = uint(0xEDB8)
+    polynomial = uint(upper << 16 | 0x8320)
+    for byte in range(256):
+        crc = uint(byte)
+        for _ in range(8):
+            crc = crc >> 1 ^ polynomial * (crc & 1)
+        ptr32(address)[byte] = crc

@@ -1,0 +1,49 @@
+"""What the board and the host agree on. docs/formats.md describes it."""
+
+from picosla_fw.dialect import const
+
+PROTOCOL = const(1)
+
+# Board to host, a frame: magic u16, kind u8, check u8, payload length u32, payload, CRC-32 of all before it.
+MAGIC = const(0x5AA5)
+FRAME_HEAD = const(8)
+FRAME_TAIL = const(4)
+FRAME_BYTES = const(1024)  # the longest frame on the wire
+PACKET = const(64)  # of USB. Frames are padded to whole packets, so any room in the FIFO is room enough.
+MESSAGE = const(ord("M"))  # a JSON object
+BLOCK = const(ord("B"))  # sequence u32, first iteration u64, ticks missed so far u64, records
+FILLER = const(ord("F"))  # nothing; for timing the link
+BLOCK_HEAD = const(20)
+
+# Host to board, a line: CRC-32 of the JSON in eight hex digits, then a JSON object.
+LINE_BYTES = const(2048)
+KEEP_ALIVE = const(ord("~"))  # alone on a line
+HOST_TIMEOUT_MS = const(2000)
+
+# The clock counts steps of a tenth of a microsecond.
+STEP_HZ = const(10_000_000)
+MIN_SETTLE = const(5)
+CLOCK_OVERHEAD = const(12)  # steps of a period that can be neither settling nor learning
+
+MAX_ACTIONS = const(32768)
+ARENA_BYTES = const(149_504)  # the largest tree, two banks and a 16 kB ring
+
+# A reading is 16 bits. For a user's plant, the range given is the quarter that starts at USER_LOW.
+FULL_SCALE = const(65535)
+USER_LOW = const(24576)
+USER_SPAN = const(16384)
+
+
+# On the board's file system.
+DATA_FOLDER = "picosla"
+AUTOSTART = "autostart"  # the lines that a host would send to start the run
+AUTOSTART_NOTES = "autostart.json"  # its settings and table, kept for the host
+
+
+class Fault(Exception):
+    """A short code and a detail. The host has the words for each code."""
+
+
+def header_check(kind: int, length: int) -> int:
+    """Lets a reader reject a damaged length without waiting for that many bytes."""
+    return (kind ^ length ^ length >> 8 ^ length >> 16 ^ length >> 24 ^ 0xFF) & 0xFF

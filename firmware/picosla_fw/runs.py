@@ -1,0 +1,172 @@
+"""A paced run, as the main loop sees it. Once started, `poll` allocates nothing until the run rests."""
+
+from picosla_fw import hardware, slots, storage
+from picosla_fw.count import FAR, Count
+from picosla_fw.dialect import const
+from picosla_fw.engine import Engine
+from picosla_fw.outbox import Outbox
+from picosla_fw.plant import Plant
+from picosla_fw.protocol import MIN_SETTLE, PACKET, STEP_HZ
+
+_LOOKAHEAD = const(STEP_HZ // 50)  # 20 ms: longer than anything that keeps the main loop away
+_PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
+_FOR_EVER = 1 << 54
+_BATCHES_PER_POLL = const(16)
+_STEPS_PER_US = const(STEP_HZ // 1_000_000)
+_LONGEST_WAIT_US = const(20_000)
+_SPARE_US = const(1500)
+
+
+class Run:
+    """Runs to its end in stretches, resting between them to save what it has learned."""
+
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
+        config = engine.config
+        self._engine, self._plant, self._outbox, self._words = engine, plant, outbox, engine.arena.words
+        self.first = first
+        self.done, self.missed = Count(first), Count(0)
+        self._end = first + (config["iterations"] or _FOR_EVER)
+        self._words[slots.COUNT] = self.done.low
+        self._period: int = config["period"]
+        self._lookahead = max(2, min(_LOOKAHEAD // self._period, engine.layout.capacity >> 2))
+        self._reach = FAR
+        settle = MIN_SETTLE if config["plant"] == "user" else config["settle"]
+        self._clock = hardware.Clock(engine.arena, plant.latch, config["pins"]["response"], self._period, settle)
+
+    def start(self) -> None:
+        """Begin a stretch."""
+        stretch = self._engine.config["save_every"] or _FOR_EVER
+        self._goal = Count(min(self._end, self.done.value() + stretch))
+        self._allow(self.done.until(self._goal))
+        self._prime()
+        self._clock.resume()
+
+    def poll(self) -> bool:
+        """Returns False once the last iteration is done."""
+        self._catch_up()
+        left = self.done.until(self._goal)
+        if left > 0:
+            self._allow(left)
+            self._work()
+            return True
+        self._clock.pause()
+        if self.done.value() >= self._end:
+            return False
+        self.save()
+        self.start()
+        return True
+
+    def stop_soon(self) -> bool:
+        """Bring the end forward. Returns False if the run is too slow to wait for."""
+        if self._period > _PATIENCE:
+            return False
+        self._catch_up()
+        self._end = min(self._end, self.done.value() + self._lookahead)
+        self._goal = Count(min(self._end, self._goal.value()))
+        self._allow(self.done.until(self._goal))
+        return True
+
+    def halt(self) -> None:
+        """Stop the clock now, leaving the latch as it stands."""
+        self._clock.pause()
+        self._catch_up()
+        self._clock.close()
+        self.missed.follow(self._words[slots.MISSED])
+
+    def save(self) -> None:
+        storage.save_learned(self._engine, self.done.value())
+
+    def _allow(self, left: int) -> None:
+        self._words[slots.LIMIT] = (self.done.low + (left if left < self._reach else self._reach)) & slots.COUNT_MASK
+
+    def _catch_up(self) -> None:
+        self.done.follow(self._completed())
+        self.missed.follow(self._words[slots.MISSED])
+
+    def _completed(self) -> int:
+        return self._words[slots.COUNT]
+
+    def _prime(self) -> None:
+        self._clock.queue(self._engine.action())
+
+    def _work(self) -> None:
+        pass
+
+
+class TableRun(Run):
+    """The plant is in memory, so the kernel works a little ahead and DMA feeds its records to the clock."""
+
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
+        super().__init__(engine, plant, outbox, first)
+        self._reach = self._lookahead
+        self._clock.stream_ring()
+
+    def _completed(self) -> int:
+        return self._clock.played()
+
+    def _prime(self) -> None:
+        self._words[slots.BATCH] = self._lookahead
+        self._engine.kernel.iterate(self._engine.arena.address)
+        self._clock.played()
+        # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
+        self._words[slots.BATCH] = (PACKET - (PACKET >> 4)) >> self._engine.layout.width
+
+    def _work(self) -> None:
+        iterate, arena, pump = self._engine.kernel.iterate, self._engine.arena.address, self._outbox.pump
+        words = self._words
+        limit = words[slots.LIMIT]
+        for _ in range(_BATCHES_PER_POLL):
+            iterate(arena)
+            if words[slots.COUNT] == limit:
+                break
+            pump()
+
+
+class PinRun(Run):
+    """Each sample interrupts, and the kernel queues the next action from there."""
+
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
+        super().__init__(engine, plant, outbox, first)
+        self._clock.on_sample(engine.kernel.on_sample)
+
+
+class UserRun(Run):
+    """The user's `apply` and `measure`, called from the main loop at the clock's ticks."""
+
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
+        super().__init__(engine, plant, outbox, first)
+        self._due_us: int | None = None
+        self._longest_us = 0  # that measuring and learning have taken
+
+    def _work(self) -> None:
+        if self._due_us is None:
+            if self._clock.sampled():
+                self._apply()
+            return
+        left = hardware.ticks_diff(self._due_us, hardware.ticks_us())
+        hardware.wait_us(min(left, _LONGEST_WAIT_US))
+        if left <= _LONGEST_WAIT_US:
+            self._measure()
+
+    def _apply(self) -> None:
+        tick = hardware.ticks_us()
+        self._plant.apply(self._engine.action())
+        settle, period_us = self._engine.config["settle"], self._period // _STEPS_PER_US
+        if settle is not None:
+            self._due_us = hardware.ticks_add(hardware.ticks_us(), settle // _STEPS_PER_US + 1)
+        elif self._longest_us:  # as late as learning allows
+            self._due_us = hardware.ticks_add(tick, max(0, period_us - 2 * self._longest_us - _SPARE_US))
+        else:
+            self._due_us = hardware.ticks_add(tick, period_us // 2)
+
+    def _measure(self) -> None:
+        began, self._due_us = hardware.ticks_us(), None
+        self._words[slots.READING] = self._plant.reading()
+        self._engine.step(1)
+        self._catch_up()
+        if self.done.until(self._goal) > 0:
+            self._prime()
+        self._longest_us = max(self._longest_us, hardware.ticks_diff(hardware.ticks_us(), began), 1)
+
+
+RUNS = {"table": TableRun, "gpio": PinRun, "adc": PinRun, "user": UserRun}

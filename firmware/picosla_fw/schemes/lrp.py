@@ -1,0 +1,106 @@
+"""Linear reward-penalty and reward-inaction, through an ADDIE: a reconstruction of the 1979 rule.
+
+With q the chance of the branch taken, a reward aims at 1 − α(1 − q) and a penalty at βq. The ADDIE moves
+g = clocks / 2^bits of the way there. So the side that loses gives up a share of its chance:
+
+    reward:   1 − q  loses  g (1 − α) (1 − q)
+    penalty:      q  loses  g (1 − β) q
+
+Those shares are often under one count, so they are rounded at random.
+"""
+
+from picosla_fw.branches import (
+    CERTAIN,
+    COARSE,
+    SCHEME_OWN,
+    best,
+    branch_chance,
+    choose,
+    counter_slots,
+    start_branches,
+)
+from picosla_fw.chance import high_half, stir
+from picosla_fw.dialect import Config, const, inline, ptr16, ptr32, uint
+from picosla_fw.slots import MEMORY
+from picosla_fw.tree import leaf_of
+
+__all__ = ["best", "branch_chance", "choose", "configure", "learn", "start"]
+
+FORMAT = 1
+
+_GAINS = const(SCHEME_OWN)  # g (1 − α), then g (1 − β), with 29 bits of fraction
+_KICK = const(SCHEME_OWN + 2)  # √clocks, or 0 for an ADDIE without noise
+_MILLION = const(1_000_000)
+
+
+def configure(options: Config, actions: int, grid: list[int] | None) -> tuple[dict[int, int], int]:
+    bits, clocks = options["addie_bits"], options["addie_clocks"]
+    if not 4 <= bits <= 16:
+        raise ValueError("addie_bits must be from 4 to 16, not %s" % bits)
+    if clocks is None:
+        clocks = (3 << bits) >> 5
+    if not 1 <= clocks <= 1 << bits:
+        raise ValueError("addie_clocks must be from 1 to 2^bits = %d, not %s" % (1 << bits, clocks))
+    slots = counter_slots(bits)
+    for slot, name in ((_GAINS, "alpha"), (_GAINS + 1, "beta")):
+        kept = options.get(name, 1)
+        if not 0 <= kept <= 1:
+            raise ValueError("%s must be from 0 to 1, not %s" % (name, kept))
+        # In whole millionths, since the board's floats are shorter than the host's.
+        given_up = _MILLION - round(kept * _MILLION)
+        slots[slot] = (given_up * clocks << 29 - bits) // _MILLION
+    kick = 0
+    while options["addie_noise"] and kick * (kick + 1) < clocks:
+        kick += 1
+    slots[_KICK] = kick
+    return slots, 2 * actions
+
+
+@inline
+def start(base: int, state: ptr32, hints: int) -> None:
+    start_branches(base, state, hints)
+
+
+@inline
+def learn(base: int, state: ptr32, action: int, penalty: int, loss: int, bits: uint) -> None:
+    chances = ptr16(base + MEMORY)
+    certain = state[CERTAIN]
+    bits = stir(bits)
+    gain = (state[_GAINS + penalty] + int(bits >> 19)) >> 13
+    bits = stir(bits)
+    dither = high_half(bits)
+    taken = leaf_of(state, action)
+    node = taken >> 1
+    gaining = taken ^ -penalty  # bit k is 1 if the right side gains, k levels above the action
+    while node:
+        right = chances[node]
+        if gaining & 1:
+            chances[node] = right + int(uint((certain - right) * gain + dither) >> 16)
+        else:
+            chances[node] = right - int(uint(right * gain + dither) >> 16)
+        gaining >>= 1
+        node >>= 1
+    if state[_KICK]:
+        _add_addie_noise(base, state, taken >> 1, bits)
+
+
+@inline
+def _add_addie_noise(base: int, state: ptr32, node: int, bits: uint) -> None:
+    """Each clock counts up on an input pulse and down on a feedback pulse, both of chance about q.
+
+    One such clock, weighing √clocks, has the variance of them all: 2 q (1 − q) clocks.
+    """
+    chances = ptr16(base + MEMORY)
+    while node:
+        right = chances[node]
+        kick = state[_KICK]
+        if kick > right:  # the same bound on both sides, so that the ends add no drift
+            kick = right
+        if kick > state[CERTAIN] - right:
+            kick = state[CERTAIN] - right
+        bits = stir(bits)
+        pulses = int(int(bits >> state[COARSE]) < right)
+        bits = stir(bits)
+        pulses -= int(int(bits >> state[COARSE]) < right)
+        chances[node] = right + kick * pulses
+        node >>= 1

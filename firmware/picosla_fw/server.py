@@ -1,0 +1,224 @@
+"""The main loop: commands in, frames out, and a watch on the host. No pass of it blocks while a run is on."""
+
+import binascii
+
+from picosla_fw import hardware, storage
+from picosla_fw.build import BUILD
+from picosla_fw.controller import Controller, explain
+from picosla_fw.dialect import Config, const
+from picosla_fw.engine import Engine
+from picosla_fw.inbox import ALIVE, DAMAGED, Inbox, parse
+from picosla_fw.outbox import Outbox
+from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, MAX_ACTIONS, PROTOCOL, Fault
+from picosla_fw.schemes import SCHEMES
+
+_FAREWELL_MS = const(300)
+_WHILE_BUSY = ("hello", "attach", "detach", "notes", "stop", "park", "probe")
+
+
+class Server:
+    def __init__(self) -> None:
+        self._inbox, self._outbox = Inbox(), Outbox()
+        self._controller = Controller(self._outbox)
+        self._heard_ms = hardware.ticks_ms()
+        self._standalone = False
+        self._feed_watchdog = None
+        self._last_id, self._last_reply = None, None
+
+    def autostart(self) -> None:
+        """Obey the stored commands, as if a host had sent them."""
+        if not storage.exists(AUTOSTART):
+            return
+        try:
+            with open(storage.path(AUTOSTART), "rb") as file:
+                for line in file:
+                    command = parse(line.rstrip())
+                    if command is DAMAGED:
+                        raise Fault("autostart-damaged", "")
+                    self._obey(command)
+        except Exception as error:
+            self._controller.end("fault", error)
+            return
+        self._outbox.unfollow()
+        self._standalone = True
+        self._feed_watchdog = hardware.start_watchdog()
+
+    def poll(self) -> None:
+        controller, outbox = self._controller, self._outbox
+        try:
+            command = self._inbox.poll(not controller.busy() and outbox.idle())
+            if command:
+                self._receive(command)
+            if controller.busy():
+                self._keep_going()
+        except Exception as error:
+            self._end("fault", error)
+        outbox.pump()
+
+    def shut_down(self) -> None:
+        """Park, and tell the host what can be told in a moment."""
+        self._end("interrupted")
+        self._controller.park()
+        began = hardware.ticks_ms()
+        while not self._outbox.idle() and hardware.ticks_diff(hardware.ticks_ms(), began) < _FAREWELL_MS:
+            self._outbox.pump()
+            hardware.wait_us(100)
+
+    def _keep_going(self) -> None:
+        controller = self._controller
+        if self._feed_watchdog:
+            self._feed_watchdog()
+        if controller.run:
+            if not controller.run.poll():
+                self._end(self._ending)
+                return
+        elif controller.prober:
+            results = controller.prober.poll()
+            if results:
+                self._reply(results)
+        # Input that waits is heard first, so that a slow `measure()` or save is not taken for a lost host.
+        if hardware.ticks_diff(hardware.ticks_ms(), self._heard_ms) > HOST_TIMEOUT_MS and not hardware.input_waits():
+            if self._standalone:
+                self._outbox.unfollow()
+                self._heard_ms = hardware.ticks_ms()
+            else:
+                self._end("host-lost")
+
+    def _end(self, reason: str, error: Exception | None = None) -> None:
+        if self._controller.busy() or error:
+            self._standalone, self._feed_watchdog = False, None
+            self._controller.end(reason, error)
+
+    def _receive(self, command: Config) -> None:
+        if command is DAMAGED:  # perhaps another program's chatter, so no sign of the host
+            self._outbox.post({"damaged": True}, optional=True)
+            return
+        self._heard_ms = hardware.ticks_ms()
+        if command is ALIVE:
+            if not self._controller.busy() and self._outbox.idle():  # the host missed the end
+                self._outbox.post({"result": self._controller.result})
+        elif command["id"] == self._last_id:  # the host missed the reply; obeying twice could do harm
+            if self._last_reply:
+                self._outbox.post(self._last_reply)
+        else:
+            self._last_id, self._last_reply = command["id"], None
+            try:
+                reply = self._obey(command)
+            except Exception as error:
+                reply = explain(error)
+            if reply is not None:
+                self._reply(reply)
+            self._heard_ms = hardware.ticks_ms()
+
+    def _reply(self, reply: Config) -> None:
+        reply["id"] = self._last_id
+        self._last_reply = reply
+        self._outbox.post(reply)
+
+    def _obey(self, command: Config) -> Config | None:
+        """Returns the reply, or None if that comes later."""
+        name = command["do"]
+        if not hasattr(self, "_do_" + name):
+            raise Fault("unknown-command", name[:40])
+        if self._controller.busy() and name not in _WHILE_BUSY:
+            raise Fault("busy", name)
+        reply: Config | None = getattr(self, "_do_" + name)(command)
+        return reply
+
+    def _loaded(self) -> Engine:
+        if not self._controller.engine:
+            raise Fault("nothing-loaded", "")
+        return self._controller.engine
+
+    def _do_hello(self, _command: Config) -> Config:
+        return dict(
+            hardware.identify(),
+            protocol=PROTOCOL,
+            build=BUILD,
+            schemes=sorted(SCHEMES),
+            max_actions=MAX_ACTIONS,
+            arena_bytes=self._controller.arena_bytes,
+            real_plant=storage.has_run_real_plant(),
+            autostart=storage.exists(AUTOSTART),
+            busy=self._controller.busy(),
+            standalone=self._standalone,
+            last=self._controller.result,
+        )
+
+    def _do_load(self, command: Config) -> Config:
+        if command["protocol"] != PROTOCOL:
+            raise Fault("other-protocol", command["protocol"])
+        self._controller.load(command["config"])
+        return {}
+
+    def _do_put(self, command: Config) -> Config:
+        piece, offset = binascii.a2b_base64(command["data"]), command["offset"]
+        self._loaded().region(command["region"])[offset : offset + len(piece)] = piece
+        return {}
+
+    def _do_start(self, _command: Config) -> Config:
+        self._ending = "finished"
+        try:
+            self._started = self._controller.start(self._loaded())
+        except Exception as error:
+            if self._controller.busy():
+                self._end("fault", error)
+            raise
+        return self._follow() if self._controller.run else dict(self._started)
+
+    def _do_attach(self, _command: Config) -> Config:
+        if not self._standalone:
+            raise Fault("not-standalone", "")
+        return self._follow()
+
+    def _follow(self) -> Config:
+        run = self._controller.run
+        assert run
+        self._outbox.follow(self._loaded().arena, run.done, run.missed)
+        return dict(self._started, first=run.done.value(), missed=run.missed.value(), origin=run.first)
+
+    def _do_detach(self, _command: Config) -> Config:
+        """End the stream, and leave the run going."""
+        run = self._controller.run
+        if run and self._standalone:
+            result = {"reason": "detached", "end": run.done.value(), "missed": run.missed.value()}
+            self._outbox.close_with({"result": dict(result, best=self._loaded().best(), held=None)})
+        return {}
+
+    def _do_notes(self, command: Config) -> Config:
+        return {"data": binascii.b2a_base64(storage.read_notes(command["offset"], 600)).decode()}
+
+    def _do_stop(self, _command: Config) -> Config:
+        run = self._controller.run
+        if run and run.stop_soon():
+            self._ending = "stopped"
+        else:
+            self._end("stopped")
+        return {}
+
+    def _do_park(self, _command: Config) -> Config:
+        self._end("parked")
+        return {}
+
+    def _do_probe(self, command: Config) -> None:
+        if not self._controller.prober:
+            raise Fault("not-probing", "")
+        self._controller.prober.begin(command["actions"])
+
+    def _do_flood(self, command: Config) -> Config:
+        """Send full frames as fast as the link takes them, for the host to time."""
+        began = hardware.ticks_us()
+        sent = self._outbox.flood(command["frames"])
+        return {"bytes": sent, "microseconds": hardware.ticks_diff(hardware.ticks_us(), began)}
+
+
+def serve() -> None:
+    server = Server()
+    try:
+        server.autostart()
+        while True:
+            server.poll()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        server.shut_down()

@@ -1,0 +1,39 @@
+"""Words for the board's fault codes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from picosla.errors import BoardError
+
+_WORDS = {
+    "autostart-damaged": "the stored start-up configuration is damaged; store it again with flash --autostart",
+    "busy": "the board is running, so it cannot {}",
+    "firmware-error": "the firmware failed with {}",
+    "forbidden-action": "action {} is excluded or out of range",
+    "no-memory": "the board ran out of memory",
+    "no-state": "the board has no state saved from this configuration, and state from another is refused",
+    "not-probing": "the board has stopped probing",
+    "not-standalone": "the board is not running by itself; `picosla flash --autostart` makes it do so",
+    "nothing-loaded": "the board has no run loaded; it may have restarted",
+    "other-protocol": "the stored start-up configuration is for protocol {}; flash --autostart again",
+    "plant-error": "the plant's code failed with {}",
+    "plant-lacks": "the plant's file must define a function called {}",
+    "plant-range": "measure() returned {}, far outside 0 to 1; give its range with --range LO:HI",
+    "plant-value": "measure() must return a finite number, not {}",
+    "state-damaged": "the state saved on the board is damaged; run without --resume to start afresh",
+    "too-large": "the run needs {} bytes, more than the board has",
+    "unknown-chip": "the board is a {}, and picosla knows only the RP2040's registers",
+    "unknown-command": "the firmware has no command {}; update it with `picosla flash`",
+}
+
+
+class FaultError(BoardError):
+    """The board refused a command."""
+
+    def __init__(self, reply: Mapping[str, Any]) -> None:
+        super().__init__(explain_fault(reply))
+        self.code = reply["fault"]
+
+
+def explain_fault(message: Mapping[str, Any]) -> str:
+    return _WORDS.get(message["fault"], f"the board reports {message['fault']}: {{}}").format(message["detail"])

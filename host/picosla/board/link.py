@@ -1,0 +1,175 @@
+"""The conversation with the firmware: checked commands out, frames in."""
+
+import base64
+import json
+import secrets
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from picosla.board.faults import FaultError
+from picosla.board.frames import Frame, FrameReader
+from picosla.errors import BoardError
+from picosla.toolchain.source import build_id
+from picosla_fw.protocol import FRAME_BYTES, KEEP_ALIVE, MESSAGE, PROTOCOL
+
+Message = dict[str, Any]
+
+PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
+_RETRY_S = 1.0
+_GREETING_S = 3.0
+_KEEP_ALIVE_S = 0.25
+_PIECE_BYTES = 1200
+_PROMPT = b">>> "
+
+
+class Port(Protocol):
+    """A way to a board. Methods raise BoardError once it is gone."""
+
+    target: str  # "board", "emulator" or "chip"
+
+    def read(self) -> bytes:
+        """What has arrived, waiting a tenth of a second at most."""
+
+    def write(self, data: bytes) -> None: ...
+
+    def now(self) -> float:
+        """Seconds, on the clock that the board's time-outs run by."""
+
+    def close(self) -> None: ...
+
+
+class NoFirmwareError(BoardError):
+    """MicroPython may be there, but picosla is not answering."""
+
+
+def command_line(number: int, command: Mapping[str, Any]) -> bytes:
+    text = json.dumps({"id": number, **command}, separators=(",", ":")).encode()
+    return b"%08x%s\n" % (zlib.crc32(text), text)
+
+
+def upload_commands(regions: Mapping[str, bytes]) -> Iterator[Message]:
+    for region, content in regions.items():
+        for offset in range(0, len(content), _PIECE_BYTES):
+            piece = base64.b64encode(content[offset : offset + _PIECE_BYTES]).decode()
+            yield {"do": "put", "region": region, "offset": offset, "data": piece}
+
+
+class Link:
+    def __init__(self, port: Port) -> None:
+        self.port = port
+        self._reader = FrameReader(FRAME_BYTES)
+        self._backlog: deque[Frame] = deque()  # what came while a reply was awaited
+        self._number = secrets.randbelow(1 << 28)  # so that an earlier host's replies are not taken for ours
+        self._written_at = port.now()
+
+    def greet(self, *, wake: bool) -> Message:
+        """Shake hands. With `wake`, a board that is at the REPL or in another program is restarted."""
+        self.port.write(b"\n")  # ends any half line that an earlier host left
+        try:
+            return self.request({"do": "hello"}, patience=_GREETING_S if wake else PATIENCE_S / 3)
+        except NoFirmwareError:
+            if not wake:
+                raise
+        return self.restart()
+
+    def restart(self) -> Message:
+        """Interrupt whatever runs, soft-reset, and shake hands."""
+        for key, answer in ((b"\r\x03", b">"), (b"\r\x02", _PROMPT), (b"\x04", b"soft reboot")):
+            self._reader.text = b""
+            self.port.write(key)
+            self._read_until(lambda answer=answer: answer in self._reader.text)  # type: ignore[misc]
+        self._reader.text = self._reader.text.partition(b"soft reboot")[2]
+        try:
+            return self.request({"do": "hello"})
+        except NoFirmwareError as error:
+            raise NoFirmwareError(f"{error}; install it with `picosla flash`") from None
+
+    def connect(self) -> Message:
+        """Greet firmware that matches this host, and end whatever it was doing."""
+        return self._take_over(self.greet(wake=True))
+
+    def set_up(self, commands: Sequence[Message]) -> None:
+        """Load a run. A user's plant can leave the heap in pieces, which only a restart mends."""
+        try:
+            self.request(commands[0])
+        except FaultError as fault:
+            if fault.code != "no-memory":
+                raise
+            self._take_over(self.restart())
+            self.request(commands[0])
+        for command in commands[1:]:
+            self.request(command)
+
+    def request(self, command: Mapping[str, Any], *, patience: float = PATIENCE_S) -> Message:
+        """Send a command, again if need be, until it is answered. The board obeys it once."""
+        self._number += 1
+        line = command_line(self._number, command)
+        deadline, retry_at = self.port.now() + patience, 0.0
+        while self.port.now() < deadline and not self.at_repl():
+            if self.port.now() >= retry_at:
+                self._write(b"\n" + line if retry_at else line)
+                retry_at = self.port.now() + _RETRY_S
+            reply = None
+            for frame in self._reader.feed(self.port.read()):
+                message = json.loads(frame.payload) if frame.kind == MESSAGE else {}
+                if message.get("id") == self._number:
+                    reply = message
+                elif "damaged" in message:
+                    retry_at = min(retry_at, self.port.now() + _RETRY_S / 10)
+                elif "id" not in message:
+                    self._backlog.append(frame)
+                if reply is message and command["do"] in ("load", "attach"):
+                    self._backlog.clear()  # all before this belongs to an earlier run
+            if reply is not None:
+                if "fault" in reply:
+                    raise FaultError(reply)
+                return reply
+        raise NoFirmwareError(self.silence())
+
+    def receive(self) -> list[Frame]:
+        """The frames that have come. Call it often: it also tells the board that the host is alive."""
+        self.keep_alive()
+        frames = [*self._backlog, *self._reader.feed(self.port.read())]
+        self._backlog.clear()
+        return frames
+
+    def keep_alive(self) -> None:
+        if self.port.now() - self._written_at >= _KEEP_ALIVE_S:
+            self._write(bytes([KEEP_ALIVE, 10]))
+
+    def at_repl(self) -> bool:
+        """Whether MicroPython has just prompted, or echoed a command, so that the firmware is not running."""
+        text = self._reader.text
+        return text.rstrip(b"~").endswith(_PROMPT) or b'"do":' in text
+
+    def silence(self) -> str:
+        """Why nothing is coming, as far as the board's last words tell."""
+        lines = self._reader.text.decode(errors="replace").splitlines()
+        errors = [line for line in lines if "Error" in line and line.isprintable() and "Syntax" not in line]
+        cause = "is not running" if self.at_repl() else "does not answer"
+        return f"the picosla firmware {cause}" + (f" ({errors[0].strip()})" if errors else "")
+
+    def _take_over(self, hello: Message) -> Message:
+        check_firmware(hello)
+        if hello["busy"]:
+            self.request({"do": "park"})
+        return hello
+
+    def _write(self, data: bytes) -> None:
+        self.port.write(data)
+        self._written_at = self.port.now()
+
+    def _read_until(self, done: Callable[[], bool]) -> None:
+        deadline = self.port.now() + PATIENCE_S / 6
+        while not done() and self.port.now() < deadline:
+            self._reader.feed(self.port.read())
+
+
+def check_firmware(hello: Message) -> None:
+    if hello["protocol"] != PROTOCOL or hello["build"] != build_id():
+        raise BoardError(
+            f"the board has firmware {hello['build']} and this picosla has {build_id()}; "
+            "update the board with `picosla flash`"
+        )

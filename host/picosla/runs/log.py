@@ -1,0 +1,89 @@
+"""The `.sla` log: the settings, the board's blocks as they came, and how the run ended, each as a frame.
+
+The first and last are written twice, so that no one damaged byte costs more than a block.
+"""
+
+import json
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picosla.board.frames import Frame, FrameReader
+from picosla.errors import InputError
+from picosla_fw.protocol import BLOCK_HEAD
+
+FORMAT = 1
+HEADER, ENDING = ord("H"), ord("E")
+_SIGNATURE = b"picosla run log\n"  # for `file` and for people; a reader needs only the frames
+_BLOCK_HEAD = struct.Struct("<IQQ")
+_LONGEST_PAYLOAD = 1 << 24
+_READ_BYTES = 1 << 22
+
+
+class Block(NamedTuple):
+    sequence: int
+    first: int
+    missed: int
+    records: bytes
+
+    @classmethod
+    def decode(cls, payload: bytes) -> "Block":
+        return cls(*_BLOCK_HEAD.unpack_from(payload), payload[BLOCK_HEAD:])  # type: ignore[call-arg]
+
+
+class Records(NamedTuple):
+    actions: NDArray[np.int32]
+    penalties: NDArray[np.uint8]
+    readings: NDArray[np.uint16] | None
+
+    @classmethod
+    def decode(cls, records: bytes | bytearray | memoryview, record_bytes: int) -> "Records":
+        words = np.frombuffer(records, "u1" if record_bytes == 1 else "<u2")
+        words, readings = (words[::2], words[1::2]) if record_bytes == 4 else (words, None)
+        return cls((words >> 1).astype(np.int32), (words & 1).astype(np.uint8), readings)
+
+
+def opening(header: dict[str, Any]) -> bytes:
+    return _SIGNATURE + _twice(HEADER, {"format": FORMAT} | header)
+
+
+class LogWriter:
+    """Appends with no buffer of its own, so that what was received outlives the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("ab", buffering=0)
+
+    def append(self, data: bytes) -> None:
+        while data:  # a filling disk takes part, and then refuses
+            data = data[self._file.write(data) :]
+
+    def end(self, ending: dict[str, Any]) -> None:
+        self.append(_twice(ENDING, ending))
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_frames(path: Path) -> Iterator[Frame]:
+    """Every whole frame, whatever else has become of the file."""
+    if not path.is_file():
+        raise InputError(f"there is no run log {path}")
+    reader = log_reader()
+    with path.open("rb") as file:
+        while data := file.read(_READ_BYTES):
+            yield from reader.feed(data)
+    yield from reader.feed(b"", last=True)
+
+
+def log_reader() -> FrameReader:
+    return FrameReader(_LONGEST_PAYLOAD)
+
+
+def _twice(kind: int, content: dict[str, Any]) -> bytes:
+    return 2 * Frame(kind, json.dumps(content).encode()).encode()

@@ -1,0 +1,217 @@
+"""From the options that a user gives to checked settings. The CLI and the Python API share this."""
+
+import dataclasses
+import math
+import numbers
+import secrets
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from picosla import units
+from picosla.errors import InputError
+from picosla.files import PathLike
+from picosla.runs import timing
+from picosla.runs.hints import make_hints
+from picosla.runs.pins import check_pins
+from picosla.runs.settings import Pins, Settings
+from picosla.tables import MAX_ACTIONS, Table, load_table
+from picosla.tables.table import check_grid
+from picosla.targets.wiring import SUPPLY_VOLTS
+from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
+
+TableSource = Table | PathLike | ArrayLike
+
+MOST_ITERATIONS = 1 << 50
+MOST_SWITCHES = 200
+LONGEST_STAY = (1 << 32) - 1
+MOST_SOURCE_BYTES = 16_000
+_MOST_AVERAGE = 256
+
+
+def resolve(
+    table: TableSource | None = None,
+    *,
+    plant: PathLike | None = None,
+    simulate: TableSource | None = None,
+    scheme: str = DEFAULT_SCHEME,
+    actions: int | None = None,
+    grid: str | Sequence[int] | None = None,
+    banks: int | None = None,
+    stride: int = 1,
+    iterations: int = 2000,
+    first_iteration: int = 0,
+    seed: int | None = None,
+    rate: str | float | None = None,
+    settle: str | float | None = None,
+    bank: int = 0,
+    switch_at: str | int | Iterable[int] | None = None,
+    switch_every: int | None = None,
+    noise_bits: int = 0,
+    simulate_noise: float = 0.05,
+    range: str | Sequence[float] | None = None,
+    maximise: bool = False,
+    average: int = 1,
+    exclude: str | int | Iterable[int] | None = None,
+    prior: Any = None,
+    safe_action: int = 0,
+    invert: bool = False,
+    latch_pin: int = Pins.latch,
+    strobe_pin: int = Pins.strobe,
+    response_pin: int = Pins.response,
+    enable_pin: int = Pins.enable,
+    adc_pin: int = Pins.adc,
+    drive_pins: bool | None = None,
+    save_every: str | float | None = None,
+    resume: bool = False,
+    paced: bool = True,
+    **scheme_options: Any,
+) -> Settings:
+    """Each keyword is the option of `picosla run` with that name: `rate` in Hz, `settle` in µs, or with units.
+
+    Without `paced`, the settings are for the host alone: the board's pace, memory and safe action do not apply.
+    """
+    kind, source = _plant_kind(plant, has_table=table is not None, simulating=simulate is not None)
+    table = table if kind == "table" else simulate
+    loaded = None if table is None else load_table(table, actions=actions, banks=banks, grid=grid, stride=stride)
+    if loaded is None and (stride != 1 or banks):
+        raise InputError("--stride and --banks describe a table, and this run has none")
+    actions, grid = (loaded.actions, loaded.grid) if loaded else _size(actions, grid)
+    if kind in ("table", "gpio") and (range is not None or maximise) or kind != "adc" and average != 1:
+        raise InputError("--range and --maximise are for an adc or FILE.py plant, and --average for an adc")
+    if kind != "table" and noise_bits:
+        raise InputError("--noise-bits is for a table; a real plant brings its own noise")
+
+    settings = Settings(
+        scheme=scheme.lower(),
+        options=_scheme_options(scheme.lower(), scheme_options),
+        actions=actions,
+        grid=grid,
+        seed=secrets.randbelow(1_000_000) if seed is None else _whole("--seed", seed, 0, (1 << 64) - 1),
+        iterations=_whole("--iterations", iterations, 0, MOST_ITERATIONS),
+        first_iteration=_whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
+        plant=kind,
+        table=loaded,
+        noise_bits=_whole("--noise-bits", noise_bits, 0, 8),
+        simulate_noise=_fraction("--simulate-noise", simulate_noise) if loaded and kind != "table" else 0.0,
+        source=source,
+        source_name=Path(plant).name if plant and source else "",
+        range=None if range is None else _reading_range(range, kind),
+        maximise=bool(maximise),
+        average=_whole("--average", average, 1, _MOST_AVERAGE),
+        hints=make_hints(actions, exclude, prior),
+        safe_action=_whole("--safe-action", safe_action, 0, actions - 1),
+        pins=Pins(latch_pin, strobe_pin, response_pin, enable_pin, adc_pin, bool(invert)),
+        drive_pins=True if kind == "user" and loaded else drive_pins,
+        resume="must" if resume else "",
+        **_schedule(loaded, bank, switch_at, switch_every),
+    )
+    if not paced:
+        return settings
+    check_pins(settings)
+    if not settings.allowed[settings.safe_action]:
+        raise InputError(f"the safe action, {safe_action}, is excluded; choose another with --safe-action")
+    period, settling = timing.pace(
+        settings,
+        None if rate is None else units.hertz(rate),
+        None if settle is None else units.seconds(settle, "the settling time", bare="us"),
+    )
+    settings = dataclasses.replace(settings, period=period, settle=settling)
+    if save_every is None:
+        return settings
+    stretch = math.ceil(units.seconds(save_every, "--save-every") * settings.rate_hz)
+    return dataclasses.replace(settings, save_every=_whole("--save-every, in iterations,", stretch, 1, MOST_ITERATIONS))
+
+
+def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) -> tuple[str, str]:
+    name = str(plant or ("gpio" if simulating else "table")).lower()
+    if name == "table":
+        if not has_table or simulating:
+            raise InputError("name a table, such as neville, or a real plant with --plant")
+        return name, ""
+    if has_table:
+        raise InputError("give a table or --plant, not both; --simulate TABLE wires a table to an emulator's pins")
+    if name in ("gpio", "adc"):
+        return name, ""
+    if not name.endswith(".py"):
+        raise InputError(f"--plant is gpio, adc or a FILE.py, not {plant}")
+    path = Path(str(plant))
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    if path.stat().st_size > MOST_SOURCE_BYTES:
+        raise InputError(f"{path} is over {MOST_SOURCE_BYTES:,} bytes; put its drivers on the board and import them")
+    try:
+        source = path.read_text(encoding="utf-8-sig")
+        compile(source, path.name, "exec")
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not Python in UTF-8: {error}") from None
+    return "user", source or "\n"
+
+
+def _size(actions: int | None, grid: str | Sequence[int] | None) -> tuple[int, tuple[int, ...] | None]:
+    if grid is None:
+        if actions is None:
+            raise InputError("a real plant needs --actions N, or --grid such as 16x8")
+        return _whole("--actions", actions, 2, MAX_ACTIONS), None
+    sizes = check_grid(grid)
+    if actions not in (None, math.prod(sizes)):
+        raise InputError(f"--grid has {math.prod(sizes)} actions, but --actions is {actions}")
+    return math.prod(sizes), sizes
+
+
+def _scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
+    if scheme not in SCHEMES:
+        raise InputError(f"there is no scheme {scheme!r}; there are {', '.join(SCHEMES)}")
+    options = dict(SCHEMES[scheme][1])
+    for name, value in given.items():
+        flag = "--" + name.replace("_", "-")
+        owners = [each for each, (_, defaults) in SCHEMES.items() if name in defaults]
+        if not owners:
+            raise InputError(f"there is no option {name}")
+        if value is None or value is False:
+            continue
+        if scheme not in owners:
+            raise InputError(f"{flag} is an option of --scheme {' and '.join(owners)}, not of {scheme}")
+        if isinstance(options[name], bool):
+            options[name] = bool(value)
+        elif isinstance(options[name], float):
+            options[name] = round(_fraction(flag, value), 6)  # all that the board's floats can carry
+        else:
+            options[name] = _whole(flag, value, 0, 1 << 20)
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _schedule(table: Table | None, bank: int, switch_at: Any, switch_every: int | None) -> dict[str, Any]:
+    if switch_at is not None and switch_every:
+        raise InputError("give --switch-at or --switch-every, not both")
+    if (bank or switch_at is not None or switch_every) and (table is None or table.banks == 1):
+        raise InputError("--bank and switching need a table with several banks; `picosla table --reflect` adds one")
+    moments = [] if switch_at is None else units.whole_numbers(switch_at, "--switch-at", below=MOST_ITERATIONS, most=MOST_SWITCHES)
+    if any(not 0 < later - earlier <= LONGEST_STAY for earlier, later in zip([0, *moments], moments, strict=False)):
+        raise InputError(f"--switch-at must rise from 1, in steps of at most {LONGEST_STAY:,}, not {switch_at}")
+    return {
+        "bank": _whole("--bank", bank, 0, table.banks - 1 if table else 0),
+        "switch_at": tuple(moments),
+        "switch_every": 0 if switch_every is None else _whole("--switch-every", switch_every, 1, LONGEST_STAY),
+    }
+
+
+def _reading_range(given: str | Sequence[float], kind: str) -> tuple[float, float]:
+    low, high = units.interval(given, "--range")
+    if kind == "adc" and not (low >= 0 and high <= SUPPLY_VOLTS and high - low >= 0.01):
+        raise InputError(f"--range must span 0.01 V or more within 0:{SUPPLY_VOLTS}, not {low:g}:{high:g}")
+    return low, high
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, numbers.Real) or not least <= value <= most or value != int(value):  # type: ignore[operator, call-overload]
+        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
+    return int(value)  # type: ignore[call-overload, no-any-return]
+
+
+def _fraction(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be from 0 to 1, not {value!r}")
+    return float(value)

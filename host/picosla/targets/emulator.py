@@ -1,0 +1,95 @@
+"""The `emulator` target: the firmware under CPython. It runs only while the host reads, in virtual time."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from picosla.targets.virtual_clock import VirtualPins
+from picosla.targets.virtual_hardware import VirtualHardware
+from picosla.targets.wiring import Wiring
+from picosla.toolchain.interpreted import Runtime
+from picosla_fw.protocol import STEP_HZ
+
+_LONGEST_READ = STEP_HZ // 10
+_PASS = STEP_HZ // 100  # half of a table run's lookahead
+_MOST_TICKS_PER_PASS = 256  # half of the lookahead that the smallest ring allows
+_CTRL_C, _CTRL_D = b"\x03", b"\x04"
+
+
+class Emulator:
+    target = "emulator"
+
+    def __init__(self, wiring: Wiring | None = None) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="picosla-")
+        self.files = Path(self._folder.name)
+        self.pins = VirtualPins(wiring)
+        self.hardware = VirtualHardware(self.files, self.pins)
+        self._server: Any = None  # None at the REPL
+        self._boot()
+
+    def read(self) -> bytes:
+        self._run(_LONGEST_READ, until_output=True)
+        data = bytes(self.hardware.to_host)
+        self.hardware.to_host.clear()
+        return data
+
+    def write(self, data: bytes) -> None:
+        if _CTRL_C in data:
+            self.hardware.from_host.clear()
+            if self._server:
+                self._server.shut_down()
+                self._server = None
+            data = b"\r" + data.rpartition(_CTRL_C)[2]
+        if self._server:
+            self.hardware.from_host += data
+        elif _CTRL_D in data:
+            self.hardware.to_host += b"MPY: soft reboot\r\n"
+            self._boot()
+        else:
+            self.hardware.to_host += data.translate(None, b"\n\x02").replace(b"\r", b"\r\n>>> ")
+
+    def now(self) -> float:
+        return self.hardware.steps / STEP_HZ
+
+    def close(self) -> None:
+        self._server = None
+        self._folder.cleanup()
+
+    def stall(self, seconds: float) -> None:
+        """Let the board run while the host takes nothing from it."""
+        self.hardware.host_reads = False
+        self._run(round(seconds * STEP_HZ), until_output=False)
+        self.hardware.host_reads = True
+
+    def power_cycle(self) -> None:
+        """Everything is lost but the files."""
+        self.pins.high = 0
+        self._boot()
+
+    def _boot(self) -> None:
+        before, self.hardware = self.hardware, VirtualHardware(self.files, self.pins)
+        self.hardware.steps, self.hardware.to_host = before.steps, before.to_host
+        self._server = Runtime(self.hardware).module("picosla_fw.server").Server()
+        self._server.autostart()
+
+    def _run(self, steps: int, *, until_output: bool) -> None:
+        hardware = self.hardware
+        end = hardware.steps + steps
+        while hardware.steps < end:
+            before = hardware.steps, len(hardware.to_host), len(hardware.from_host)
+            if self._server:
+                self._server.poll()
+            # The link and the processor are as fast as need be: time passes only when they have nothing to do.
+            if before == (hardware.steps, len(hardware.to_host), len(hardware.from_host)):
+                if until_output and hardware.to_host:
+                    return
+                hardware.advance(min(self._idle_steps(), end - hardware.steps))
+
+    def _idle_steps(self) -> int:
+        clock = self.hardware.clock
+        if clock is None:
+            return _PASS
+        needed = clock.until_main_loop_is_needed()
+        if needed is not None:
+            return max(1, needed)
+        return max(clock.period, min(_PASS, _MOST_TICKS_PER_PASS * clock.period))

@@ -1,0 +1,41 @@
+"""The files that go on a board."""
+
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+import mpy_cross
+
+from picosla.toolchain import link, source
+
+MPY_VERSION = 6 | 3 << 8  # what the pinned mpy-cross writes, as in `sys.implementation._mpy`
+STAMP = f"{source.PACKAGE}/build.py"  # the firmware does not start without it
+
+
+def board_files(mpy_version: int = MPY_VERSION) -> dict[str, bytes]:
+    """Contents by path. Compiled, if the board loads this compiler's output; else source, which always loads."""
+    compiled = mpy_version & 0x3FF == MPY_VERSION
+    paths = source.module_paths()
+    files = {"main.py": source.main_py().encode()}
+    for name in link.module_names():
+        text = link.linked(name, for_board=True)
+        is_package = name in paths and paths[name].stem == "__init__"
+        path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
+        if text and compiled and path != STAMP:
+            files[path.removesuffix("py") + "mpy"] = _compile(path, text)
+        elif text or is_package:
+            files[path] = text.encode()
+    return files
+
+
+@functools.cache
+def _compile(path: str, text: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        module = Path(folder, "module.py")
+        module.write_text(text, encoding="utf-8")
+        compiler = mpy_cross.run("-march=armv6m", "-s", path, module, stderr=subprocess.PIPE, text=True)
+        complaint = compiler.communicate()[1]
+        if compiler.returncode:
+            raise SyntaxError(f"{path} does not compile for the board: {complaint}")
+        return module.with_suffix(".mpy").read_bytes()

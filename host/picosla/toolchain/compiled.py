@@ -1,0 +1,76 @@
+"""Compiles the linked kernels with numba, and keeps the result in the user's cache."""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import platformdirs
+from numba.extending import intrinsic
+
+from picosla.files import replacing
+from picosla.toolchain import link, source
+from picosla.toolchain.interpreted import host_tree
+
+_PRELUDE = f"import numba\nfrom {__name__} import ptr8, ptr16, ptr32\n"
+_JIT = ast.parse("numba.njit(cache=True, nogil=True, error_model='numpy')", mode="eval").body
+
+
+def _pointer_cast(item: Any) -> Callable[[int], Any]:
+    def typed(_context: Any, address: Any) -> Any:
+        pointer = numba.types.CPointer(item)
+
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+        return pointer(numba.types.intp), generate
+
+    cast: Callable[[int], Any] = intrinsic(typed)
+    return cast
+
+
+ptr8, ptr16, ptr32 = (_pointer_cast(item) for item in (numba.types.uint8, numba.types.uint16, numba.types.uint32))
+
+
+class _SignedLoads(ast.NodeTransformer):
+    """Viper loads an `int`. numba would keep the item's unsigned type, and wrap a negative difference."""
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        return ast.Call(ast.Name("numba.int64"), [node], []) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        loaded = ast.parse(ast.unparse(node.target), mode="eval").body
+        return self.generic_visit(ast.Assign([node.target], ast.BinOp(loaded, node.op, node.value), lineno=0))
+
+
+@functools.cache
+def compiled_kernel(scheme_module: str) -> ModuleType:
+    """Has the kernel's functions, bar the interrupt handler. Each compiles at its first call."""
+    functions = [
+        _SignedLoads().visit(node)
+        for node in host_tree(link.kernel_name(scheme_module)).body
+        if isinstance(node, ast.FunctionDef) and node.name != "on_sample"
+    ]
+    for function in functions:
+        function.decorator_list = [_JIT]
+    text = _PRELUDE + ast.unparse(ast.Module(functions, []))
+    # numba caches only functions that have a file. Its name changes with its text.
+    name = f"{source.PACKAGE}_{scheme_module}_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    path = Path(platformdirs.user_cache_dir("picosla"), "kernels", f"{name}.py")
+    if not path.is_file() or path.read_text(encoding="utf-8") != text:
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="utf-8")
+            os.utime(draft, (0, 0))  # so that two processes that write it agree on numba's cache
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,68 @@
+"""Runs the linked firmware under CPython. Each `Runtime` has its own modules, as each board has."""
+
+import ast
+import builtins
+import functools
+from collections.abc import Sequence
+from types import CodeType, ModuleType
+from typing import Any
+
+from picosla.toolchain import link, source
+from picosla.toolchain.memory import POINTER_CASTS
+from picosla_fw import dialect
+
+
+class Runtime:
+    """`hardware` stands in for the firmware's module of that name."""
+
+    def __init__(self, hardware: object) -> None:
+        self._modules: dict[str, Any] = {link.HARDWARE: hardware}
+        self._builtins = vars(builtins) | POINTER_CASTS
+        self._builtins |= {"__import__": self._import, "micropython": dialect.micropython}
+
+    def module(self, name: str) -> Any:
+        if name not in self._modules:
+            module = self._modules[name] = ModuleType(name)
+            vars(module)["__builtins__"] = self._builtins
+            exec(_code(name), vars(module))
+        return self._modules[name]
+
+    def _import(self, name: str, _globals: Any, _locals: Any, names: Sequence[str] | None, _level: int = 0) -> Any:
+        if not name.startswith(source.PACKAGE):
+            return builtins.__import__(name, None, None, names or ())
+        module = self.module(name)
+        if name == source.PACKAGE:
+            for each in names or ():
+                setattr(module, each, self.module(f"{name}.{each}"))
+        return module
+
+
+class _Casts(ast.NodeTransformer):
+    """In viper, `uint(x)` and `int(x)` cost nothing. As calls they would be half of a kernel's time."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.Call(func=ast.Name(id="uint"), args=[ast.Subscript() as unsigned_already]):
+                return unsigned_already
+            case ast.Call(func=ast.Name(id="uint"), args=[value]):
+                return ast.BinOp(value, ast.BitAnd(), ast.Constant(0xFFFFFFFF))
+            case ast.Call(func=ast.Name(id="int"), args=[ast.Compare() as test]):
+                return ast.IfExp(test, ast.Constant(1), ast.Constant(0))
+            case ast.Call(func=ast.Name(id="int"), args=[value]):
+                return value
+        return node
+
+
+def host_tree(name: str) -> ast.Module:
+    """The linked module, with viper's casts as plain arithmetic."""
+    tree = ast.parse(link.linked(name, for_board=False))
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef) and source.is_decorated(node, "micropython.viper"):
+            _Casts().visit(node)
+    return ast.fix_missing_locations(tree)
+
+
+@functools.cache
+def _code(name: str) -> CodeType:
+    return compile(host_tree(name), f"<firmware {name}>", "exec")
