@@ -55,8 +55,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Draw a run: its actions, penalties and learning (SLAG)."""
-    from picosla import load
     from picosla.plots.report import plot_run
+    from picosla.runs.run import load
 
     run = load(log)
     plot_run(

@@ -68,7 +68,7 @@ def time_axis(axes: Axes, run: Run) -> None:
             alpha=0.3,
             linewidth=0.6,  # so that a gap narrower than a pixel still shows
             transform=full_height,
-            label="lost",
+            label="lost" if apart.all() else "lost in part",
             zorder=0.5,
         )
         axes.add_collection(shade, autolim=False)

@@ -88,7 +88,7 @@ def _panel_names(panels: Sequence[str] | None) -> list[str]:
 
 def _heading(run: Run) -> list[str]:
     count = len(run.actions)
-    facts = f"Target: {run.target} · {run.action_count:,} actions · {count:,} record{'s' * (count != 1)}"
+    facts = f"Target: {run.target} · {count:,} record{'s' * (count != 1)}"
     if missing := missing_records(run):
         facts += f" · {missing:,} lost"
     return [

@@ -73,7 +73,7 @@ def draw_penalty_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
 def draw_learning_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     """The probability of the best action, and of each branch on the path to it."""
     title = "Learning curve"
-    if len(run.actions) and run.best_action is not None:
+    if len(run.actions):
         curve = path_probabilities(run)
         title += f" ({curve.method})"
         iterations, branches = broken_at_gaps(run, curve.iterations, curve.branches)
@@ -144,8 +144,9 @@ def _draw_series(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None
         first, end = iteration_range(run)
         bins = Bins.of(run, (end - first) // _COLUMNS)
         middles, extremes = broken_at_gaps(run, bins.middles, bins.extremes(values))
+        # The outline is all that shows of a bin between two gaps.
         axes.fill_between(
-            middles, *extremes.T, color=SKY, alpha=0.35, linewidth=0, label="range", rasterized=True
+            middles, *extremes.T, color=SKY, alpha=0.35, linewidth=0.2, label="range", rasterized=True
         )
     if width > 1:
         _draw_mean(axes, run, values, width)
@@ -153,7 +154,7 @@ def _draw_series(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None
 
 def _draw_mean(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None:
     bins = Bins.of(run, width)
-    label = f"mean of {width:,} iterations" if width > 1 else "each iteration"
+    label = f"mean of {'≤ ' if run.gaps else ''}{width:,} iterations" if width > 1 else "each iteration"
     _draw_line(axes, *broken_at_gaps(run, bins.middles, bins.mean(values)), color=BLUE, label=label)
 
 

@@ -120,7 +120,7 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     if len(best):
         look = {"markersize": 9, "markeredgecolor": "white", "markeredgewidth": 0.5, "clip_on": False}
         axes.plot(x[best], y[best], "*", color=VERMILION, label="optimum", zorder=4, **look)
-    if len(run.actions) and run.best_action is not None:
+    if len(run.actions):
         found = cell_of[run.best_action]
         label = f"best found: {run.best_action + first_action:,}"
         look = {"markersize": 10, "fillstyle": "none", "markeredgewidth": 0.8, "clip_on": False}

@@ -6,9 +6,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-import picosla
 from picosla.files import PathLike, check_output, replacing
-from picosla.runs.run import Run
+from picosla.runs.run import Run, load
 
 EXPORT_SUFFIXES = (".csv", ".npz")
 
@@ -29,7 +28,7 @@ def export_run(run_or_path: Run | PathLike, output: PathLike, *, force: bool = F
 
 
 def as_run(run_or_path: Run | PathLike) -> Run:
-    return run_or_path if isinstance(run_or_path, Run) else picosla.load(run_or_path)
+    return run_or_path if isinstance(run_or_path, Run) else load(run_or_path)
 
 
 def missing_records(run: Run) -> int:
