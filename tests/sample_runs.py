@@ -21,9 +21,7 @@ def without(run, first, end):
     """The run with the records of iterations `first` to `end` - 1 lost."""
     kept = (run.iterations < first) | (run.iterations >= end)
     records = {name: getattr(run, name) for name in ("actions", "penalties", "iterations", "readings")}
-    return dataclasses.replace(
-        run, **{name: part[kept] for name, part in records.items() if part is not None}
-    )
+    return dataclasses.replace(run, **{name: part[kept] for name, part in records.items() if part is not None})
 
 
 def as_real_plant(run, *, readings):

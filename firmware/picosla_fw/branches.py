@@ -79,22 +79,30 @@ def _share(state: ptr32, left: int, right: int) -> int:
 
 
 @inline
-def choose(base: int, state: ptr32, bits: uint) -> int:
-    """Walk down from the root, going right at each node with that node's chance."""
+def choose(base: int, state: ptr32, word: uint) -> int:
+    if state[DEAD]:  # two copies of the walk, so that the usual one tests nothing
+        node = _walk_down(base, state, word, True)
+    else:
+        node = _walk_down(base, state, word, False)
+    return action_of(state, node)
+
+
+@inline
+def _walk_down(base: int, state: ptr32, word: uint, excluding: bool) -> int:
+    """From the root to a leaf, going right at each node with that node's chance."""
     chances = ptr16(base + MEMORY)
-    actions = state[ACTIONS]
     coarse = state[COARSE]
-    excluding = state[DEAD]
     multiplier = MULTIPLIER  # a local loads faster than a long literal
+    bits = word
+    actions = state[ACTIONS]
     node = 1
-    while node < actions:
+    while node - actions >> 31:  # node < actions, in fewer instructions
         bits = uint(bits * multiplier)
-        # The difference is negative, so that its sign bit is 1, with the node's chance.
-        node += node - ((int(bits >> coarse) - chances[node]) >> 31)
+        # The difference is negative, so that its top bit is 1, with the node's chance.
+        node = int(uint((bits >> coarse) - chances[node]) >> 31) + node + node
         if excluding:
             node ^= is_dead(base, state, node)
-    action = action_of(state, node)
-    return action
+    return node
 
 
 @inline
@@ -105,8 +113,7 @@ def best(base: int, state: ptr32) -> int:
         node += node + int(ptr16(base + MEMORY)[node] << 1 > state[CERTAIN])
         if state[DEAD]:
             node ^= is_dead(base, state, node)
-    action = action_of(state, node)
-    return action
+    return action_of(state, node)
 
 
 @inline

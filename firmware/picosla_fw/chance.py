@@ -12,19 +12,20 @@ WEYL_STEP = const(0x3C6EF373)  # odd, and 2³² (√5 − 2): the cube of the go
 
 @inline
 def draw(state: ptr32) -> uint:
-    fresh = uint(state[XORSHIFT])
-    fresh ^= uint(fresh << 13)
-    fresh ^= fresh >> 17
-    fresh ^= uint(fresh << 5)
-    state[XORSHIFT] = fresh
-    return fresh
+    bits = uint(state[XORSHIFT])
+    bits ^= uint(bits << 13)
+    bits ^= bits >> 17
+    bits ^= uint(bits << 5)
+    state[XORSHIFT] = bits
+    return bits
 
 
 @inline
 def draw_second(state: ptr32, first: uint) -> uint:
-    weyl = uint(state[WEYL] + WEYL_STEP)
-    state[WEYL] = weyl
-    return uint(first + weyl)
+    """Already stirred."""
+    bits = uint(state[WEYL] + WEYL_STEP)
+    state[WEYL] = bits
+    return stir(uint(bits + first))
 
 
 @inline

@@ -8,6 +8,8 @@ Kernels must give the same bits in viper (32-bit words), CPython (unbounded) and
 - memory is unsigned: store nothing negative, and load a word that may pass 2³¹ with `uint(...)`;
 - memory holds offsets, never addresses, which are 64 bits wide on a host;
 - a pointer is made from an address, and indexed from 0 upward.
+
+Viper's code is quickest for a chain that grows on the right, such as `(a * b + c >> 15) + d`.
 """
 
 from collections.abc import Callable
@@ -17,6 +19,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 Config = dict[str, Any]
 
 uint = int
+
+# The build keeps locals with these names, an int and a uint, in viper's two registers, where they cost half
+# as much. A caller that uses one of the names takes it from the functions that it inlines.
+REGISTER_NAMES = ("node", "bits")
 
 
 def const(value: int) -> int:
@@ -37,16 +43,11 @@ class micropython:
     viper = native = staticmethod(inline)
 
 
-class Words(Protocol):
-    def __getitem__(self, index: int, /) -> int: ...
-    def __setitem__(self, index: int, value: int, /) -> None: ...
-
-
 class Memory(Protocol):
     """One buffer, as bytes, as 32-bit words and as the address that a kernel takes."""
 
     octets: memoryview
-    words: Words
+    words: memoryview
     address: int
 
 
@@ -60,4 +61,6 @@ class Pointer:
         def __setitem__(self, index: int, value: int) -> None: ...
 
 
-ptr8 = ptr16 = ptr32 = Pointer
+ptr8 = Pointer
+ptr16 = Pointer
+ptr32 = Pointer

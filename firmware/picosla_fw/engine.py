@@ -48,12 +48,10 @@ class Engine:
     def allows(self, action: int) -> bool:
         if not 0 <= action < self.config["actions"]:
             return False
-        excluded: bool = self.kernel.is_excluded(self.arena.address, action)
-        return not excluded
+        return not self.kernel.is_excluded(self.arena.address, action)
 
     def best(self) -> int:
-        action: int = self.kernel.best_action(self.arena.address)
-        return action
+        return self.kernel.best_action(self.arena.address)
 
     def _set_loop_slots(self) -> None:
         config, layout, words = self.config, self.layout, self.arena.words

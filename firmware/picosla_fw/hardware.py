@@ -21,7 +21,7 @@ from machine import Pin, mem32
 from micropython import kbd_intr
 
 from picosla_fw import slots
-from picosla_fw.dialect import Config, const, inline, micropython, ptr32
+from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
 from picosla_fw.protocol import PACKET, STEP_HZ
 
 ROOT = "/"
@@ -110,8 +110,7 @@ def input_waits() -> bool:
 
 def receive_line(limit: int) -> bytes:
     """The rest of a line, much faster than byte by byte. It blocks."""
-    line: bytes = _stdin.readline(limit)
-    return line
+    return _stdin.readline(limit)
 
 
 @micropython.native
@@ -323,7 +322,7 @@ class Clock:
     With no latch it keeps time and drives nothing.
     """
 
-    def __init__(self, arena: Buffer, latch: Latch | None, response: int, period: int, settle: int) -> None:
+    def __init__(self, arena: Memory, latch: Latch | None, response: int, period: int, settle: int) -> None:
         self._arena, self._latch, self._dma = arena, latch, None
         mem32[_WATCHDOG_SCRATCH] = arena.address
         outputs: Config = {}

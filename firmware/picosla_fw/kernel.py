@@ -9,7 +9,7 @@ Nothing here allocates. Every iteration draws the same two random words whatever
 can be replayed exactly.
 """
 
-from picosla_fw.chance import draw, draw_second, stir
+from picosla_fw.chance import draw, draw_second
 from picosla_fw.dialect import inline, micropython, ptr8, ptr16, ptr32, uint
 from picosla_fw.hardware import convert, find_arena, queue_action, take_sample
 from picosla_fw.protocol import FULL_SCALE
@@ -17,7 +17,6 @@ from picosla_fw.responses import compare, count_down_to_switch, loss_of, table_p
 from picosla_fw.schemes.lrp import best, branch_chance, choose, learn, start
 from picosla_fw.slots import (
     ACTION,
-    ACTIONS,
     AUTOMATON,
     AVERAGE,
     AVERAGE_SCALE,
@@ -27,7 +26,6 @@ from picosla_fw.slots import (
     DEAD,
     FROM_CALLER,
     FROM_GPIO,
-    FROM_TABLE,
     LIMIT,
     MISSED,
     READING,
@@ -66,13 +64,13 @@ def iterate(arena: int) -> None:
         todo = loop[BATCH]
     action = state[ACTION]
     reading = 0
-    while todo:
+    end = count + todo
+    while count != end:
         first = draw(state)
         second = draw_second(state, first)
-        second = stir(second)
-        if source == FROM_TABLE:
+        if not source:  # FROM_TABLE
             penalty = table_penalty(arena, loop, action, second)
-            count_down_to_switch(arena, loop, state[ACTIONS])
+            count_down_to_switch(arena, loop, state)
             loss = -penalty & FULL_SCALE
         elif source == FROM_CALLER:
             reading = loop[READING]
@@ -90,7 +88,6 @@ def iterate(arena: int) -> None:
         learn(base, state, action, penalty, loss, second)
         action = choose(base, state, first)
         count += 1
-        todo -= 1
     state[ACTION] = action
     loop[COUNT] = count & COUNT_MASK
 
@@ -105,7 +102,6 @@ def on_sample(machine: ptr32) -> None:
     sample = take_sample(machine)
     first = draw(state)
     second = draw_second(state, first)
-    second = stir(second)
     if loop[SOURCE] == FROM_GPIO:
         reading = 0
         penalty = sample & 1
@@ -154,12 +150,14 @@ def chance_of_node(arena: int, node: int) -> int:
 
 @inline
 def _write_record(ring: int, loop: ptr32, count: int, record: int, reading: int) -> None:
+    node = loop[RING_MASK]
+    node &= count
     if not loop[WIDTH]:
-        ptr8(ring)[count & loop[RING_MASK]] = record
+        ptr8(ring)[node] = record
     elif loop[WIDTH] & 1:
-        ptr16(ring)[count & loop[RING_MASK]] = record
+        ptr16(ring)[node] = record
     else:
-        ptr32(ring)[count & loop[RING_MASK]] = uint(reading << 16 | record)
+        ptr32(ring)[node] = uint(reading << 16 | record)
 
 
 @inline

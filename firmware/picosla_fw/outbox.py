@@ -4,8 +4,19 @@ import json
 
 from picosla_fw import hardware, slots
 from picosla_fw.count import FAR, Count
-from picosla_fw.dialect import Config, Memory, const, micropython, ptr8, ptr32, uint
-from picosla_fw.protocol import BLOCK, BLOCK_HEAD, FILLER, FRAME_BYTES, FRAME_HEAD, FRAME_TAIL, MAGIC, MESSAGE, PACKET, header_check
+from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr8, ptr32, uint
+from picosla_fw.protocol import (
+    BLOCK,
+    BLOCK_HEAD,
+    FILLER,
+    FRAME_BYTES,
+    FRAME_HEAD,
+    FRAME_TAIL,
+    MAGIC,
+    MESSAGE,
+    PACKET,
+    header_check,
+)
 
 MESSAGE_BYTES = const(FRAME_BYTES - FRAME_HEAD - FRAME_TAIL)
 _RECORDS_AT = const(FRAME_HEAD + BLOCK_HEAD)
@@ -18,9 +29,8 @@ class Outbox:
     """Sends messages, and the records of the run that it follows. Messages go first."""
 
     def __init__(self) -> None:
-        self._frame = hardware.Buffer(FRAME_BYTES)
-        self._crc_table = hardware.Buffer(1024)
-        _fill_crc_table(self._crc_table.address)
+        self._frame = hardware.Buffer(FRAME_BYTES + 1024)  # then the CRC's table
+        _fill_crc_table(self._frame.address + FRAME_BYTES)
         self._octets = self._frame.octets
         self._sent = self._size = 0
         self._messages: list[bytes] = []
@@ -103,9 +113,15 @@ class Outbox:
 
     def _fill_block(self, arena: Memory, count: int) -> bool:
         first, words = self._next, arena.words
-        _copy_records(self._frame.address + _RECORDS_AT, arena.address, first.low, count)
+        capacity, width = words[slots.RING_MASK] + 1, words[slots.WIDTH]
+        index = first.low & capacity - 1
+        count = min(count, capacity - index)
+        _copy(
+            count << width,
+            arena.address + words[slots.RING] + (index << width),
+            self._frame.address + _RECORDS_AT,
+        )
         # Checked after the copy, since an interrupt may have lapped the ring during it.
-        capacity = words[slots.RING_MASK] + 1
         if (words[slots.COUNT] - first.low) & slots.COUNT_MASK > capacity:
             first.follow((words[slots.COUNT] - capacity + (capacity >> 3)) & slots.COUNT_MASK)
             return False
@@ -114,13 +130,13 @@ class Outbox:
         _store_count(self._frame.address + FRAME_HEAD + 12, self._missed.high, self._missed.low)
         self._sequence = (self._sequence + 1) & slots.COUNT_MASK
         first.follow((first.low + count) & slots.COUNT_MASK)
-        self._seal(BLOCK, BLOCK_HEAD + (count << words[slots.WIDTH]))
+        self._seal(BLOCK, BLOCK_HEAD + (count << width))
         return True
 
     def _seal(self, kind: int, length: int) -> None:
         self._octets[2], self._octets[3] = kind, header_check(kind, length)
-        self._sent = 0
-        self._size = _finish_frame(self._frame.address, length, self._crc_table.address)
+        self._frame.words[1] = length
+        self._sent, self._size = 0, _finish_frame(self._frame.address)
 
 
 @micropython.viper
@@ -131,39 +147,47 @@ def _store_count(address: int, high: int, low: int) -> None:
 
 
 @micropython.viper
-def _copy_records(destination: int, arena: int, first: int, count: int) -> None:
-    loop = ptr32(arena)
-    ring = ptr8(arena + loop[slots.RING])
-    payload = ptr8(destination)
-    mask = ((loop[slots.RING_MASK] + 1) << loop[slots.WIDTH]) - 1
-    offset = (first & loop[slots.RING_MASK]) << loop[slots.WIDTH]
-    index = count << loop[slots.WIDTH]
-    while index:
-        index -= 1
-        payload[index] = ring[(offset + index) & mask]
+def _copy(length: int, source: int, destination: int) -> None:
+    """A slice would allocate."""
+    while length:
+        length -= 1
+        ptr8(destination)[length] = ptr8(source)[length]
 
 
 @micropython.viper
-def _finish_frame(address: int, length: int, crc_table: int) -> int:
-    """Add the magic, the length, the CRC and padding. binascii.crc32 would allocate its result."""
+def _finish_frame(address: int) -> int:
+    """Add the magic, the CRC and padding, and return the size. binascii.crc32 would allocate its result."""
     frame = ptr8(address)
-    table = ptr32(crc_table)
     frame[0] = MAGIC & 255
     frame[1] = MAGIC >> 8
-    ptr32(address)[1] = length
-    end = FRAME_HEAD + length
-    crc = uint(-1)
-    index = 0
-    while index != end:
-        crc = crc >> 8 ^ table[(crc ^ frame[index]) & 255]
-        index += 1
-    crc ^= uint(-1)
+    table = ptr32(address + FRAME_BYTES)
+    end = FRAME_HEAD + ptr32(address)[1]
+    bits = uint(-1)
+    node = 0
+    whole_words = end & -4
+    while node != whole_words:  # a word at a time, which is twice as fast
+        bits ^= ptr32(address)[node >> 2]
+        bits = _crc_step(table, bits)
+        bits = _crc_step(table, bits)
+        bits = _crc_step(table, bits)
+        bits = _crc_step(table, bits)
+        node += 4
+    while node != end:
+        bits ^= frame[node]
+        bits = _crc_step(table, bits)
+        node += 1
+    bits ^= uint(-1)
     end = (end + FRAME_TAIL + PACKET - 1) & -PACKET
-    while index != end:
-        frame[index] = crc & 255  # after four bytes, zeros
-        crc >>= 8
-        index += 1
+    while node != end:
+        frame[node] = bits & 255  # after four bytes, zeros
+        bits >>= 8
+        node += 1
     return end
+
+
+@inline
+def _crc_step(table: ptr32, crc: uint) -> uint:
+    return uint(table[crc & 255]) ^ crc >> 8
 
 
 @micropython.viper

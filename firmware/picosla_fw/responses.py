@@ -4,6 +4,7 @@ from picosla_fw.chance import high_half
 from picosla_fw.dialect import inline, ptr8, ptr32, uint
 from picosla_fw.protocol import FULL_SCALE
 from picosla_fw.slots import (
+    ACTIONS,
     BANK,
     BANKS_END,
     FIRST_BANK,
@@ -21,21 +22,22 @@ from picosla_fw.slots import (
 @inline
 def table_penalty(arena: int, loop: ptr32, action: int, bits: uint) -> int:
     """1 with chance (value + noise) / 255, saturating. The sum is in halves, to centre the noise on 0."""
-    level = ptr8(arena)[loop[BANK] + action] << 1
+    node = loop[BANK]
+    node += action
+    node = ptr8(arena)[node] << 1
     if loop[NOISE_MASK]:
-        level += (int(bits >> 8 & loop[NOISE_MASK]) << 1) - loop[NOISE_MASK]
-    return int(level > high_half(bits) * 510 >> 16)
+        node += (int(bits >> 8 & loop[NOISE_MASK]) << 1) - loop[NOISE_MASK]
+    return int(high_half(bits) * 510 >> 16 < node)
 
 
 @inline
-def count_down_to_switch(arena: int, loop: ptr32, actions: int) -> None:
-    stay = uint(loop[UNTIL_SWITCH])
-    if stay:
-        stay -= 1
+def count_down_to_switch(arena: int, loop: ptr32, state: ptr32) -> None:
+    if loop[UNTIL_SWITCH]:
+        stay = uint(loop[UNTIL_SWITCH]) - 1
         if not stay:
             stay = uint(ptr32(arena)[loop[NEXT_STAY] >> 2])
             loop[NEXT_STAY] += loop[STAY_STEP]
-            loop[BANK] += actions
+            loop[BANK] += state[ACTIONS]
             if loop[BANK] == loop[BANKS_END]:
                 loop[BANK] = loop[FIRST_BANK]
         loop[UNTIL_SWITCH] = stay

@@ -2,16 +2,16 @@
 
 from picosla_fw import hardware, slots, storage
 from picosla_fw.count import FAR, Count
-from picosla_fw.dialect import const
+from picosla_fw.dialect import const, micropython
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
 from picosla_fw.protocol import MIN_SETTLE, PACKET, STEP_HZ
 
-_LOOKAHEAD = const(STEP_HZ // 50)  # 20 ms: longer than anything that keeps the main loop away
+_LOOKAHEAD = const(STEP_HZ // 16)  # 62 ms: two long passes of the main loop and a garbage collection
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
 _FOR_EVER = 1 << 54
-_BATCHES_PER_POLL = const(16)
+_BATCHES_PER_POLL = const(32)
 _STEPS_PER_US = const(STEP_HZ // 1_000_000)
 _LONGEST_WAIT_US = const(20_000)
 _SPARE_US = const(1500)
@@ -99,6 +99,8 @@ class TableRun(Run):
     def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
         super().__init__(engine, plant, outbox, first)
         self._reach = self._lookahead
+        # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
+        self._batch = (PACKET - (PACKET >> 4)) >> engine.layout.width
         self._clock.stream_ring()
 
     def _completed(self) -> int:
@@ -108,18 +110,18 @@ class TableRun(Run):
         self._words[slots.BATCH] = self._lookahead
         self._engine.kernel.iterate(self._engine.arena.address)
         self._clock.played()
-        # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
-        self._words[slots.BATCH] = (PACKET - (PACKET >> 4)) >> self._engine.layout.width
+        self._words[slots.BATCH] = self._batch
 
+    @micropython.native
     def _work(self) -> None:
         iterate, arena, pump = self._engine.kernel.iterate, self._engine.arena.address, self._outbox.pump
         words = self._words
-        limit = words[slots.LIMIT]
-        for _ in range(_BATCHES_PER_POLL):
+        for _ in range(
+            min(_BATCHES_PER_POLL, (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch)
+        ):
             iterate(arena)
-            if words[slots.COUNT] == limit:
-                break
             pump()
+        iterate(arena)
 
 
 class PinRun(Run):

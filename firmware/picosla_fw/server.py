@@ -1,6 +1,7 @@
 """The main loop: commands in, frames out, and a watch on the host. No pass of it blocks while a run is on."""
 
 import binascii
+from typing import Any
 
 from picosla_fw import hardware, storage
 from picosla_fw.build import BUILD
@@ -22,8 +23,11 @@ class Server:
         self._controller = Controller(self._outbox)
         self._heard_ms = hardware.ticks_ms()
         self._standalone = False
-        self._feed_watchdog = None
-        self._last_id, self._last_reply = None, None
+        self._feed_watchdog: Any = None
+        self._last_id: int | None = None
+        self._last_reply: Config | None = None
+        self._ending = "finished"  # what to call the run when it reaches its end
+        self._started: Config = {}
 
     def autostart(self) -> None:
         """Obey the stored commands, as if a host had sent them."""
@@ -122,8 +126,7 @@ class Server:
             raise Fault("unknown-command", name[:40])
         if self._controller.busy() and name not in _WHILE_BUSY:
             raise Fault("busy", name)
-        reply: Config | None = getattr(self, "_do_" + name)(command)
-        return reply
+        return getattr(self, "_do_" + name)(command)
 
     def _loaded(self) -> Engine:
         if not self._controller.engine:

@@ -10,18 +10,17 @@ from picosla_fw.slots import ACTIONS, DEAD, EXCLUDED, LEAVES
 
 @inline
 def leaf_of(state: ptr32, action: int) -> int:
-    leaf = action + state[LEAVES]
-    if leaf >= state[ACTIONS] << 1:
-        leaf -= state[ACTIONS]
-    return leaf
+    node = state[LEAVES]
+    node += action
+    if node >> 1 >= state[ACTIONS]:
+        node -= state[ACTIONS]
+    return node
 
 
 @inline
 def action_of(state: ptr32, leaf: int) -> int:
-    rank = leaf - state[LEAVES]
-    if rank < 0:
-        rank += state[ACTIONS]
-    return rank
+    """The leaves of the shallower row come before the deeper in the heap, but after them from left to right."""
+    return (leaf - state[LEAVES] >> 31 & state[ACTIONS]) + leaf - state[LEAVES]
 
 
 @inline

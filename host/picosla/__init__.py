@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from picosla.board.flashing import flash as flash
     from picosla.errors import PicoslaError as PicoslaError
     from picosla.plots.report import plot_run as plot_run
     from picosla.runs.export import export_run as export_run
@@ -19,6 +20,7 @@ _HOMES = {
     "Run": "runs.run",
     "Table": "tables",
     "export_run": "runs.export",
+    "flash": "board.flashing",
     "load": "runs.run",
     "load_table": "tables",
     "plot_run": "plots.report",

@@ -24,7 +24,7 @@ def seconds(value: str | float, what: str, *, bare: str = "s") -> float:
 
 
 def interval(value: str | Iterable[float], what: str = "the range") -> tuple[float, float]:
-    """"0:3.3" or (0, 3.3)."""
+    """ "0:3.3" or (0, 3.3)."""
     try:
         low, high = (float(end) for end in (value.split(":") if isinstance(value, str) else value))
     except (TypeError, ValueError):
@@ -35,7 +35,7 @@ def interval(value: str | Iterable[float], what: str = "the range") -> tuple[flo
 
 
 def whole_numbers(value: str | int | Iterable[int], what: str, *, below: int, most: int) -> list[int]:
-    """"3,8-10" is [3, 8, 9, 10]. Each must be from 0 and under `below`, and there are `most` at most."""
+    """ "3,8-10" is [3, 8, 9, 10]. Each must be from 0 and under `below`, and there are `most` at most."""
     items = value.replace(";", ",").split(",") if isinstance(value, str) else value
     numbers: list[int] = []
     for item in items if isinstance(items, Iterable) else [items]:

@@ -19,7 +19,7 @@ from picosla_fw.branches import (
     counter_slots,
     start_branches,
 )
-from picosla_fw.chance import high_half, stir
+from picosla_fw.chance import stir
 from picosla_fw.dialect import Config, const, inline, ptr16, ptr32, uint
 from picosla_fw.slots import MEMORY
 from picosla_fw.tree import leaf_of
@@ -62,26 +62,23 @@ def start(base: int, state: ptr32, hints: int) -> None:
 
 
 @inline
-def learn(base: int, state: ptr32, action: int, penalty: int, loss: int, bits: uint) -> None:
+def learn(base: int, state: ptr32, action: int, penalty: int, loss: int, word: uint) -> None:
     chances = ptr16(base + MEMORY)
     certain = state[CERTAIN]
-    bits = stir(bits)
-    gain = (state[_GAINS + penalty] + int(bits >> 19)) >> 13
-    bits = stir(bits)
-    dither = high_half(bits)
-    taken = leaf_of(state, action)
-    node = taken >> 1
-    gaining = taken ^ -penalty  # bit k is 1 if the right side gains, k levels above the action
+    bits = stir(word)
+    gain = int(bits >> 18) + state[penalty + _GAINS] >> 14
+    dither = int(stir(bits) >> 17)
+    node = leaf_of(state, action)
+    bits = uint(-penalty ^ node)  # bit k is 1 if the right side gains, k levels above the action
+    node >>= 1
     while node:
         right = chances[node]
-        if gaining & 1:
-            chances[node] = right + int(uint((certain - right) * gain + dither) >> 16)
-        else:
-            chances[node] = right - int(uint(right * gain + dither) >> 16)
-        gaining >>= 1
+        chances[node] = ((int(bits & 1) * certain - right) * gain + dither >> 15) + right
+        bits >>= 1
         node >>= 1
     if state[_KICK]:
-        _add_addie_noise(base, state, taken >> 1, bits)
+        node = leaf_of(state, action)
+        _add_addie_noise(base, state, node >> 1, stir(stir(word)))
 
 
 @inline

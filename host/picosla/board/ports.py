@@ -43,9 +43,7 @@ def choose_pico() -> str | None:
     return _only_device(attached_picos())
 
 
-def wait_for_pico(
-    *, before: Collection[Pico] = (), serial_number: str | None = None, timeout: float = 20.0
-) -> str:
+def wait_for_pico(*, before: Collection[Pico] = (), serial_number: str | None = None, timeout: float = 20.0) -> str:
     """Return the device of the Pico with `serial_number` or, given none, of one that is not in `before`."""
     deadline = time.monotonic() + timeout
     while True:

@@ -1,6 +1,7 @@
 """The `picosla` command. Each subcommand's module imports the library only when it runs, to start fast."""
 
 import importlib
+import logging
 from typing import Any
 
 import click
@@ -34,3 +35,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="picosla")
 def main() -> None:
     """Find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""
+    library = logging.getLogger("picosla")  # its notices go to stderr
+    library.setLevel(logging.INFO)
+    library.handlers = [logging.StreamHandler()]

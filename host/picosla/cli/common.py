@@ -3,9 +3,12 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,6 +23,13 @@ def output_option(description: str, *, required: bool = True) -> Callable[[F], F
 def notice(message: str) -> None:
     """Tell the user something that is not the result, so on stderr."""
     click.echo(message, err=True)
+
+
+def progress_bar(total: int | None, unit: str) -> "tqdm[NoReturn]":
+    """On stderr, if that is a terminal, and gone when it is closed."""
+    from tqdm import tqdm
+
+    return tqdm(total=total, unit=unit, unit_scale=True, leave=False, disable=None)
 
 
 def report(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:

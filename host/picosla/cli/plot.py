@@ -10,9 +10,7 @@ from picosla.cli.common import force_option, json_option, notice, output_option,
 if TYPE_CHECKING:
     from picosla.runs.run import Run
 
-log_argument = click.argument(
-    "log", metavar="RUN.sla", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+log_argument = click.argument("log", metavar="RUN.sla", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
 
 def _split(text: str) -> list[str]:
@@ -59,9 +57,7 @@ def command(
     from picosla.runs.run import load
 
     run = load(log)
-    plot_run(
-        run, output, panels=_split(" ".join(panels)), stages=stages, first_action=int(from_one), force=force
-    )
+    plot_run(run, output, panels=_split(" ".join(panels)), stages=stages, first_action=int(from_one), force=force)
     report_written(run, output, as_json=as_json)
 
 

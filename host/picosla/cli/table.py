@@ -37,9 +37,7 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @_range_option("y")
 @_range_option("z")
 @click.option("--value", metavar="COLUMN", help="The column of a scan that holds the reading.")
-@click.option(
-    "--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between."
-)
+@click.option("--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between.")
 @click.option("--maximise", "--maximize", is_flag=True, help="High values are good; otherwise low ones are.")
 @click.option(
     "--scale",
@@ -102,9 +100,7 @@ def command(
         save_figure(surface_figure(surface.table, fine=surface.fine, labels=surface.labels), plot)
     result, lines = _summary(surface.table, surface.labels)
     lines += [f"Wrote {path}" for path in (output, plot) if path]
-    report(
-        result | {"output": output, "plot": plot, "notes": surface.notes}, "\n".join(lines), as_json=as_json
-    )
+    report(result | {"output": output, "plot": plot, "notes": surface.notes}, "\n".join(lines), as_json=as_json)
 
 
 def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:

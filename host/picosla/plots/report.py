@@ -91,8 +91,4 @@ def _heading(run: Run) -> list[str]:
     facts = f"Target: {run.target} · {count:,} record{'s' * (count != 1)}"
     if missing := missing_records(run):
         facts += f" · {missing:,} lost"
-    return [
-        line
-        for text in (facts, run.caption)
-        for line in textwrap.wrap(text, _CAPTION_CHARACTERS, max_lines=3)
-    ]
+    return [line for text in (facts, run.caption) for line in textwrap.wrap(text, _CAPTION_CHARACTERS, max_lines=3)]

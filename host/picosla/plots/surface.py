@@ -59,9 +59,7 @@ def surface_figure(table: Table, *, fine: Table | None = None, labels: Sequence[
             if dimensions < 2:
                 panels.curve(figure.add_subplot(cells[bank, 0]), fine)
             elif dimensions == 2:
-                panels.relief(
-                    figure.add_subplot(cells[bank, 0], projection="3d", computed_zorder=False), fine
-                )
+                panels.relief(figure.add_subplot(cells[bank, 0], projection="3d", computed_zorder=False), fine)
                 panels.map(figure.add_subplot(cells[bank, 1]), table, (0, 1))
             else:
                 for row, source in enumerate([fine, table] if fine else [table], bank * rows_each):
@@ -80,9 +78,7 @@ def surface_figure(table: Table, *, fine: Table | None = None, labels: Sequence[
 def _legend(figure: Figure, local_count: int) -> None:
     handles = [Line2D([], [], label="global optimum", **_GLOBAL)]
     if local_count:
-        label = (
-            "local optimum" if local_count <= MAX_LOCAL_OPTIMA else f"best {MAX_LOCAL_OPTIMA} local optima"
-        )
+        label = "local optimum" if local_count <= MAX_LOCAL_OPTIMA else f"best {MAX_LOCAL_OPTIMA} local optima"
         handles.append(Line2D([], [], label=label, **_LOCAL))
     handles += figure.axes[0].get_legend_handles_labels()[0]  # type: ignore[arg-type]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
@@ -91,9 +87,7 @@ def _legend(figure: Figure, local_count: int) -> None:
 class _Panels:
     """The views of one bank."""
 
-    def __init__(
-        self, table: Table, bank: int, best: list[int], labels: Sequence[str], norm: Normalize
-    ) -> None:
+    def __init__(self, table: Table, bank: int, best: list[int], labels: Sequence[str], norm: Normalize) -> None:
         self.table, self.bank, self.best, self.norm = table, bank, best, norm
         self.labels = labels if table.grid else ["action"]
         self.heights = table.penalties[bank, best]

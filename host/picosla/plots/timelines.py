@@ -83,9 +83,7 @@ def draw_learning_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
         names = {levels // 2: f"level {levels // 2 + 1}", levels - 1: f"level {levels}", 0: "level 1 (root)"}
         for level in range(levels if levels > 1 else 0):
             colour = colormaps[COLOUR_MAP](0.15 + 0.75 * level / (levels - 1))
-            _draw_line(
-                axes, iterations, branches[:, level], color=colour, linewidth=0.8, label=names.get(level)
-            )
+            _draw_line(axes, iterations, branches[:, level], color=colour, linewidth=0.8, label=names.get(level))
     axes.set(ylabel="probability", ylim=(-0.03, 1.03))
     marks.time_axis(axes, run)
     marks.finish(axes, run, title)
@@ -145,9 +143,7 @@ def _draw_series(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None
         bins = Bins.of(run, (end - first) // _COLUMNS)
         middles, extremes = broken_at_gaps(run, bins.middles, bins.extremes(values))
         # The outline is all that shows of a bin between two gaps.
-        axes.fill_between(
-            middles, *extremes.T, color=SKY, alpha=0.35, linewidth=0.2, label="range", rasterized=True
-        )
+        axes.fill_between(middles, *extremes.T, color=SKY, alpha=0.35, linewidth=0.2, label="range", rasterized=True)
     if width > 1:
         _draw_mean(axes, run, values, width)
 

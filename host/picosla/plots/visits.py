@@ -34,16 +34,12 @@ def check_stages(stages: Sequence[int]) -> None:
         )
 
 
-def draw_distribution(
-    axes: Axes, run: Run, *, stages: Sequence[int] | None = None, first_action: int = 0
-) -> None:
+def draw_distribution(axes: Axes, run: Run, *, stages: Sequence[int] | None = None, first_action: int = 0) -> None:
     """Visits to each action, from the start of the run up to each stage (a count of iterations)."""
     first, end = iteration_range(run)
     length = end - first
     if stages is None:
-        stages = [
-            -(-length // part) for part in ((1000, 100, 10, 1) if length > _LONG_RUN else (20, 5, 2, 1))
-        ]
+        stages = [-(-length // part) for part in ((1000, 100, 10, 1) if length > _LONG_RUN else (20, 5, 2, 1))]
     check_stages(stages)
     ends = sorted({min(stage, length) for stage in stages})
     group = -(-run.action_count // _MOST_BARS)

@@ -81,7 +81,9 @@ def _park(link: Link) -> None:
 
 
 class _Stream:
-    def __init__(self, link: Link, header: dict[str, Any], writer: log.LogWriter, controls: Controls, attached: bool) -> None:
+    def __init__(
+        self, link: Link, header: dict[str, Any], writer: log.LogWriter, controls: Controls, attached: bool
+    ) -> None:
         self._link, self._writer, self._controls, self._attached = link, writer, controls, attached
         self._first, self._record_bytes = header["first"], header["record_bytes"]
         self._next, self._missed = header["first"], header["missed"]

@@ -34,5 +34,4 @@ def _expected_penalties(prior: Any) -> NDArray[np.float64]:
         prior = load(prior)
     if isinstance(prior, Run):
         return prior.estimated_penalties()
-    first_bank: NDArray[np.float64] = load_table(prior).penalties[0]
-    return first_bank
+    return load_table(prior).penalties[0]

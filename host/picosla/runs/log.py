@@ -7,6 +7,7 @@ import json
 import os
 import struct
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from picosla.board.frames import Frame, FrameReader
 from picosla.errors import InputError
+from picosla.files import PathLike, check_output
 from picosla_fw.protocol import BLOCK_HEAD
 
 FORMAT = 1
@@ -46,6 +48,11 @@ class Records(NamedTuple):
         words = np.frombuffer(records, "u1" if record_bytes == 1 else "<u2")
         words, readings = (words[::2], words[1::2]) if record_bytes == 4 else (words, None)
         return cls((words >> 1).astype(np.int32), (words & 1).astype(np.uint8), readings)
+
+
+def check_log_path(output: PathLike | None, *, force: bool) -> Path:
+    """The log to write: the one named, or else one named for the time."""
+    return check_output(output or f"run-{datetime.now():%Y%m%d-%H%M%S}.sla", force=force)
 
 
 def opening(header: dict[str, Any]) -> bytes:

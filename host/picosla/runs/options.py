@@ -79,7 +79,7 @@ def resolve(
     if loaded is None and (stride != 1 or banks):
         raise InputError("--stride and --banks describe a table, and this run has none")
     actions, grid = (loaded.actions, loaded.grid) if loaded else _size(actions, grid)
-    if kind in ("table", "gpio") and (range is not None or maximise) or kind != "adc" and average != 1:
+    if (kind in ("table", "gpio") and (range is not None or maximise)) or (kind != "adc" and average != 1):
         raise InputError("--range and --maximise are for an adc or FILE.py plant, and --average for an adc")
     if kind != "table" and noise_bits:
         raise InputError("--noise-bits is for a table; a real plant brings its own noise")
@@ -188,7 +188,11 @@ def _schedule(table: Table | None, bank: int, switch_at: Any, switch_every: int 
         raise InputError("give --switch-at or --switch-every, not both")
     if (bank or switch_at is not None or switch_every) and (table is None or table.banks == 1):
         raise InputError("--bank and switching need a table with several banks; `picosla table --reflect` adds one")
-    moments = [] if switch_at is None else units.whole_numbers(switch_at, "--switch-at", below=MOST_ITERATIONS, most=MOST_SWITCHES)
+    moments = (
+        []
+        if switch_at is None
+        else units.whole_numbers(switch_at, "--switch-at", below=MOST_ITERATIONS, most=MOST_SWITCHES)
+    )
     if any(not 0 < later - earlier <= LONGEST_STAY for earlier, later in zip([0, *moments], moments, strict=False)):
         raise InputError(f"--switch-at must rise from 1, in steps of at most {LONGEST_STAY:,}, not {switch_at}")
     return {
@@ -208,7 +212,7 @@ def _reading_range(given: str | Sequence[float], kind: str) -> tuple[float, floa
 def _whole(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(value, numbers.Real) or not least <= value <= most or value != int(value):  # type: ignore[operator, call-overload]
         raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(value)  # type: ignore[call-overload, no-any-return]
+    return int(value)  # type: ignore[call-overload]
 
 
 def _fraction(name: str, value: Any) -> float:

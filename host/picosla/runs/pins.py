@@ -10,7 +10,9 @@ from picosla.targets.wiring import ADC_PINS
 FREE_PINS = (*range(23), *ADC_PINS)
 
 
-def check_pins(settings: Settings, *, digital: Iterable[int] | None = None, analog: Iterable[int] | None = None) -> None:
+def check_pins(
+    settings: Settings, *, digital: Iterable[int] | None = None, analog: Iterable[int] | None = None
+) -> None:
     """The inputs are the plant's one pin, unless `digital` and `analog` list others."""
     pins = settings.pins
     if digital is None:

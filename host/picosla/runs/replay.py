@@ -75,11 +75,12 @@ def _shares_of_visits(run: Run, marks: NDArray[np.int64], path: list[int]) -> ND
     """Of the recent visits to each node, the share that went on down the path."""
     leaves = _leaves(np.arange(run.action_count), run.action_count)
     depths = np.where(leaves >> run.settings.levels, run.settings.levels, run.settings.levels - 1)
-    shared = sum((depths > level) & (leaves >> np.maximum(depths - level - 1, 0) == node) for level, node in enumerate(path))
+    shared = sum(
+        (depths > level) & (leaves >> np.maximum(depths - level - 1, 0) == node) for level, node in enumerate(path)
+    )
     followed = np.asarray(shared, np.uint8)[run.actions]  # how far down the path each visit went
     counts = [np.bincount(followed[a:b], minlength=len(path) + 1) for a, b in zip([0, *marks], marks, strict=False)]
     reached = np.cumsum(np.cumsum(counts, axis=0)[:, ::-1], axis=1)[:, ::-1]
     window = max(1, len(marks) // 20)
     reached[window:] -= reached[:-window].copy()
-    shares: NDArray[np.float64] = (reached[:, 1:] + 0.5) / (reached[:, :-1] + 1)
-    return shares
+    return (reached[:, 1:] + 0.5) / (reached[:, :-1] + 1)

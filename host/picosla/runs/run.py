@@ -95,8 +95,7 @@ class Run:
         visits = np.bincount(self.actions[recent], minlength=self.action_count)
         sums = np.bincount(self.actions[recent], responses, minlength=self.action_count)
         typical = np.mean(sums[visits > 0] / visits[visits > 0]) if visits.any() else 0.5
-        estimate: NDArray[np.float64] = (sums + 3 * typical) / (visits + 3)
-        return estimate
+        return (sums + 3 * typical) / (visits + 3)
 
 
 def load(path: PathLike) -> Run:
@@ -131,7 +130,9 @@ def _build(header: dict[str, Any], blocks: list[Block], ending: dict[str, Any] |
     iterations = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
     iterations += np.arange(len(iterations))
     if ending is None:
-        end, missed = (int(firsts[-1] + counts[-1]), blocks[-1].missed) if blocks else (header["first"], header["missed"])
+        end, missed = (
+            (int(firsts[-1] + counts[-1]), blocks[-1].missed) if blocks else (header["first"], header["missed"])
+        )
         ending = {"reason": "unknown", "end": end, "missed": missed}
     tally = Tally()
     tally.add(records)

@@ -85,22 +85,26 @@ class Settings:
     def caption(self) -> str:
         shown = [f"{name.replace('_', ' ')} {value}" for name, value in self.options.items() if value is not False]
         scheme = f"{self.scheme} ({', '.join(shown)})" if shown else self.scheme
-        return f"{scheme} on {self.plant_name}, {self.actions:,} actions, seed {self.seed}, {format_hertz(self.rate_hz)}"
+        return (
+            f"{scheme} on {self.plant_name}, {self.actions:,} actions, seed {self.seed}, {format_hertz(self.rate_hz)}"
+        )
 
     def banks_at(self, elapsed: NDArray[np.int64]) -> NDArray[np.uint8]:
         """The table's bank after each of these numbers of iterations."""
         banks = self.table.banks if self.table else 1
         if not self.switch_at and not self.switch_every:
             return np.full(len(elapsed), self.bank, np.uint8)
-        switches = elapsed // self.switch_every if self.switch_every else np.searchsorted(self.switch_at, elapsed, "right")
+        switches = (
+            elapsed // self.switch_every if self.switch_every else np.searchsorted(self.switch_at, elapsed, "right")
+        )
         return ((self.bank + switches) % banks).astype(np.uint8)
 
     def to_units(self, readings: NDArray[np.uint16]) -> NDArray[np.float64]:
         """Logged readings in volts, or in the units of the user's `measure()`."""
         if self.plant == "adc":
-            return readings * (SUPPLY_VOLTS / FULL_SCALE)
+            return readings.astype(np.float64) * (SUPPLY_VOLTS / FULL_SCALE)
         low, high = self.range or (0, 1)
-        return low + (readings.astype(float) - USER_LOW) * ((high - low) / USER_SPAN)
+        return low + (readings.astype(np.float64) - USER_LOW) * ((high - low) / USER_SPAN)
 
     def config(self) -> dict[str, Any]:
         """What the firmware is told."""
@@ -141,7 +145,9 @@ class Settings:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Settings":
-        values = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+        values: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
+        }
         converted: dict[str, Any] = {
             "table": Table.from_json(stored["table"]) if stored["table"] else None,
             "hints": zlib.decompressobj().decompress(base64.b64decode(stored["hints"]), 1 << 16),

@@ -28,6 +28,9 @@ def simulated_wiring(settings: Settings) -> Wiring | None:
         if settings.plant == "gpio":
             return {pins.response: SUPPLY_VOLTS * (chance.random() < penalty)}
         level = (1 - penalty if settings.maximise else penalty) + chance.gauss(0, settings.simulate_noise)
-        return {pins.response: SUPPLY_VOLTS * (chance.random() < penalty), pins.adc: low + (high - low) * level}
+        return {
+            pins.response: SUPPLY_VOLTS * (chance.random() < penalty),
+            pins.adc: low + (high - low) * level,
+        }
 
     return Wiring(respond, settings.levels, pins.latch, pins.strobe, pins.invert)

@@ -28,7 +28,7 @@ class _Cost:
 
 
 # Fitted, with a little to spare, to what scripts/bench_chip.py measures on the emulated chip.
-_KERNEL_US = {"lrp": _Cost(2.9, 0.75, 2.9, 0.75)}
+_KERNEL_US = {"lrp": _Cost(3.2, 0.70, 3.2, 0.70)}
 _ADDIE_NOISE_US = 1.4  # for each level, as is the next
 _EXCLUSION_US = 0.25
 _READING_US = 1.5
@@ -63,7 +63,7 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE) -> int:
             settle + CLOCK_OVERHEAD + latency_us * _STEPS_PER_US,
             (usual_us + record_bytes * _LOG_BYTE_US) * _STEPS_PER_US,
             STEP_HZ * record_bytes / LINK_BYTES_PER_S,
-            STEP_HZ * (STALL_COVERED_S + 0.03) / layout.capacity,  # a table run also works ahead in the ring
+            STEP_HZ * (STALL_COVERED_S + 0.07) / layout.capacity,  # a table run also works ahead in the ring
         )
     )
 

@@ -87,14 +87,12 @@ def _check(node: ast.expr, names: Mapping[str, object], *, depth: int) -> None:
             node.value = float(value) if value <= sys.float_info.max else np.inf
         case ast.Name(id=name):
             if name not in names:
-                raise InputError(
-                    f"the formula uses {name!r}, but on this grid it has only {', '.join(names)}"
-                )
+                raise InputError(f"the formula uses {name!r}, but on this grid it has only {', '.join(names)}")
         case ast.UnaryOp(op=operator, operand=operand) if type(operator) in _OPERATORS:
             operands = [operand]
-        case (
-            ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right])
-        ) if type(op) in _OPERATORS:
+        case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
+            type(op) in _OPERATORS
+        ):
             operands = [left, right]
         case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
             if name not in _FUNCTIONS:

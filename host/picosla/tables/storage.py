@@ -99,8 +99,6 @@ def read_table_file(path: PathLike, *, entries: int | None, banks: int | None) -
     if path.suffix.lower() not in PROM_SUFFIXES:
         return read_csv(path)
     if entries is None:
-        raise InputError(
-            f"{path} is a PROM image, which does not record its size; give --actions and --banks"
-        )
+        raise InputError(f"{path} is a PROM image, which does not record its size; give --actions and --banks")
     banks = 1 if banks is None else check_count("the number of banks", banks, MAX_BANKS)
     return read_prom(path, entries=entries, banks=banks)

@@ -1,6 +1,6 @@
 """The `chip` target: the official MicroPython image on an emulated RP2040. It runs only while the host reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -67,13 +67,13 @@ class Chip:
         gpio = self.mcu.gpio
         return sum(1 << n for n in range(mask.bit_length()) if mask >> n & 1 and gpio[n].value == GPIOPinState.HIGH)
 
-    def wire(self, wiring: Wiring) -> Any:
+    def wire(self, wiring: Wiring) -> Callable[[], None]:
         """Connect a plant. Returns the function that disconnects it."""
         latch_mask = ((1 << wiring.levels) - 1) << wiring.latch_pin
 
         def on_strobe(state: GPIOPinState, _before: GPIOPinState) -> None:
             if state == GPIOPinState.HIGH:
-                for number, volts in wiring.answer(self.high_pins(latch_mask)).items():
+                for number, volts in wiring.respond(wiring.action(self.high_pins(latch_mask))).items():
                     self.mcu.gpio[number].set_input_value(is_high(volts))
                     if number in ADC_PINS:
                         self.mcu.adc.channel_values[ADC_PINS.index(number)] = adc_counts(volts)

@@ -1,6 +1,7 @@
 """The `emulator` target: the firmware under CPython. It runs only while the host reads, in virtual time."""
 
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from picosla.toolchain.interpreted import Runtime
 from picosla_fw.protocol import STEP_HZ
 
 _LONGEST_READ = STEP_HZ // 10
-_PASS = STEP_HZ // 100  # half of a table run's lookahead
+_PASS = STEP_HZ // 40  # under half of a table run's lookahead
 _MOST_TICKS_PER_PASS = 256  # half of the lookahead that the smallest ring allows
 _CTRL_C, _CTRL_D = b"\x03", b"\x04"
 
@@ -65,6 +66,15 @@ class Emulator:
         """Everything is lost but the files."""
         self.pins.high = 0
         self._boot()
+
+    def high_pins(self, mask: int) -> int:
+        """Those of the GPIOs in the mask that are driven high."""
+        return self.pins.high & mask
+
+    def wire(self, wiring: Wiring) -> Callable[[], None]:
+        """Connect a plant. Returns the function that disconnects it."""
+        self.pins.wiring = wiring
+        return lambda: setattr(self.pins, "wiring", None)
 
     def _boot(self) -> None:
         before, self.hardware = self.hardware, VirtualHardware(self.files, self.pins)

@@ -20,7 +20,7 @@ class VirtualPins:
         rising = levels & mask & ~self.high
         self.high = self.high & ~mask | levels & mask
         if self.wiring and rising >> self.wiring.strobe_pin & 1:
-            self._inputs = self.wiring.answer(self.high)
+            self._inputs = self.wiring.respond(self.wiring.action(self.high))
 
     def volts(self, number: int, *, undriven: float) -> float:
         return self._inputs.get(number, undriven)

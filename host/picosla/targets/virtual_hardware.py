@@ -40,7 +40,13 @@ class VirtualHardware:
             self.clock.catch_up()
 
     def identify(self) -> dict[str, Any]:
-        return {"machine": "emulator", "supported": True, "micropython": None, "cpu_hz": 125_000_000, "serial": ""}
+        return {
+            "machine": "emulator",
+            "supported": True,
+            "micropython": None,
+            "cpu_hz": 125_000_000,
+            "serial": "",
+        }
 
     def Clock(self, *arguments: Any) -> VirtualClock:
         self.clock = VirtualClock(lambda: self.steps, self.pins, *arguments)

@@ -20,9 +20,9 @@ class Wiring:
     strobe_pin: int = 16
     invert: bool = False
 
-    def answer(self, pins: int) -> Mapping[int, float]:
+    def action(self, pins: int) -> int:
         """`pins` has a bit for each GPIO that is high."""
-        return self.respond(((~pins if self.invert else pins) >> self.latch_pin) & ((1 << self.levels) - 1))
+        return ((~pins if self.invert else pins) >> self.latch_pin) & ((1 << self.levels) - 1)
 
 
 def is_high(volts: float) -> bool:

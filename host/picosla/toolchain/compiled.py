@@ -6,7 +6,6 @@ import hashlib
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,7 +22,7 @@ _PRELUDE = f"import numba\nfrom {__name__} import ptr8, ptr16, ptr32\n"
 _JIT = ast.parse("numba.njit(cache=True, nogil=True, error_model='numpy')", mode="eval").body
 
 
-def _pointer_cast(item: Any) -> Callable[[int], Any]:
+def _pointer_cast(item: Any) -> Any:
     def typed(_context: Any, address: Any) -> Any:
         pointer = numba.types.CPointer(item)
 
@@ -32,8 +31,7 @@ def _pointer_cast(item: Any) -> Callable[[int], Any]:
 
         return pointer(numba.types.intp), generate
 
-    cast: Callable[[int], Any] = intrinsic(typed)
-    return cast
+    return intrinsic(typed)
 
 
 ptr8, ptr16, ptr32 = (_pointer_cast(item) for item in (numba.types.uint8, numba.types.uint16, numba.types.uint32))

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 
 from picosla.toolchain import source
 from picosla.toolchain.source import PACKAGE, Module
-
-_REGISTER_LOCALS = 3  # viper keeps its first three locals, arguments included, in registers
+from picosla_fw.dialect import REGISTER_NAMES
 
 
 class Inliner:
@@ -107,19 +106,26 @@ class _Expansion(ast.NodeTransformer):
         return self.generic_visit(node) if pasted is None else pasted[0]
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.stmt]:
-        pasted = self._paste(node.value)
+        # The callee may work in the variable that is about to be overwritten, unless it is told its value.
+        target = ast.unparse(node.targets[0])
+        read = {each.id for each in ast.walk(node.value) if isinstance(each, ast.Name)}
+        pasted = self._paste(node.value, {target} - read)
         if pasted is None:
             return self.generic_visit(node)
         statements, result = pasted
         if result is None:
             raise SyntaxError(f"{self._module.name}: {ast.unparse(node.value)} returns nothing")
+        if ast.unparse(result) == target:
+            return statements
         return [*statements, ast.Assign([self.visit(each) for each in node.targets], result, lineno=0)]
 
-    def _paste(self, node: ast.expr) -> tuple[list[ast.stmt], ast.expr | None] | None:
+    def _paste(self, node: ast.expr, spare: Iterable[str] = ()) -> tuple[list[ast.stmt], ast.expr | None] | None:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id not in self._live:
             found = self._inliner.inlinable(self._module, node.func.id)
             if found:
-                return self._inliner.paste(*found, [self.visit(each) for each in node.args], self._live)
+                return self._inliner.paste(
+                    *found, [self.visit(each) for each in node.args], self._live.difference(spare)
+                )
         return None
 
 
@@ -137,20 +143,22 @@ def fold_constants(module: Module, statement: ast.stmt) -> ast.stmt:
     return folded
 
 
-def declare_hottest_first(function: ast.FunctionDef) -> None:
-    """Give viper's spare registers to the locals of the inner loops. A bare annotation emits no code."""
-    heat = dict.fromkeys(sorted(_assigned(function.body) - {each.arg for each in function.args.args}), 0)
+def allocate_registers(function: ast.FunctionDef) -> None:
+    """Viper keeps a function's first locals in registers, so make those the dialect's register names.
 
-    def weigh(node: ast.AST, weight: int) -> None:
-        if isinstance(node, ast.Name) and node.id in heat:
-            heat[node.id] += weight
-        for child in ast.iter_child_nodes(node):
-            weigh(child, weight * 8 if isinstance(node, ast.While | ast.For) else weight)
-
-    weigh(function, 1)
-    spare = max(0, _REGISTER_LOCALS - len(function.args.args))
-    hottest = sorted(heat, key=heat.__getitem__, reverse=True)[:spare]
-    function.body[:0] = [ast.AnnAssign(ast.Name(name, ast.Store()), ast.Name("int"), simple=1) for name in hottest]
+    A bare annotation declares one and emits no code. A lone argument is moved aside to free its register.
+    """
+    wanted = [name for name in REGISTER_NAMES if name in _assigned(function.body)]
+    arguments = function.args.args
+    opening: list[ast.stmt] = []
+    if len(arguments) == 1 and ast.unparse(arguments[0].annotation or ast.Pass()) == "int" and "node" in wanted:
+        opening = [_assignment(arguments[0].arg, ast.Name("node"))]
+        arguments[0].arg = "node"
+    declared = [name for name in wanted if name not in (each.arg for each in arguments)]
+    function.body[:0] = [
+        *(ast.AnnAssign(ast.Name(name), ast.Name("int"), simple=1) for name in declared),
+        *opening,
+    ]
 
 
 def without_docstring(body: list[ast.stmt]) -> list[ast.stmt]:

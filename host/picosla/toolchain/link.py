@@ -6,7 +6,7 @@ import dataclasses
 import functools
 
 from picosla.toolchain import source
-from picosla.toolchain.inline import Inliner, declare_hottest_first, fold_constants, without_docstring
+from picosla.toolchain.inline import Inliner, allocate_registers, fold_constants, without_docstring
 from picosla.toolchain.source import PACKAGE, Module
 from picosla_fw.schemes import SCHEMES
 
@@ -43,7 +43,7 @@ def linked(name: str, *, for_board: bool) -> str:
     if for_board:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, _VIPER):
-                declare_hottest_first(node)
+                allocate_registers(node)
     text = ast.unparse(ast.fix_missing_locations(tree))
     return text + "\n" if text else ""
 

@@ -38,7 +38,10 @@ def main_py() -> str:
 @functools.cache
 def build_id() -> str:
     """Changes whenever the code on a board would. Read as text, so that line endings do not count."""
-    paths = [*module_paths().values(), *(Path(__file__).with_name(f"{n}.py") for n in ("source", "link", "inline"))]
+    paths = [
+        *module_paths().values(),
+        *(Path(__file__).with_name(f"{n}.py") for n in ("source", "link", "inline")),
+    ]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 

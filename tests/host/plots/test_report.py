@@ -151,9 +151,7 @@ def test_a_tables_name_stays_text(tmp_path):
     assert name in "".join(drawing.getroot().itertext())
 
 
-@pytest.mark.parametrize(
-    "options", [{"panels": ["maps"]}, {"stages": [0]}, {"stages": []}, {"stages": [2.5]}]
-)
+@pytest.mark.parametrize("options", [{"panels": ["maps"]}, {"stages": [0]}, {"stages": []}, {"stages": [2.5]}])
 def test_bad_options_write_nothing(tmp_path, options):
     with pytest.raises(InputError, match=r"panel|stages"):
         plot_run(neville(), tmp_path / "a.png", **options)

@@ -7,9 +7,7 @@ from picosla.tables import Table, load_table
 
 
 def marks(panel, marker):
-    return [
-        point for line in panel.lines if line.get_marker() == marker for point in line.get_xydata().tolist()
-    ]
+    return [point for line in panel.lines if line.get_marker() == marker for point in line.get_xydata().tolist()]
 
 
 def test_the_optima_are_marked_where_they_are():

@@ -58,9 +58,7 @@ def test_image_bytes(tmp_path):
 def test_images_need_the_right_sizes(tmp_path, name):
     neville, path = load_table("neville"), tmp_path / name
     save_table(neville, path)
-    np.testing.assert_array_equal(
-        load_table(path, grid=(16, 4), banks=2, stride=2).prom, neville.prom[:, ::2]
-    )
+    np.testing.assert_array_equal(load_table(path, grid=(16, 4), banks=2, stride=2).prom, neville.prom[:, ::2])
     for actions, banks in [(None, 2), (128, None), (64, 2), (128, 3), (256, 2), (1024, 2)]:
         with pytest.raises(InputError, match="--actions"):
             load_table(path, actions=actions, banks=banks)
@@ -79,8 +77,6 @@ def test_damaged_files_load_or_raise_input_errors(tmp_path, name):
     clean = path.read_bytes()
     for _ in range(400):
         at = rng.randrange(len(clean))
-        path.write_bytes(
-            clean[:at] + bytes(rng.choices(b'019,.-:e"\n\xff', k=rng.randrange(3))) + clean[at + 1 :]
-        )
+        path.write_bytes(clean[:at] + bytes(rng.choices(b'019,.-:e"\n\xff', k=rng.randrange(3))) + clean[at + 1 :])
         with contextlib.suppress(InputError):
             assert load_table(path, actions=4, banks=2).penalties.max() <= 1

@@ -1,0 +1,93 @@
+"""`picosla flash`: from a board in any state to one that shakes hands."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from picosla.board import bootsel, ports
+from picosla.board.deploy import Repl
+from picosla.board.faults import explain_fault
+from picosla.board.image import find_image
+from picosla.board.link import Link, Port, check_firmware
+from picosla.errors import BoardError, InputError
+from picosla.files import PathLike
+from picosla.targets.opening import open_port
+from picosla.toolchain.board_files import board_files
+from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
+
+_LOG = logging.getLogger(__name__)
+_AUTOSTART_PATHS = [f"{DATA_FOLDER}/{name}" for name in (AUTOSTART, AUTOSTART_NOTES)]
+_DRIVE_WAIT_S = 20.0
+
+
+def flash(
+    port: PathLike | Port = "auto",
+    *,
+    image: PathLike | None = None,
+    drive: PathLike | None = None,
+    reinstall: bool = False,
+    autostart: Mapping[str, bytes] | None = None,
+    on_copied: Callable[[int, int], object] = lambda done, total: None,
+) -> dict[str, Any]:
+    """Install the firmware, and MicroPython first if the board is in BOOTSEL mode. Returns what was done.
+
+    `autostart` is from `picosla.runs.standalone.autostart_files`; without it, the board boots idle.
+    A named port needs nothing but MicroPython on the board: no USB descriptors and no download.
+    """
+    if port == "emulator":
+        raise InputError("the emulator needs no flashing: it always runs this picosla's firmware")
+    if reinstall:
+        port = _reinstall(port, image, drive)
+    elif port == "auto" or drive:
+        port = _find_or_install(port, image, drive)
+    with open_port(port, may_emulate=False, image=image) as opened:
+        repl = Repl(opened)
+        repl.check_supported()
+        files = board_files(repl.mpy_version) | dict(autostart or {})
+        deployment = repl.deploy(files, remove=_AUTOSTART_PATHS, on_copied=on_copied)
+        hello = Link(opened).restart()
+    check_firmware(hello)
+    if autostart and hello["last"] and "fault" in hello["last"]:
+        raise BoardError(f"the stored run does not start: {explain_fault(hello['last'])}")
+    if _AUTOSTART_PATHS[0] in deployment.removed:
+        _LOG.warning("The board no longer starts a run at power-up; --autostart stores one. Its saved state is kept.")
+    identity = {key: hello[key] for key in ("machine", "micropython", "protocol", "build", "autostart")}
+    return {"target": opened.target, "port": str(port), **identity, **asdict(deployment)}
+
+
+def _find_or_install(port: PathLike | Port, image: PathLike | None, drive: PathLike | None) -> PathLike | Port:
+    boot_drive = bootsel.find_drive(Path(drive) if drive else None)
+    if boot_drive:
+        return _install(port, boot_drive, find_image(Path(image) if image else None))
+    if device := ports.choose_pico():
+        return device
+    raise BoardError("no Pico is attached. For a new one, hold its BOOTSEL button while you plug it in")
+
+
+def _reinstall(port: PathLike | Port, image: PathLike | None, drive: PathLike | None) -> PathLike | Port:
+    uf2 = find_image(Path(image) if image else None)  # first, since a board in BOOTSEL mode is of no use
+    with open_port(port, may_emulate=False, image=image) as opened:
+        Repl(opened).enter_bootloader()
+    deadline = time.monotonic() + _DRIVE_WAIT_S
+    while time.monotonic() < deadline:
+        time.sleep(0.5)
+        if (not drive or Path(drive, "INFO_UF2.TXT").exists()) and (
+            found := bootsel.find_drive(Path(drive) if drive else None)
+        ):
+            return _install("auto", found, uf2)
+    raise BoardError("the board's drive did not appear; mount it, and run `picosla flash --drive FOLDER`")
+
+
+def _install(port: PathLike | Port, drive: Path, image: Path) -> PathLike | Port:
+    before = ports.attached_picos()
+    _LOG.info("Installing %s on %s", image.name, drive)
+    bootsel.install_micropython(drive, image)
+    if port == "auto":
+        return ports.wait_for_pico(before=before)
+    deadline = time.monotonic() + _DRIVE_WAIT_S
+    while str(port).startswith("/") and not Path(str(port)).exists() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return port

@@ -1,0 +1,57 @@
+"""`picosla flash`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from picosla.cli.common import json_option, progress_bar, report
+from picosla.cli.run_options import given, port_options, run_options
+
+
+@click.command()
+@click.argument("table", required=False)
+@port_options()
+@click.option("--drive", type=click.Path(path_type=Path), help="The BOOTSEL drive, if it is not found.")
+@click.option("--reinstall", is_flag=True, help="Install MicroPython again on a board that has it.")
+@click.option("--autostart", is_flag=True, help="Store the run that the options below describe, to start at power-up.")
+@click.option("--iterations", type=int, help="[default: 0, which is for ever]")
+@run_options
+@json_option
+def command(
+    port: str,
+    image: Path | None,
+    drive: Path | None,
+    reinstall: bool,
+    autostart: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Install the firmware on a Pico.
+
+    For a new board, hold BOOTSEL while you plug it in, and MicroPython is installed first. Only changed
+    files are copied. A main.py that is not picosla's is kept on the board as main.py.bak.
+    """
+    from picosla.board.flashing import flash
+    from picosla.runs.options import resolve
+    from picosla.runs.standalone import autostart_files
+
+    if given(options) and not autostart:
+        raise click.UsageError("a table and the options of a run go with --autostart")
+    stored = (
+        autostart_files(resolve(**given(options | {"iterations": options["iterations"] or 0}))) if autostart else None
+    )
+    with progress_bar(None, "B") as bar:
+
+        def on_copied(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        result = flash(port, image=image, drive=drive, reinstall=reinstall, autostart=stored, on_copied=on_copied)
+    lines = [
+        f"{result['machine']} on {result['port']}: MicroPython {result['micropython']}, picosla {result['build']}.",
+        f"{len(result['copied'])} files copied and verified, {len(result['unchanged'])} unchanged.",
+        result["backup"] and f"The board's own main.py is kept as {result['backup']}.",
+        result["autostart"] and "It is running by itself, and will at every power-up.",
+    ]
+    report(result, "\n".join(filter(None, lines)), as_json=as_json)

@@ -1,0 +1,48 @@
+"""`picosla run`: SLOG."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from picosla.cli.common import force_option, json_option, output_option
+from picosla.cli.run_options import given, port_options, run_options
+
+
+@click.command()
+@click.argument("table", required=False)
+@output_option("The log to write.  [default: run-DATE-TIME.sla]", required=False)
+@port_options()
+@click.option("--iterations", type=int, help="0 runs until you stop it.  [default: 2000]")
+@run_options
+@click.option("--resume", is_flag=True, help="Go on from the state that --save-every left on the board.")
+@click.option("--repeat", metavar="RUN.sla", help="Take every setting from an earlier log.")
+@force_option
+@json_option
+def command(
+    output: Path | None,
+    port: str,
+    image: Path | None,
+    repeat: str | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run the automaton and log every iteration.
+
+    TABLE is a built-in name (neville, needle), a CSV or a PROM image. The exit status is 3 if records were
+    lost, and 1 if the run broke off; the log opens either way.
+    """
+    from picosla.cli.watching import conclude, watching
+    from picosla.runs.log import check_log_path
+    from picosla.runs.options import resolve
+    from picosla.runs.run import load
+    from picosla.runs.running import run_to_log
+
+    if repeat and given(options):
+        raise click.UsageError(f"--repeat takes every setting from the log, so not {next(iter(given(options)))}")
+    settings = load(repeat).settings if repeat else resolve(**given(options))
+    path = check_log_path(output, force=force)
+    with watching(settings.iterations) as controls:
+        summary = run_to_log(settings, path, port=port, image=image, controls=controls)
+    conclude(summary | {"output": str(path)}, as_json=as_json, endless=not settings.iterations)

@@ -1,0 +1,90 @@
+"""What the user sees and can do while a board is logged: progress, the stop key, and the summary."""
+
+import os
+import select
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from picosla.cli.common import notice, progress_bar, report
+from picosla.runs.controls import Controls
+from picosla.runs.summary import ORDERLY, describe, describe_ending
+
+LOST_RECORDS_STATUS = 3
+INTERRUPTED_STATUS = 130
+_STOP_KEYS = set(b"qQsS\r\n")
+_KEY_POLL_S = 0.05
+
+
+@contextmanager
+def watching(iterations: int) -> Iterator[Controls]:
+    """`iterations` is 0 for a run with no end."""
+    with ExitStack() as stack:
+        bar = stack.enter_context(progress_bar(iterations or None, "it"))
+        controls = Controls(lambda done: bar.update(done - bar.n))
+        if not iterations and (read_key := stack.enter_context(_keyboard())):
+            notice("Press q to stop.")
+            finished = threading.Event()
+            listener = threading.Thread(target=_listen, args=(read_key, controls, finished), daemon=True)
+            listener.start()
+            stack.callback(listener.join)
+            stack.callback(finished.set)
+        yield controls
+
+
+def conclude(summary: dict[str, Any], *, as_json: bool, endless: bool) -> None:
+    """Print the summary, and exit with the status that it calls for."""
+    report(summary, describe(summary) + f"\n{'Log':<15}{summary['output']}", as_json=as_json)
+    if summary["ending"] == "parked":
+        if not endless:
+            sys.exit(INTERRUPTED_STATUS)
+    elif summary["ending"] not in ORDERLY:
+        raise click.ClickException(str(describe_ending(summary)))
+    if summary["lost_records"]:
+        notice(f"{summary['lost_records']:,} records were lost on the way; the log shows where.")
+        sys.exit(LOST_RECORDS_STATUS)
+
+
+def _listen(read_key: Callable[[], bytes | None], controls: Controls, finished: threading.Event) -> None:
+    while not finished.wait(_KEY_POLL_S) and (keys := read_key()) is not None:
+        if _STOP_KEYS.intersection(keys):
+            controls.request = controls.request or "stop"
+
+
+@contextmanager
+def _keyboard() -> Iterator[Callable[[], bytes | None] | None]:
+    """Yields a function that returns the keys pressed, or None once there can be no more."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        yield lambda: msvcrt.getch() if msvcrt.kbhit() else b""
+        return
+    import termios
+    import tty
+
+    with ExitStack() as stack:
+        if os.isatty(0):
+            if _in_background():  # touching the terminal would suspend us
+                yield None
+                return
+            stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
+            tty.setcbreak(0, termios.TCSANOW)
+        yield _read_keys
+
+
+def _read_keys() -> bytes | None:
+    try:
+        return (os.read(0, 64) or None) if select.select([0], [], [], 0)[0] else b""
+    except OSError:  # nohup leaves an input that cannot be read
+        return None
+
+
+def _in_background() -> bool:
+    try:
+        return os.tcgetpgrp(0) != os.getpgrp()
+    except OSError:  # not our controlling terminal, so it has no say over us
+        return False

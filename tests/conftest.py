@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from picosla.board.image import cached_image_path
+from picosla.targets.emulator import Emulator
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share the booted chip go to one worker."""
+    for item in items:
+        if (
+            "chip" in item.fixturenames
+            or (getattr(item, "callspec", None)
+            and item.callspec.params.get("board") == "chip")
+        ):
+            item.add_marker(pytest.mark.xdist_group("chip"))
+
+
+@pytest.fixture(scope="session")
+def image():
+    """The official image, or the one that PICOSLA_TEST_IMAGE names. Tests never download it."""
+    path = Path(os.environ.get("PICOSLA_TEST_IMAGE") or cached_image_path())
+    if not path.is_file():
+        pytest.skip(f"the chip tests need the MicroPython image at {path}")
+    return path
+
+
+@pytest.fixture(scope="session")
+def chip(image):
+    """One emulated RP2040 for all the tests, since it is slow to boot. It may remember a real plant."""
+    from picosla.targets.chip import Chip
+    from picosla.toolchain.board_files import board_files
+
+    return Chip(image, board_files())
+
+
+@pytest.fixture
+def emulator():
+    emulator = Emulator()
+    yield emulator
+    emulator.close()
+
+
+@pytest.fixture(params=["emulator", "chip"])
+def board(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,71 @@
+"""`flash`, against the official image on the emulated chip."""
+
+import json
+
+import pytest
+
+import picosla
+from bench import Cable
+from picosla.board import ports
+from picosla.board.deploy import Repl
+from picosla.errors import BoardError
+from picosla.toolchain.board_files import STAMP, board_files
+
+THEIR_MAIN = b"import time\nwhile True:\n    time.sleep_ms(5)\n"
+
+
+def chip_with(image, files):
+    from picosla.targets.chip import Chip
+
+    return Chip(image, files)
+
+
+def test_flash_and_run_over_a_pty_keep_what_was_there(image, tmp_path):
+    theirs = {"main.py": THEIR_MAIN, "main.py.bak": b"older", "picosla_fw/stale.py": b"", "data.txt": b"mine"}
+    # Most of the firmware is there already, since copying is slow on an emulated chip.
+    ours = {path: content for path, content in board_files().items() if len(content) > 1500}
+    chip = chip_with(image, ours | theirs | {"picosla_fw/outbox.mpy": b"damaged"})
+    with Cable(chip) as cable:
+        first, second = (cable.picosla("flash", "--json") for _ in range(2))
+        ran = cable.picosla("run", "needle", "--rate", "5kHz", "--iterations", 99, "-o", tmp_path / "r.sla", "--json")
+    assert first.returncode == 0, first.stderr
+    first, second = json.loads(first.stdout), json.loads(second.stdout)
+    assert set(first["copied"]) == set(board_files()) - set(ours) | {"picosla_fw/outbox.mpy"}
+    assert (first["backup"], first["removed"], first["copied"][-1]) == ("main.py.bak1", ["picosla_fw/stale.py"], STAMP)
+    assert (second["copied"], second["backup"]) == ([], None)
+    assert json.loads(ran.stdout)["iterations"] == 99
+    kept = Repl(chip).evaluate("[open(name, 'rb').read() for name in ('main.py.bak1', 'main.py.bak', 'data.txt')]")
+    assert kept == [THEIR_MAIN, b"older", b"mine"]
+
+
+def test_bootsel_installs_micropython_and_waits_for_the_port(image, tmp_path, monkeypatch):
+    (tmp_path / "INFO_UF2.TXT").write_text("UF2 Bootloader v3.0\nModel: Raspberry Pi RP2\nBoard-ID: RPI-RP2\n")
+    files = board_files()
+    del files["main.py"]
+    # The board that appears boots from the very file that was copied to the drive.
+    monkeypatch.setattr(ports, "wait_for_pico", lambda before: chip_with(next(tmp_path.glob("*.uf2")), files))
+    result = picosla.flash(drive=tmp_path, image=image)
+    assert result["copied"] == ["main.py"]
+    assert "RP2040" in result["machine"]
+
+
+def test_run_names_the_cure_for_missing_or_old_firmware(image):
+    with pytest.raises(BoardError, match="picosla flash"):
+        picosla.run("needle", port=chip_with(image, {}))
+    with pytest.raises(BoardError, match=r"firmware older.*picosla flash"):
+        picosla.run("needle", port=chip_with(image, board_files() | {STAMP: b"BUILD = 'older'"}))
+
+
+def test_source_is_deployed_where_compiled_files_would_not_load(image):
+    files = board_files(mpy_version=7)
+    assert all(path.endswith(".py") for path in files)
+    options = {"scheme": "lrp", "iterations": 100, "seed": 1, "rate": 20_000}
+    run = picosla.run("neville", port=chip_with(image, files), **options)
+    assert run.actions.tolist() == picosla.run("neville", port="emulator", **options).actions.tolist()
+
+
+def test_no_board_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(ports, "attached_picos", list)
+    monkeypatch.setattr("picosla.board.bootsel.find_drive", lambda drive: None)
+    with pytest.raises(BoardError, match="BOOTSEL"):
+        picosla.flash()
