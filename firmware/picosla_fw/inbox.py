@@ -17,9 +17,11 @@ DAMAGED: Config = {"do": "damaged"}
 
 def parse(line: bytes) -> Config:
     try:
-        if int(line[:8], 16) == binascii.crc32(line[8:]):
-            command: Config = json.loads(line[8:])
-            if isinstance(command, dict) and "do" in command:
+        view, tab = memoryview(line), line.find(b"\t")
+        if int(line[:8], 16) == binascii.crc32(view[8:]):
+            command: Config = json.loads(line[8:tab] if tab > 0 else line[8:])
+            if isinstance(command, dict) and "do" in command and "id" in command:
+                command["data"] = view[tab + 1 :]
                 return command
     except ValueError:
         pass

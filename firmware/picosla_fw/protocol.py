@@ -15,7 +15,7 @@ BLOCK = const(ord("B"))  # sequence u32, first iteration u64, ticks missed so fa
 FILLER = const(ord("F"))  # nothing; for timing the link
 BLOCK_HEAD = const(20)
 
-# Host to board, a line: CRC-32 of the JSON in eight hex digits, then a JSON object.
+# Host to board, a line: the CRC-32 of the rest in eight hex digits, a JSON object, and perhaps a tab and base64.
 LINE_BYTES = const(2048)
 KEEP_ALIVE = const(ord("~"))  # alone on a line
 HOST_TIMEOUT_MS = const(2000)

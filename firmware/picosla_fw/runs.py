@@ -22,7 +22,7 @@ class Run:
 
     def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
         config = engine.config
-        self._engine, self._plant, self._outbox, self._words = engine, plant, outbox, engine.arena.words
+        self._engine, self._plant, self._words = engine, plant, engine.arena.words
         self.first = first
         self.done, self.missed = Count(first), Count(0)
         self._end = first + (config["iterations"] or _FOR_EVER)
@@ -101,6 +101,7 @@ class TableRun(Run):
         self._reach = self._lookahead
         # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
         self._batch = (PACKET - (PACKET >> 4)) >> engine.layout.width
+        self._pump = outbox.pump  # binding a method allocates
         self._clock.stream_ring()
 
     def _completed(self) -> int:
@@ -114,7 +115,7 @@ class TableRun(Run):
 
     @micropython.native
     def _work(self) -> None:
-        iterate, arena, pump = self._engine.kernel.iterate, self._engine.arena.address, self._outbox.pump
+        iterate, arena, pump = self._engine.kernel.iterate, self._engine.arena.address, self._pump
         words = self._words
         for _ in range(
             min(_BATCHES_PER_POLL, (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch)

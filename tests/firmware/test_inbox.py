@@ -10,7 +10,7 @@ def test_no_damaged_or_senseless_line_stops_the_board(emulator):
     rng = random.Random(0)
     values = [None, -1, 1 << 70, "x", [], {}, {"actions": 5}, "AAAA"]
     names = ["load", "put", "start", "probe", "notes", "attach", "detach", "flood", "hello", "", 5, None]
-    keys = ["config", "protocol", "region", "offset", "data", "actions", "id"]
+    keys = ["config", "protocol", "region", "offset", "actions", "id"]
     for number in range(600):
         command = {"do": rng.choice(names)} | {rng.choice(keys): rng.choice(values) for _ in range(3)}
         line = bytearray(command_line(number, command))

@@ -13,7 +13,7 @@ from mpremote.transport_serial import SerialTransport
 
 from picosla.board.link import PATIENCE_S, Port
 from picosla.errors import BoardError
-from picosla.toolchain.board_files import STAMP
+from picosla.toolchain.board_files import MPY_VERSION, STAMP
 from picosla.toolchain.source import PACKAGE
 
 OLDEST_MICROPYTHON = (1, 25)
@@ -71,10 +71,10 @@ class Repl:
     def check_supported(self) -> None:
         if "RP2040" not in self.machine:
             raise BoardError(f"this board is a {self.machine}; picosla knows only the RP2040, as on a Pico")
-        if self.version < OLDEST_MICROPYTHON:
+        if self.version < OLDEST_MICROPYTHON or self.mpy_version & 0x3FF != MPY_VERSION:
             raise BoardError(
-                f"the board has MicroPython {'.'.join(map(str, self.version))} and picosla needs 1.25 or later; "
-                "`picosla flash --reinstall` updates it and keeps the files"
+                f"the board has MicroPython {'.'.join(map(str, self.version))}, and picosla needs 1.25 or a later one "
+                "that loads .mpy version 6.3; `picosla flash --reinstall` installs one and keeps the board's files"
             )
 
     def execute(self, code: str) -> None:

@@ -46,7 +46,7 @@ def flash(
     with open_port(port, may_emulate=False, image=image) as opened:
         repl = Repl(opened)
         repl.check_supported()
-        files = board_files(repl.mpy_version) | dict(autostart or {})
+        files = board_files() | dict(autostart or {})
         deployment = repl.deploy(files, remove=_AUTOSTART_PATHS, on_copied=on_copied)
         hello = Link(opened).restart()
     check_firmware(hello)

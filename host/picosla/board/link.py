@@ -20,7 +20,7 @@ PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machi
 _RETRY_S = 1.0
 _GREETING_S = 3.0
 _KEEP_ALIVE_S = 0.25
-_PIECE_BYTES = 1200
+_PIECE_BYTES = 1440
 _PROMPT = b">>> "
 
 
@@ -45,15 +45,16 @@ class NoFirmwareError(BoardError):
 
 
 def command_line(number: int, command: Mapping[str, Any]) -> bytes:
-    text = json.dumps({"id": number, **command}, separators=(",", ":")).encode()
+    fields = {"id": number, **command}
+    data = b"\t" + base64.b64encode(fields.pop("data")) if "data" in fields else b""
+    text = json.dumps(fields, separators=(",", ":")).encode() + data
     return b"%08x%s\n" % (zlib.crc32(text), text)
 
 
 def upload_commands(regions: Mapping[str, bytes]) -> Iterator[Message]:
     for region, content in regions.items():
         for offset in range(0, len(content), _PIECE_BYTES):
-            piece = base64.b64encode(content[offset : offset + _PIECE_BYTES]).decode()
-            yield {"do": "put", "region": region, "offset": offset, "data": piece}
+            yield {"do": "put", "region": region, "offset": offset, "data": content[offset : offset + _PIECE_BYTES]}
 
 
 class Link:

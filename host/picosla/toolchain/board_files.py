@@ -13,16 +13,15 @@ MPY_VERSION = 6 | 3 << 8  # what the pinned mpy-cross writes, as in `sys.impleme
 STAMP = f"{source.PACKAGE}/build.py"  # the firmware does not start without it
 
 
-def board_files(mpy_version: int = MPY_VERSION) -> dict[str, bytes]:
-    """Contents by path. Compiled, if the board loads this compiler's output; else source, which always loads."""
-    compiled = mpy_version & 0x3FF == MPY_VERSION
+def board_files() -> dict[str, bytes]:
+    """Contents by path. They are compiled here, since a board has no room to compile a kernel beside its arena."""
     paths = source.module_paths()
     files = {"main.py": source.main_py().encode()}
     for name in link.module_names():
         text = link.linked(name, for_board=True)
         is_package = name in paths and paths[name].stem == "__init__"
         path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
-        if text and compiled and path != STAMP:
+        if text and path != STAMP:
             files[path.removesuffix("py") + "mpy"] = _compile(path, text)
         elif text or is_package:
             files[path] = text.encode()

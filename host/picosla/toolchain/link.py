@@ -101,7 +101,7 @@ def _without_unused_imports(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 class _Stripper(ast.NodeTransformer):
-    """Drops docstrings and annotations, except viper's, which are its types."""
+    """Drops docstrings and annotations, except viper's, which are its types, and splits multiple assignments."""
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.body = without_docstring(node.body)
@@ -113,6 +113,15 @@ class _Stripper(ast.NodeTransformer):
         elif isinstance(node.returns, ast.Constant):
             node.returns = None
         return self.generic_visit(node)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.Assign]:
+        """`a, b = c, d` is unparsed with brackets, and MicroPython then allocates the tuple."""
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                read = [{ast.unparse(part) for part in ast.walk(value)} for value in values]
+                if not any(ast.unparse(each) in later for at, each in enumerate(targets) for later in read[at + 1 :]):
+                    return [ast.Assign([each], value, lineno=0) for each, value in zip(targets, values, strict=True)]
+        return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
         return ast.Assign([node.target], node.value, lineno=0) if node.value else None

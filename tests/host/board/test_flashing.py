@@ -56,12 +56,16 @@ def test_run_names_the_cure_for_missing_or_old_firmware(image):
         picosla.run("needle", port=chip_with(image, board_files() | {STAMP: b"BUILD = 'older'"}))
 
 
-def test_source_is_deployed_where_compiled_files_would_not_load(image):
-    files = board_files(mpy_version=7)
-    assert all(path.endswith(".py") for path in files)
-    options = {"scheme": "lrp", "iterations": 100, "seed": 1, "rate": 20_000}
-    run = picosla.run("neville", port=chip_with(image, files), **options)
-    assert run.actions.tolist() == picosla.run("neville", port="emulator", **options).actions.tolist()
+@pytest.mark.parametrize(
+    ("facts", "words"),
+    [({"machine": "Pico2 with RP2350"}, "RP2040"), ({"version": (1, 24, 1)}, "1.24.1"), ({"mpy_version": 7}, "6.3")],
+)
+def test_a_board_that_could_not_run_the_firmware_is_refused(image, facts, words):
+    repl = Repl(chip_with(image, {}))
+    repl.check_supported()
+    vars(repl).update(facts)
+    with pytest.raises(BoardError, match=words):
+        repl.check_supported()
 
 
 def test_no_board_is_a_clear_error(monkeypatch):
