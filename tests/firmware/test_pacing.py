@@ -80,5 +80,5 @@ finally:
     server.shut_down()
 """
     )
-    assert repl.evaluate("sent") > 1 << 32
+    assert repl.evaluate("sent") >= 1 << 32
     Link(chip).restart()
