@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from picosla.runs.run import Run as Run
     from picosla.runs.run import load as load
     from picosla.runs.running import run as run
+    from picosla.sweeps.sweeping import sweep as sweep
     from picosla.tables import Table as Table
     from picosla.tables import load_table as load_table
 
@@ -25,6 +26,7 @@ _HOMES = {
     "load_table": "tables",
     "plot_run": "plots.report",
     "run": "runs.running",
+    "sweep": "sweeps.sweeping",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,101 @@
+"""`picosla sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from picosla.cli.common import F, force_option, json_option, output_option, progress_bar, report
+from picosla.cli.run_options import given, group, prior_option, size_options, table_options
+from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
+
+if TYPE_CHECKING:
+    from picosla.sweeps.results import SweepResult
+
+
+def _range_options(function: F) -> F:
+    """Every scheme's options, taking ranges where `run` takes a number."""
+    options = []
+    for name, default in {name: value for _, own in SCHEMES.values() for name, value in own.items()}.items():
+        owners = ", ".join(scheme for scheme, (_, own) in SCHEMES.items() if name in own)
+        kind: dict[str, Any] = {"is_flag": True} if isinstance(default, bool) else {"metavar": "VALUES"}
+        options.append(click.option("--" + name.replace("_", "-"), help=f"{owners}: see `picosla run`.", **kind))
+    return group(*options)(function)
+
+
+@click.command()
+@click.argument("table")
+@output_option("A CSV with a row for each case. The figure goes beside it.", required=False)
+@click.option("--plot", type=click.Path(path_type=Path), help="The figure: .png, .svg or .pdf.")
+@click.option(
+    "--scheme",
+    "schemes",
+    type=click.Choice(list(SCHEMES), case_sensitive=False),
+    multiple=True,
+    default=[DEFAULT_SCHEME],
+    help="Repeat it to compare schemes.",
+)
+@click.option("--runs", type=int, default=100, help="Of each case.")
+@click.option("--iterations", type=int, help="In each run.  [default: 2000]")
+@click.option("--seed", type=int, default=0, help="Run i has this seed plus i.")
+@_range_options
+@prior_option
+@size_options
+@table_options
+@click.option("--workers", type=int, help="Threads.  [default: one for each core]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@force_option
+@json_option
+def command(
+    table: str,
+    output: Path | None,
+    plot: Path | None,
+    schemes: tuple[str, ...],
+    runs: int,
+    workers: int | None,
+    scheduler: str | None,
+    force: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compare schemes and their options over many runs.
+
+    Run i is the one that `picosla run --seed SEED+i` gives. VALUES is a number, a list like 0.25,0.5, or
+    FIRST:LAST:COUNT like 0.1:0.9:5, and applies to the schemes that have that option.
+    """
+    from picosla.sweeps.cases import expand
+    from picosla.sweeps.sweeping import check_outputs, run_cases, write_outputs
+
+    paths = check_outputs(output, plot, force=force)
+    cases = expand(table, schemes, **given(options))
+    with progress_bar(runs * len(cases) * cases[0].iterations, "it") as bar:
+        results = run_cases(cases, runs, workers=workers, scheduler=scheduler, progress=bar.update)
+    write_outputs(results, paths)
+    summary = {
+        "table": cases[0].plant_name,
+        "target": "host",
+        "platform": results[0].platform,
+        "workers": results[0].workers,
+        "results": [result.to_json() for result in results],
+    }
+    written = "".join(f"\nWrote {path}" for path in paths.values())
+    report(summary | paths, _describe(results) + written, as_json=as_json)
+
+
+def _describe(results: "list[SweepResult]") -> str:
+    from picosla.sweeps.results import label
+
+    first = results[0]
+    width = max(len("scheme"), *(len(label(result.settings)) for result in results))
+    lines = [
+        f"{first.settings.plant_name}: {first.runs:,} × {first.settings.iterations:,} iterations from seed "
+        f"{first.settings.seed}, on the host ({first.platform}: {first.workers})",
+        f"{'scheme':<{width}}  {'mean regret ± 95%':>22}  found best  iterations/s",
+    ]
+    for result in results:
+        regret = f"{result.mean_regret:,.1f}" + (f" ± {result.regret_margin:,.1f}" if result.runs > 1 else "")
+        lines.append(
+            f"{label(result.settings):<{width}}  {regret:>22}  {result.found_best:>10.1%}  "
+            f"{result.iterations_per_second / 1e6:>10.3g} M"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Many runs of the firmware's kernels, compiled for the host, and their statistics."""

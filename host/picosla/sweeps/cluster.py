@@ -1,0 +1,93 @@
+"""A Dask cluster as a sweep's platform. Its workers need the same picosla."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from picosla.errors import InputError, MissingExtraError, PicoslaError
+from picosla.runs.offline import OfflineEngine
+from picosla.runs.settings import Settings
+from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
+from picosla.sweeps.platforms import Platform, Progress
+
+CONNECT_S = 10
+_FIRST_WORKER_S = 60
+_STOP_CHECK_S = 0.5
+
+
+@contextmanager
+def cluster(address: str, cases: Sequence[Settings], progress: Progress) -> Iterator[Platform]:
+    try:
+        import distributed
+    except ImportError:
+        raise MissingExtraError("--scheduler", "dask") from None
+    for settings in cases:
+        OfflineEngine(settings, compiled=True)  # a bad option is refused here, and not by a worker
+    try:
+        client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from None
+
+    def submit(chunk: Chunk) -> Any:
+        return chunk.iterations, client.submit(_run_until_stopped, chunk, stop.name, pure=False)
+
+    def collect(submitted: Any) -> Scores:
+        iterations, future = submitted
+        try:
+            scores: Scores = future.result()
+        except (CancelledError, distributed.KilledWorker) as error:
+            raise PicoslaError(f"the cluster at {address} dropped part of the sweep: {error}") from None
+        progress(iterations)
+        return scores
+
+    with client:
+        stop = distributed.Event(client=client)
+        _prepare(client, list({settings.scheme: settings for settings in cases}.values()))
+        try:
+            yield Platform("dask", sum(client.nthreads().values()), submit, collect)
+        except KeyboardInterrupt:
+            stop.set()  # Dask cannot cancel a task that has begun
+            raise
+
+
+def _prepare(client: Any, cases: list[Settings]) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_FIRST_WORKER_S)
+    except TimeoutError:
+        raise PicoslaError(f"no worker joined the cluster in {_FIRST_WORKER_S} s") from None
+    ours = _kernel_names(cases)
+    try:
+        tasks = [client.submit(_warm_worker, cases, workers=[name], pure=False) for name in client.nthreads()]
+        alike = all(theirs == ours for theirs in client.gather(tasks))
+    except (ImportError, RuntimeError):  # Dask's word for a task that it cannot unpack
+        alike = False
+    if not alike:
+        raise PicoslaError("install this version of picosla on the cluster's scheduler and on every worker")
+
+
+def _kernel_names(cases: list[Settings]) -> list[str]:
+    """A compiled kernel is named for a hash of its text."""
+    return [OfflineEngine(settings, compiled=True).kernel.__name__ for settings in cases]
+
+
+def _warm_worker(cases: list[Settings]) -> list[str]:
+    for settings in cases:
+        warm_up(settings)
+    return _kernel_names(cases)
+
+
+def _run_until_stopped(chunk: Chunk, stop_name: str) -> Scores:
+    import distributed
+
+    checked = time.monotonic()
+
+    def pulse(_iterations: int) -> None:
+        nonlocal checked
+        if time.monotonic() - checked > _STOP_CHECK_S:
+            checked = time.monotonic()
+            if distributed.Event(stop_name).is_set():
+                raise PicoslaError("the sweep was stopped")
+
+    return run_chunk(chunk, pulse)
