@@ -23,5 +23,6 @@ _ADDIE = {"alpha": 0.437, "addie_bits": 12, "addie_clocks": None, "addie_noise":
 SCHEMES: dict[str, tuple[str, Config]] = {
     "lrp": ("lrp", dict(_ADDIE, beta=0.992)),
     "lri": ("lrp", _ADDIE),
+    "pursuit": ("pursuit", {"learning_rate": 0.02, "discretised": False}),
 }
 DEFAULT_SCHEME = "lrp"

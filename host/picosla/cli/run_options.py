@@ -59,6 +59,8 @@ scheme_options = group(
     click.option("--addie-bits", type=int, help="lrp, lri: the counter's width, 4 to 16.  [default: 12]"),
     click.option("--addie-clocks", type=int, help="lrp, lri: clocks an update.  [default: 3/32 of 2^bits]"),
     click.option("--addie-noise", is_flag=True, help="lrp, lri: give the ADDIE its own variance."),
+    click.option("--learning-rate", type=float, help="pursuit: the share that a reward moves.  [default: 0.02]"),
+    click.option("--discretised", "--discretized", is_flag=True, help="pursuit: equal steps, of half that rate."),
     prior_option,
 )
 

@@ -28,7 +28,10 @@ class _Cost:
 
 
 # Fitted, with a little to spare, to what scripts/bench_chip.py measures on the emulated chip.
-_KERNEL_US = {"lrp": _Cost(3.2, 0.70, 3.2, 0.70)}
+_KERNEL_US = {
+    "lrp": _Cost(3.2, 0.70, 3.2, 0.70),
+    "pursuit": _Cost(4.7, 1.68, 4.7, 1.68),
+}
 _ADDIE_NOISE_US = 1.4  # for each level, as is the next
 _EXCLUSION_US = 0.25
 _READING_US = 1.5
