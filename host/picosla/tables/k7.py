@@ -1,0 +1,136 @@
+"""Radio connectivity traces in the k7 format, as tables whose actions are the channels.
+
+A trace is a line of JSON, then a CSV with a row for each node that heard a burst of packets. A burst that
+a node missed altogether has no row, so it is inferred from the rows of the nodes that did hear it.
+"""
+
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from picosla.errors import InputError
+from picosla.files import PathLike
+from picosla.tables.table import MAX_BANKS, Floats, Table, check_count
+
+MAX_BYTES = 256 << 20  # once unpacked
+MAX_CHANNELS = 1024
+
+_COLUMNS = ("datetime", "src", "dst", "channel", "pdr")
+_BURST_GAP_S = 30  # a sender's rows on a channel belong to one burst unless they are further apart than this
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Action k of its tables is `channels[k]`."""
+
+    name: str
+    channels: tuple[int, ...]
+    start: float  # of the rows, in seconds of Unix time
+    end: float
+    heard: dict[tuple[str, str], Floats]  # for each link, rows of time, action and delivery ratio
+    bursts: dict[tuple[str, int], Floats]  # for each sender and action, the times at which its bursts began
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """Each (source, destination) with a row."""
+        return list(self.heard)
+
+    def table(self, source: str | int, destination: str | int, *, banks: int = 1) -> Table:
+        """The share of packets lost on each channel, with a bank for each of `banks` equal slices of time.
+
+        A channel keeps its value through a slice with no burst. One that was never heard loses everything.
+        """
+        check_count("the number of banks", banks, MAX_BANKS)
+        link = (str(source), str(destination))
+        if link not in self.heard:
+            example = " to ".join(self.links[0])
+            raise InputError(f"{self.name} has no link from {source} to {destination}; its first is {example}")
+        rows = self.heard[link]
+        penalties = np.ones((banks, len(self.channels)))
+        for action in np.unique(rows[:, 1]).astype(int).tolist():
+            times, _, delivered = rows[rows[:, 1] == action].T
+            bursts = self.bursts[link[0], action]
+            missed = np.delete(bursts, np.searchsorted(bursts, times, side="right") - 1)
+            elapsed = (np.concatenate([times, missed]) - self.start) / (self.end - self.start or 1)
+            slices = np.minimum(elapsed * banks, banks - 1).astype(int)
+            sent = np.bincount(slices, minlength=banks)
+            received = np.bincount(slices[: len(times)], delivered, minlength=banks)
+            latest = np.maximum.accumulate(np.where(sent, np.arange(banks), slices.min()))
+            penalties[:, action] = 1 - received[latest] / sent[latest]
+        return Table(penalties, name=f"{self.name} {source} to {destination}")
+
+
+def read_k7(path: PathLike) -> Trace:
+    """Read a .k7 or .k7.gz file."""
+    path = Path(path)
+    text = io.StringIO(_unpacked(path), newline=None)
+    channels = _channels(path, text.readline())
+    actions = {str(channel): action for action, channel in enumerate(channels)}
+    heard: dict[tuple[str, str], list[tuple[float, int, float]]] = defaultdict(list)
+    sent: dict[tuple[str, int], list[float]] = defaultdict(list)
+    reader = csv.reader(text)
+    rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
+    try:
+        names = [name.lower() for name in next(rows, [])]
+        if not set(_COLUMNS) <= set(names):
+            raise ValueError(f"the columns must include {', '.join(_COLUMNS)}, separated by commas")
+        places = [names.index(name) for name in _COLUMNS]
+        for row in rows:
+            if len(row) != len(names):
+                raise ValueError(f"{len(row)} cells, but the header has {len(names)}")
+            when, source, destination, channel, ratio = (row[place] for place in places)
+            if not source or not destination:
+                raise ValueError("src or dst is missing")
+            if channel not in actions:
+                raise ValueError(f"channel {channel!r} is not among those on line 1")
+            if not 0 <= float(ratio) <= 1:
+                raise ValueError(f"pdr {ratio!r} is not from 0 to 1")
+            moment = datetime.fromisoformat(when)
+            time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            heard[source, destination].append((time, actions[channel], float(ratio)))
+            sent[source, actions[channel]].append(time)
+    except (ValueError, csv.Error) as cause:
+        raise InputError(f"{path}, line {reader.line_num + 1}: {cause}") from None
+    if not heard:
+        raise InputError(f"{path} has no rows below its header")
+    return Trace(
+        name=path.name.removesuffix(".gz").removesuffix(".k7"),
+        channels=channels,
+        start=min(map(min, sent.values())),
+        end=max(map(max, sent.values())),
+        heard={link: np.array(found) for link, found in heard.items()},
+        bursts={key: _beginnings(np.sort(times)) for key, times in sent.items()},
+    )
+
+
+def _unpacked(path: Path) -> str:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as cause:
+        raise InputError(f"cannot read {path}: {cause}") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MiB")
+    return content.decode("utf-8-sig", errors="backslashreplace")
+
+
+def _channels(path: Path, header: str) -> tuple[int, ...]:
+    try:
+        channels = tuple(sorted({int(channel) for channel in json.loads(header)["channels"]}))
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        raise InputError(f'{path} is not a k7 trace: its first line must be JSON with a list of "channels"') from None
+    if not 2 <= len(channels) <= MAX_CHANNELS:
+        raise InputError(f"{path} must have 2 to {MAX_CHANNELS:,} channels, not {len(channels):,}")
+    return channels
+
+
+def _beginnings(times: Floats) -> Floats:
+    return times[np.diff(times, prepend=-np.inf) > _BURST_GAP_S]
