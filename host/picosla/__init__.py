@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from picosla.board.flashing import flash as flash
     from picosla.errors import PicoslaError as PicoslaError
     from picosla.plots.report import plot_run as plot_run
+    from picosla.reproduction.reproducing import reproduce as reproduce
     from picosla.runs.export import export_run as export_run
     from picosla.runs.run import Run as Run
     from picosla.runs.run import load as load
@@ -25,6 +26,7 @@ _HOMES = {
     "load": "runs.run",
     "load_table": "tables",
     "plot_run": "plots.report",
+    "reproduce": "reproduction.reproducing",
     "run": "runs.running",
     "sweep": "sweeps.sweeping",
 }

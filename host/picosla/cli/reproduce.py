@@ -1,0 +1,35 @@
+"""`picosla reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from picosla.cli.common import force_option, json_option, progress_bar, report
+from picosla.cli.run_options import port_options
+
+
+@click.command()
+@click.option("-o", "--output", type=click.Path(path_type=Path), default="1979", help="The folder to fill.")
+@port_options("emulator")
+@click.option("--runs", type=int, default=1000, help="Of each trial, for the statistics.")
+@click.option("--seed", type=int, default=1979, help="Of the illustrated run, which is the first of them.")
+@click.option("--format", "figure_format", type=click.Choice(["png", "svg", "pdf"]), default="png", help="Of figures.")
+@force_option
+@json_option
+def command(output: Path, as_json: bool, **options: Any) -> None:
+    """Repeat the 1979 report's experiments.
+
+    Each trial runs once on the target, for its figure, and many times on the host. report.md sets each statement
+    of the report beside the result, with actions numbered from 1.
+    """
+    from picosla.reproduction.reproducing import STEPS, reproduce
+
+    with progress_bar(STEPS, "step") as bar:
+        found = reproduce(output, progress=bar.update, **options)
+    lines = [
+        f"{each.verdict:<10} {each.section:<13} {each.reported}\n{'':<27}{each.measured}" for each in found.statements
+    ]
+    lines.append(f"\nTarget: {found.runs['needle'].target}; statistics of {options['runs']:,} runs on the host")
+    lines.append(f"Report and figures: {found.files['report']}")
+    report(found.to_json(), "\n".join(lines), as_json=as_json)
