@@ -6,7 +6,8 @@ from picosla_fw.engine import Engine
 from picosla_fw.plant import Plant
 from picosla_fw.protocol import STEP_HZ, Fault
 
-_LONGEST_WAIT_US = const(20_000)
+_STEPS_PER_US = const(STEP_HZ // 1_000_000)
+_LONGEST_PASS_US = const(20_000)
 
 
 class Prober:
@@ -15,47 +16,66 @@ class Prober:
     def __init__(self, engine: Engine, plant: Plant) -> None:
         config = engine.config
         self._engine, self._plant = engine, plant
-        self._settle_us = config["settle"] * 1_000_000 // STEP_HZ + 1
+        self._period_us: int = config["period"] // _STEPS_PER_US
+        self._settle_us: int = (config["settle"] or config["period"]) // _STEPS_PER_US + 1
         self._digital = [hardware.digital_input(pin) for pin in config["digital_inputs"]]
         self._analog = [hardware.analog_input(pin) for pin in config["analog_inputs"]]
-        self._actions: list[int] = []
-        self._results: list[list[float]] = []
-        self._due_us: int | None = None
+        self._actions: list[int] = []  # still to do, the next one last
+        self._inputs: list[float] = []
+        self._settling = False
+        self._latched_us = self._applied_us = hardware.ticks_add(hardware.ticks_us(), -self._period_us)
 
     def begin(self, actions: list[int]) -> None:
         """The host checks these too, but it is the board that must never show a forbidden action."""
         for action in actions:
             if not self._engine.allows(action):
                 raise Fault("forbidden-action", action)
-        self._actions, self._results = actions, []
+        if self._settling:  # the host gave up on a batch
+            self._strobe(False)
+        actions.reverse()
+        self._actions, self._inputs, self._settling = actions, [], False
+
+    def owes_reply(self) -> bool:
+        return bool(self._actions)
 
     def poll(self) -> Config | None:
-        """Returns the batch's results, once."""
-        if len(self._results) == len(self._actions):
+        """Returns the batch's inputs, once: those of each action in turn, in one list."""
+        actions = self._actions
+        if not actions:
             return None
-        action = self._actions[len(self._results)]
-        if self._due_us is None:
-            self._plant.hold(action)
-            self._strobe(True)
-            self._due_us = hardware.ticks_add(hardware.ticks_us(), self._settle_us)
-        left = hardware.ticks_diff(self._due_us, hardware.ticks_us())
-        hardware.wait_us(min(left, _LONGEST_WAIT_US))
-        if left > _LONGEST_WAIT_US:
-            return None
-        self._results.append(self._read(action))
-        self._strobe(False)
-        self._due_us = None
-        return {"inputs": self._results} if len(self._results) == len(self._actions) else None
+        began = hardware.ticks_us()
+        while actions:
+            if not self._settling:
+                if not _waited(self._latched_us, self._period_us):  # the plant is never driven above its rate
+                    return None
+                self._latched_us = hardware.ticks_us()
+                self._plant.hold(actions[-1])
+                self._strobe(True)
+                self._applied_us = hardware.ticks_us()
+            if not _waited(self._applied_us, self._settle_us):
+                return None
+            self._read(actions[-1])
+            self._strobe(False)
+            actions.pop()
+            if actions and hardware.ticks_diff(hardware.ticks_us(), began) > _LONGEST_PASS_US:
+                return None
+        return {"inputs": self._inputs}
 
     def _strobe(self, high: bool) -> None:
+        self._settling = high
         if self._plant.latch:
             self._plant.latch.strobe(high)
 
-    def _read(self, action: int) -> list[float]:
-        engine = self._engine
+    def _read(self, action: int) -> None:
+        engine, inputs = self._engine, self._inputs
+        for read in self._digital:
+            inputs.append(read())
         average = engine.config["average"]
-        inputs = [read() for read in self._digital]
-        inputs += [sum(read() for _ in range(average)) // average for read in self._analog]
+        for read in self._analog:
+            total = 0
+            for _ in range(average):
+                total += read()
+            inputs.append(total // average)
         if engine.config["plant"] == "user":
             inputs.append(self._plant.measure())
         elif engine.config["plant"] == "table":
@@ -63,4 +83,12 @@ class Prober:
             engine.arena.words[slots.COUNT] = 0
             engine.step(1)
             inputs.append(engine.region("ring")[0] & 1)
-        return inputs
+
+
+def _waited(since_us: int, duration_us: int) -> bool:
+    """Wait for one pass at most, and return whether the time is up."""
+    elapsed = hardware.ticks_diff(hardware.ticks_us(), since_us)
+    if not 0 <= elapsed < duration_us:  # negative once the ticks have wrapped
+        return True
+    hardware.wait_us(min(duration_us - elapsed, _LONGEST_PASS_US))
+    return duration_us - elapsed <= _LONGEST_PASS_US

@@ -89,6 +89,9 @@ class Server:
                 self._end("host-lost")
 
     def _end(self, reason: str, error: Exception | None = None) -> None:
+        prober = self._controller.prober
+        if prober and prober.owes_reply() and reason not in ("parked", "stopped"):
+            self._reply(explain(error or Fault("not-probing", "")))
         if self._controller.busy() or error:
             self._standalone, self._feed_watchdog = False, None
             self._controller.end(reason, error)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from picosla.board.flashing import flash as flash
+    from picosla.env import BoardEnv as BoardEnv
     from picosla.errors import PicoslaError as PicoslaError
     from picosla.plots.report import plot_run as plot_run
     from picosla.reproduction.reproducing import reproduce as reproduce
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts without numpy.
 _HOMES = {
+    "BoardEnv": "env",
     "PicoslaError": "errors",
     "Run": "runs.run",
     "Table": "tables",

@@ -136,6 +136,12 @@ class Link:
         self._backlog.clear()
         return frames
 
+    def overheard(self) -> list[Frame]:
+        """The frames that came while replies were awaited. Unlike `receive`, this never waits."""
+        frames = list(self._backlog)
+        self._backlog.clear()
+        return frames
+
     def keep_alive(self) -> None:
         if self.port.now() - self._written_at >= _KEEP_ALIVE_S:
             self._write(bytes([KEEP_ALIVE, 10]))

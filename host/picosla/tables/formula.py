@@ -3,7 +3,7 @@
 import ast
 import sys
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any
 
@@ -52,14 +52,25 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
 _SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "pi"})
 
 
+class Formula:
+    """Checked once, and then evaluated for numbers or arrays. Its names are in lower case; `used` are those in it."""
+
+    def __init__(self, text: str, names: Collection[str]) -> None:
+        self._text, self._tree = text, _parse(text)
+        _check(self._tree, [*_CONSTANTS, *names], depth=0)
+        self.used = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node.id in names}
+        self._evaluator = SimpleEval(_OPERATORS, {name: function for name, (function, _) in _FUNCTIONS.items()})
+
+    @np.errstate(all="ignore")
+    def __call__(self, variables: Mapping[str, Any]) -> Any:
+        """NaN or infinite where it is undefined or overflows."""
+        self._evaluator.names = {**_CONSTANTS, **variables}
+        return self._evaluator.eval(self._text, previously_parsed=self._tree)
+
+
 def evaluate(formula: str, variables: Mapping[str, Floats]) -> Floats:
     """The formula at every point; NaN or infinite where it is undefined or overflows."""
-    names = _CONSTANTS | dict(variables)
-    tree = _parse(formula)
-    _check(tree, names, depth=0)
-    functions = {name: function for name, (function, _) in _FUNCTIONS.items()}
-    with np.errstate(all="ignore"):
-        values = SimpleEval(_OPERATORS, functions, names).eval(formula, previously_parsed=tree)
+    values = Formula(formula, variables)(variables)
     return np.broadcast_arrays(np.asarray(values, dtype=np.float64), *variables.values())[0]
 
 
@@ -77,7 +88,7 @@ def _parse(formula: str) -> ast.expr:
         ) from None
 
 
-def _check(node: ast.expr, names: Mapping[str, object], *, depth: int) -> None:
+def _check(node: ast.expr, names: Collection[str], *, depth: int) -> None:
     """Refuse all but arithmetic, and make every number a float, whose powers overflow instead of growing."""
     if depth > MAX_DEPTH:
         raise InputError(f"the formula is nested more than {MAX_DEPTH} operations deep")
@@ -87,7 +98,7 @@ def _check(node: ast.expr, names: Mapping[str, object], *, depth: int) -> None:
             node.value = float(value) if value <= sys.float_info.max else np.inf
         case ast.Name(id=name):
             if name not in names:
-                raise InputError(f"the formula uses {name!r}, but on this grid it has only {', '.join(names)}")
+                raise InputError(f"the formula uses {name!r}, but here it has only {', '.join(names)}")
         case ast.UnaryOp(op=operator, operand=operand) if type(operator) in _OPERATORS:
             operands = [operand]
         case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
@@ -103,7 +114,7 @@ def _check(node: ast.expr, names: Mapping[str, object], *, depth: int) -> None:
                 raise InputError(f"{name} takes {wanted} argument(s), not {len(operands)}")
         case _:
             raise InputError(
-                "a formula has only numbers (with decimal points), x, y, z, arithmetic, single comparisons "
+                "a formula has only numbers (with decimal points), names, arithmetic, single comparisons "
                 "and functions; for a choice, write where(x < 1, a, b)"
             )
     for operand in operands:

@@ -1,0 +1,280 @@
+"""The host chooses the actions: the board latches each, waits, and returns its inputs."""
+
+import dataclasses
+import json
+import logging
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from picosla.board.faults import FaultError, explain_fault
+from picosla.board.link import PATIENCE_S, Link, Port
+from picosla.errors import BoardError, InputError
+from picosla.files import PathLike
+from picosla.runs.capture import setup_commands
+from picosla.runs.options import TableSource, resolve
+from picosla.runs.pins import check_pins
+from picosla.runs.settings import Settings
+from picosla.runs.simulation import simulated_wiring
+from picosla.targets.opening import open_port
+from picosla.targets.wiring import SUPPLY_VOLTS, Wiring
+from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, MESSAGE, USER_LOW, USER_SPAN
+
+Respond = Callable[[int], Mapping[int, float]]
+
+VOLTS_PER_COUNT = SUPPLY_VOLTS / FULL_SCALE
+
+_LOG = logging.getLogger(__name__)
+_REPLY_BYTES = FRAME_BYTES - 60  # less the frame's own bytes, and the JSON around the numbers
+_BIT_BYTES, _COUNT_BYTES, _FLOAT_BYTES = 3, 7, 26  # each number at its longest, with its separator
+_MOST_ACTIONS = 256  # a command's line holds that many
+_BATCH_S = 0.5
+_PARKING_S = 3.0
+_HEARTBEAT_S = 0.1
+_SIMULATED_SETTLE_US = 5
+_GPIOS = frozenset(range(29))
+_USER_SLACK = USER_LOW / USER_SPAN  # how far outside 0 to 1 a run, too, lets `measure()` stray
+
+
+class Probes(NamedTuple):
+    """One row for each action probed."""
+
+    actions: NDArray[np.int64]
+    readings: NDArray[np.float64]  # the plant's own: a response bit, volts, or what `measure()` returned
+    digital: NDArray[np.uint8]  # a column for each of `Prober.digital`
+    analog: NDArray[np.float64]  # in volts, a column for each of `Prober.analog`
+
+
+def probing(
+    table: TableSource | None = None,
+    *,
+    port: PathLike | Port = "auto",
+    image: PathLike | None = None,
+    simulate: TableSource | Respond | None = None,
+    digital: Iterable[int] = (),
+    analog: Iterable[int] = (),
+    **options: Any,
+) -> "Prober":
+    """Open a target, for use in `with`. The options are those of `picosla.runs.options.resolve`.
+
+    `simulate` is a table or a function from an action to volts by pin. `digital` and `analog` are more pins to read.
+    """
+    respond = simulate if callable(simulate) else None
+    if simulate is not None and options.get("rate") is None and options.get("settle") is None:
+        options["settle"] = _SIMULATED_SETTLE_US
+    if respond and table is None:
+        options["plant"] = options.get("plant") or "gpio"
+    # Nothing is learned, so the scheme is the one that leaves most room.
+    options.setdefault("scheme", "lrp")
+    settings = resolve(table, simulate=None if callable(simulate) else simulate, **options)
+    return Prober(settings, port=port, image=image, respond=respond, digital=digital, analog=analog)
+
+
+class Prober:
+    """An open board. Closing it, in whatever way, parks the plant on the safe action.
+
+    `restarts` counts the times that the board parked by itself, for want of the host, and was started again.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        port: PathLike | Port = "auto",
+        image: PathLike | None = None,
+        respond: Respond | None = None,
+        digital: Iterable[int] = (),
+        analog: Iterable[int] = (),
+    ) -> None:
+        if respond and settings.plant == "table":
+            raise InputError("give a table or a simulated plant, not both")
+        self.settings = dataclasses.replace(settings, drive_pins=True) if respond else settings
+        self.digital = tuple(dict.fromkeys([*[settings.pins.response] * (settings.plant == "gpio"), *digital]))
+        self.analog = tuple(dict.fromkeys([*[settings.pins.adc] * (settings.plant == "adc"), *analog]))
+        check_pins(settings, digital=self.digital, analog=self.analog)
+        self.allowed = settings.allowed
+        self.restarts = 0
+        own_bytes = {"table": _BIT_BYTES, "user": _FLOAT_BYTES}.get(settings.plant, 0)
+        self._width = len(self.digital) + len(self.analog) + bool(own_bytes)
+        self._most = min(
+            _MOST_ACTIONS,
+            _REPLY_BYTES // (_BIT_BYTES * len(self.digital) + _COUNT_BYTES * len(self.analog) + own_bytes),
+        )
+        self._batch = 1  # until the plant's pace is known
+        self._simulation = _Simulation(self.settings, respond)
+        self._lock = threading.RLock()
+
+        with ExitStack() as stack:
+            wiring = self._simulation.wiring()
+            opened = stack.enter_context(
+                open_port(port, may_emulate=settings.plant == "table", wiring=wiring, image=image)
+            )
+            if wiring and opened is port:
+                if not hasattr(opened, "wire"):
+                    raise InputError("a simulated plant can be wired only to the emulator or the emulated chip")
+                stack.callback(opened.wire(wiring))
+            self.target, self._link = opened.target, Link(opened)
+            if self._link.connect()["standalone"]:
+                _LOG.warning("The board was running by itself. It will again at its next power-up.")
+            stack.callback(_park, self._link, self._lock)
+            self.driving = self._start(settings.seed)
+            if settings.plant == "table" and not self.driving and settings.drive_pins is None:
+                _LOG.warning("This board has run a real plant, so its pins are left alone; --drive-pins drives them.")
+            if self.target == "board":  # an emulated one stands still between calls
+                closed = threading.Event()
+                stack.callback(closed.set)
+                threading.Thread(target=_beat, args=(self._link, self._lock, closed), daemon=True).start()
+            self._close = weakref.finalize(self, stack.pop_all().close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._close()
+
+    def probe(self, actions: ArrayLike) -> Probes:
+        """Latch each action in turn. If any is excluded or out of range, none is latched."""
+        chosen = self._checked(actions)
+        todo, inputs, done = chosen.tolist(), [], 0
+        while done < len(todo):
+            batch, began = todo[done : done + self._batch], self._link.port.now()
+            inputs += self.raw_inputs(batch)
+            done += len(batch)
+            each_s = max(self._link.port.now() - began, 1e-6) / len(batch)
+            self._batch = min(self._most, 1 + int(_BATCH_S / each_s))
+        rows = np.array(inputs, np.float64).reshape(len(todo), self._width)
+        digital = rows[:, : len(self.digital)]
+        analog = rows[:, len(self.digital) :][:, : len(self.analog)] * VOLTS_PER_COUNT
+        own = {"gpio": digital, "adc": analog}.get(self.settings.plant, rows[:, -1:])
+        return Probes(chosen, own[:, 0], digital.astype(np.uint8), analog)
+
+    def penalties(self, actions: ArrayLike) -> NDArray[np.float64]:
+        """Probe, and return a penalty from 0 to 1 for each action."""
+        return np.array([self.penalty_of(reading) for reading in self.probe(actions).readings.tolist()], np.float64)
+
+    def penalty_of(self, reading: float) -> float:
+        """Where a reading lies in the plant's range, from 0 at its good end to 1."""
+        settings = self.settings
+        low, high = settings.range or (0, SUPPLY_VOLTS if settings.plant == "adc" else 1)
+        share = (reading - low) / (high - low)
+        if not settings.range and not -_USER_SLACK <= share <= 1 + _USER_SLACK:
+            raise BoardError(explain_fault({"fault": "plant-range", "detail": reading}))
+        share = min(1.0, max(0.0, share))
+        return 1 - share if settings.maximise else share
+
+    def raw_inputs(self, actions: list[int]) -> list[float]:
+        """One exchange, for a few actions: each one's bits, 16-bit ADC counts, and then any response or `measure()`."""
+        if not self._close.alive:
+            raise BoardError("the board has been closed")
+        with self._lock:
+            try:
+                return self._exchange(actions)
+            except FaultError as fault:
+                if fault.code != "not-probing":
+                    raise
+            if self.settings.plant == "table" and (self.settings.switch_at or self.settings.switch_every):
+                raise BoardError("the board parked while the host was away, and lost its place in the table's banks")
+            _LOG.warning("The board had parked on the safe action; starting it again.")
+            self.restarts += 1
+            self._start((self.settings.seed + self.restarts) % (1 << 64))
+            return self._exchange(actions)
+
+    def reseed(self, seed: int) -> None:
+        """Start a table, on the board or simulated, from the beginning with this seed. A real plant has no seed."""
+        self._simulation.reseed(seed)
+        if self.settings.plant == "table" and self._close.alive:
+            with self._lock:
+                self._link.request({"do": "park"})
+                self._start(seed)
+
+    def _start(self, seed: int) -> bool:
+        inputs = {"digital_inputs": self.digital, "analog_inputs": self.analog}
+        self._link.set_up(setup_commands(self.settings, probing=True, seed=seed, resume="", **inputs))
+        return bool(self._link.request({"do": "start"})["driving"])
+
+    def _exchange(self, actions: list[int]) -> list[float]:
+        patience = PATIENCE_S + 2 * len(actions) / self.settings.rate_hz
+        try:
+            inputs = self._link.request({"do": "probe", "actions": actions}, patience=patience)["inputs"]
+            self._simulation.raise_any_error()
+        except BaseException as error:
+            if not isinstance(error, FaultError):  # after a fault the board has parked already, or latched nothing
+                _park(self._link, self._lock)
+            raise
+        finally:
+            for frame in self._link.overheard():
+                if frame.kind == MESSAGE and "print" in (message := json.loads(frame.payload)):
+                    _LOG.warning("plant: %s", message["print"])
+        return inputs
+
+    def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
+        given = np.atleast_1d(np.asarray(actions))
+        if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+            raise InputError("the actions to probe must be a list of whole numbers")
+        chosen = given.astype(np.int64)
+        if len(outside := chosen[(chosen < 0) | (chosen >= self.settings.actions)]):
+            raise InputError(f"actions run from 0 to {self.settings.actions - 1:,}, not {outside[0]}")
+        if len(excluded := chosen[~self.allowed[chosen]]):
+            raise InputError(f"action {excluded[0]} is excluded")
+        return chosen
+
+
+class _Simulation:
+    """What answers on an emulated board's pins. Its errors are kept for the caller, not thrown into the firmware."""
+
+    def __init__(self, settings: Settings, respond: Respond | None) -> None:
+        self._settings, self._respond = settings, respond
+        self._is_table = respond is None
+        self._error: Exception | None = None
+        self.reseed(settings.seed)
+
+    def wiring(self) -> Wiring | None:
+        pins = self._settings.pins
+        return self._respond and Wiring(self._answer, self._settings.levels, pins.latch, pins.strobe, pins.invert)
+
+    def reseed(self, seed: int) -> None:
+        if self._is_table and (wiring := simulated_wiring(dataclasses.replace(self._settings, seed=seed))):
+            self._respond = wiring.respond
+
+    def raise_any_error(self) -> None:
+        error, self._error = self._error, None
+        if error:
+            raise error
+
+    def _answer(self, action: int) -> Mapping[int, float]:
+        assert self._respond
+        try:
+            volts = self._respond(action)
+            if not hasattr(volts, "keys") or not _GPIOS.issuperset(volts) or not abs(sum(volts.values())) < np.inf:
+                raise InputError(f"a simulated plant must return volts by pin, like {{26: 1.5}}, not {volts!r}")
+        except Exception as error:
+            self._error = self._error or error
+            return {}
+        return volts
+
+
+def _beat(link: Link, lock: threading.RLock, closed: threading.Event) -> None:
+    """Tell the board that the host is alive while the caller thinks. The next probe reports a lost board."""
+    with suppress(BoardError):
+        while not closed.wait(_HEARTBEAT_S):
+            with lock:
+                if not closed.is_set():
+                    link.keep_alive()
+
+
+def _park(link: Link, lock: threading.RLock) -> None:
+    """If none of this gets through, the board parks by itself when it misses the host."""
+    with lock:
+        try:
+            link.request({"do": "park"}, patience=_PARKING_S)
+        except BoardError:
+            with suppress(BoardError):
+                link.port.write(b"\x03")  # gets through even to a plant that hangs
