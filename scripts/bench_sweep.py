@@ -3,7 +3,6 @@
 Compiling is left out. Usage: python scripts/bench_sweep.py [--scheme S ...] [--budget ITERATIONS]
 """
 
-import importlib
 import time
 
 import click
@@ -18,7 +17,8 @@ _PEER_ITERATIONS = 5000
 
 def river_rate(table: Table) -> float:
     """Iterations a second of CPU time."""
-    bandit, proba = importlib.import_module("river.bandit"), importlib.import_module("river.proba")
+    from river import bandit, proba
+
     policy = bandit.ThompsonSampling(reward_obj=proba.Beta(), seed=0)
     arms, penalties = list(range(table.actions)), table.penalties[0].tolist()
     draws = np.random.default_rng(0).random(_PEER_ITERATIONS).tolist()
@@ -38,7 +38,7 @@ def main(schemes: tuple[str, ...], budget: int) -> None:
         peer = river_rate(neville)
         print(f"river's Thompson sampling, 128 actions: {peer:,.0f} iterations/s")
     except ImportError:
-        raise click.ClickException("the peer is missing: pip install river") from None
+        raise click.ClickException('the peer is missing: install the "bench" extra') from None
     wide = Table(np.random.default_rng(0).uniform(0.1, 0.9, 4096))
     print(f"{'scheme':<10}{'actions':>8}{'iterations':>12}{'M/s a core':>12}{'M/s, all':>10}{'× river':>9}")
     for scheme in schemes:

@@ -23,7 +23,8 @@ def draw_sweep(results: Sequence[SweepResult]) -> Figure:
         heights = [2.7, 0.75 + 0.2 * len(rows)]
         figure = Figure(figsize=(7.2, sum(heights) + 0.5), layout="constrained")
         figure.suptitle(_heading(results), x=0.01, ha="left", size="medium")
-        top, bottom = map(figure.add_subfigure, figure.add_gridspec(2, height_ratios=heights))
+        cells = figure.add_gridspec(2, height_ratios=heights)
+        top, bottom = figure.add_subfigure(cells[0]), figure.add_subfigure(cells[1])
         regret, on_best = top.subplots(1, 2)
         for result, colour in colours.items():
             draw_band(regret, result.regret_curve, colour)

@@ -1,7 +1,7 @@
 """Each statement of the report that a run can test, paraphrased, beside what is measured. Actions count from 1."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -170,7 +170,7 @@ def _experiment_7(found: Found) -> Iterator[Row]:
     falls = sum(later < earlier for earlier, later in itertools.pairwise(times))
     yield (
         "Fewer states learn sooner",
-        f"64, 32 and 16 states take {_listed([round(time) for time in times])} iterations",
+        f"64, 32 and 16 states take {_listed(times)} iterations",
         usually(falls / 2)._replace(rule="both halvings are quicker: agrees; one: partly"),
     )
 
@@ -233,5 +233,5 @@ def _penalty_range(trial: Evidence, low: float, high: float) -> Row:
     return f"Penalties run from {low} to {high}", f"From {least:.3f} to {most:.3f}", judgement
 
 
-def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers[:-1])) + f" and {numbers[-1]}"
+def _listed(numbers: Sequence[float]) -> str:
+    return ", ".join(f"{number:.0f}" for number in numbers[:-1]) + f" and {numbers[-1]:.0f}"

@@ -15,7 +15,9 @@ from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
 from picosla.tables.table import check_count
 
 MOST_WORKERS = 1024
-POLL_S = 0.1
+
+_POLL_S = 0.1
+_SHORT_RUN = 300  # iterations; a shorter run is mostly set-up in Python, which threads cannot share
 
 Progress = Callable[[int], Any]  # told of iterations as they are done
 
@@ -50,8 +52,9 @@ def choose_platform(
         from picosla.sweeps.cluster import cluster
 
         return cluster(scheduler, cases, progress)
-    wanted = _cores() if workers is None else check_count("--workers", workers, MOST_WORKERS)
-    return _threads(min(wanted, runs * len(cases)), cases, progress)
+    if workers is None:
+        workers = 1 if all(case.iterations < _SHORT_RUN for case in cases) else _cores()
+    return _threads(min(check_count("--workers", workers, MOST_WORKERS), runs * len(cases)), cases, progress)
 
 
 def _cores() -> int:
@@ -70,7 +73,7 @@ def _threads(workers: int, cases: Sequence[Settings], progress: Progress) -> Ite
 
     def collect(future: "futures.Future[Scores]") -> Scores:
         while True:
-            done = futures.wait([future], POLL_S).done
+            done = futures.wait([future], _POLL_S).done
             progress(sum(unreported.popleft() for _ in range(len(unreported))))
             if done:
                 return future.result()

@@ -24,7 +24,7 @@ WIDE = np.random.default_rng(5).uniform(0.1, 0.9, (3, 300))
 @pytest.mark.parametrize(
     ("table", "options"),
     [
-        ("neville", {"bank": 1, "switch_at": "150,151,400", "noise_bits": 4, "exclude": "99,0-3", "prior": "neville"}),
+        ("neville", {"bank": 1, "switch_at": "150,151,400", "noise_bits": 4, "exclude": "99,4-7", "prior": "neville"}),
         ("neville", {"stride": 2}),
         (WIDE, {"switch_every": 70, "grid": "20x15"}),
     ],
