@@ -7,17 +7,22 @@ import picosla
 from picosla.runs.log import Records
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
-from picosla.runs.timing import top_rate
+from picosla.runs.timing import shortest_period, top_rate
 from picosla_fw.schemes import SCHEMES
 
 
 def options_for(scheme, actions, **more):
     rng = np.random.default_rng(actions)
-    # The largest adaptive run has room for one bank.
-    banks = 1 if (scheme, actions) == ("adaptive", 32768) else 2
-    switching = {"switch_every": 250} if banks > 1 else {}
-    table = rng.random((banks, actions))
-    return {"table": table, "scheme": scheme, "iterations": 600, "seed": actions, "noise_bits": 4, **switching, **more}
+    table = rng.random((2, actions))
+    return {
+        "table": table,
+        "scheme": scheme,
+        "iterations": 600,
+        "seed": actions,
+        "noise_bits": 4,
+        "switch_every": 250,
+        **more,
+    }
 
 
 def compiled_records(options):
@@ -47,8 +52,17 @@ def test_small_runs(chip, scheme, actions):
 
 
 def test_largest_smallest_and_largest_again(chip):
-    for actions in (32768, 2, 32768):
-        assert_same_everywhere(chip, options_for("lrp", actions))
+    for scheme, actions in (("lrp", 32768), ("lri", 2), ("adaptive", 32768)):
+        assert_same_everywhere(chip, options_for(scheme, actions))
+
+
+def test_adaptive_with_readings_restarts_without_missing_a_tick(image):
+    options = {"plant": "adc", "simulate": "neville", "switch_every": 150, "iterations": 600, "seed": 1, "settle": 3}
+    options["rate"] = 1e7 / shortest_period(resolve(**options), 30)
+    real, emulated = (picosla.run(port=port, image=image, **options) for port in ("chip", "emulator"))
+    assert real.actions.tolist() == emulated.actions.tolist()
+    assert real.summary["missed_ticks"] == 0
+    assert real.table_penalties[-50:].mean() < 0.15
 
 
 def test_options_of_the_addie(chip):

@@ -30,7 +30,8 @@ def test_each_strobe_shows_the_logged_action_on_time(chip, rate, iterations):
 
 
 def test_a_late_tick_is_counted_and_gives_no_strobe(chip, tmp_path):
-    too_fast = dataclasses.replace(resolve(np.zeros(32768), iterations=9000, scheme="lrp", drive_pins=True), period=25, settle=5)
+    settings = resolve(np.zeros(32768), iterations=9000, scheme="lrp", drive_pins=True)
+    too_fast = dataclasses.replace(settings, period=25, settle=5)
     with Analyser(chip, 15) as pins:
         summary = run_to_log(too_fast, tmp_path / "run.sla", port=chip)
     ticks = round((pins.times[-1] - pins.times[0]) * summary["rate_hz"]) + 1

@@ -21,8 +21,9 @@ from picosla_fw.dialect import Config
 # Each scheme's module, and its options with their defaults.
 _ADDIE = {"alpha": 0.437, "addie_bits": 12, "addie_clocks": None, "addie_noise": False}
 SCHEMES: dict[str, tuple[str, Config]] = {
+    "adaptive": ("adaptive", {}),
     "lrp": ("lrp", dict(_ADDIE, beta=0.992)),
     "lri": ("lrp", _ADDIE),
     "pursuit": ("pursuit", {"learning_rate": 0.02, "discretised": False}),
 }
-DEFAULT_SCHEME = "lrp"
+DEFAULT_SCHEME = "adaptive"

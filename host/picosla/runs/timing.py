@@ -29,6 +29,7 @@ class _Cost:
 
 # Fitted, with a little to spare, to what scripts/bench_chip.py measures on the emulated chip.
 _KERNEL_US = {
+    "adaptive": _Cost(38.0, 0.5, 56.0, 0.8),
     "lrp": _Cost(3.2, 0.70, 3.2, 0.70),
     "pursuit": _Cost(4.7, 1.68, 4.7, 1.68),
 }

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Iterable
 
 from picosla.toolchain import source
-from picosla.toolchain.source import PACKAGE, Module
+from picosla.toolchain.source import Module
 from picosla_fw.dialect import REGISTER_NAMES
 
 
@@ -85,9 +85,9 @@ class _Expansion(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         """Folds `slots.COUNT`."""
         if isinstance(node.value, ast.Name) and node.value.id not in self._live:
-            package, name = self._module.imports.get(node.value.id, ("", ""))
-            if package == PACKAGE:
-                value = source.constant_value(source.parse(f"{PACKAGE}.{name}"), node.attr)
+            imported = ".".join(self._module.imports.get(node.value.id, ()))
+            if imported in source.module_paths():
+                value = source.constant_value(source.parse(imported), node.attr)
                 if value is not None:
                     return ast.Constant(value)
         return self.generic_visit(node)

@@ -23,6 +23,7 @@ class Module:
     imports: dict[str, tuple[str, str]] = field(default_factory=dict)  # local name: (module, name there)
 
 
+@functools.cache
 def module_paths() -> dict[str, Path]:
     """Every source module by its dotted name."""
     return {
@@ -76,7 +77,7 @@ def parse(name: str) -> Module:
 
 def origin(module: Module, name: str) -> tuple[Module, str]:
     """The module that defines a name, and what it is called there."""
-    while name in module.imports and module.imports[name][0] != PACKAGE:
+    while name in module.imports and ".".join(module.imports[name]) not in module_paths():
         source, name = module.imports[name]
         module = parse(source)
     return module, name
