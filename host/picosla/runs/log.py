@@ -47,7 +47,7 @@ class Records(NamedTuple):
     def decode(cls, records: bytes | bytearray | memoryview, record_bytes: int) -> "Records":
         words = np.frombuffer(records, "u1" if record_bytes == 1 else "<u2")
         words, readings = (words[::2], words[1::2]) if record_bytes == 4 else (words, None)
-        return cls((words >> 1).astype(np.int32), (words & 1).astype(np.uint8), readings)
+        return cls(np.right_shift(words, 1, dtype=np.int32), (words & 1).astype(np.uint8, copy=False), readings)
 
 
 def check_log_path(output: PathLike | None, *, force: bool) -> Path:

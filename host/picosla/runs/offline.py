@@ -25,7 +25,7 @@ class OfflineEngine(Engine):
         except ValueError as error:
             raise InputError(str(error)) from None
         self._regions = settings.regions()
-        super().__init__(config, layout, Buffer(layout.size), _kernel(layout.module, compiled))
+        super().__init__(config, layout, Buffer(layout.size), kernel_of(layout.module, compiled=compiled))
 
     def begin(self, seed: int) -> None:
         for name, content in self._regions.items():
@@ -34,7 +34,7 @@ class OfflineEngine(Engine):
 
 
 @functools.cache
-def _kernel(scheme_module: str, compiled: bool) -> Any:
+def kernel_of(scheme_module: str, *, compiled: bool) -> Any:
     if compiled:
         from picosla.toolchain.compiled import compiled_kernel
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.runs.offline import OfflineEngine
+from picosla.runs.offline import OfflineEngine, kernel_of
 from picosla.runs.run import Run
 from picosla_fw import slots
 from picosla_fw.protocol import FULL_SCALE
@@ -30,7 +30,7 @@ def path_probabilities(run: Run, points: int = 400) -> PathCurve:
         engine.begin(run.settings.seed)
         if engine.kernel.chance_of_node(engine.arena.address, path[0]) >= 0:
             method = "replayed from the log" + (", without its lost records" if run.gaps else "")
-            return PathCurve(iterations, _replay(run, marks, path), method)
+            return PathCurve(iterations, _replay(run, engine, marks, path), method)
     return PathCurve(iterations, _shares_of_visits(run, marks, path), "estimated from the visits")
 
 
@@ -45,9 +45,9 @@ def _leaves(chosen: NDArray[np.integer], actions: int) -> NDArray[np.integer]:
     return np.where(leaves >= 2 * actions, leaves - actions, leaves)
 
 
-def _replay(run: Run, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.float64]:
-    engine = OfflineEngine(run.settings, compiled=len(run.actions) > _WORTH_COMPILING)
-    engine.begin(run.settings.seed)
+def _replay(run: Run, engine: OfflineEngine, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.float64]:
+    chance_of_node = engine.kernel.chance_of_node  # called too seldom to be worth compiling
+    engine.kernel = kernel_of(engine.layout.module, compiled=len(run.actions) > _WORTH_COMPILING)
     words, address = engine.arena.words, engine.arena.address
     words[slots.SOURCE] = slots.FROM_RECORDS
     ring = np.frombuffer(engine.region("ring"), f"<u{1 << engine.layout.width}")
@@ -59,7 +59,7 @@ def _replay(run: Run, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.f
             words[slots.COUNT] = 0
             engine.step(int(piece.stop - done))
             done = piece.stop
-        branches.append([engine.kernel.chance_of_node(address, node) for node in path])
+        branches.append([chance_of_node(address, node) for node in path])
     return np.array(branches) / 32768
 
 

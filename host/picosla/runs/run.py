@@ -20,7 +20,7 @@ from picosla.runs.settings import Settings
 from picosla.runs.summary import Tally, summarise
 from picosla.tables import Table
 from picosla.targets.opening import TARGET_PHRASES
-from picosla_fw.protocol import BLOCK
+from picosla_fw.protocol import BLOCK, BLOCK_HEAD
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +81,8 @@ class Run:
     def gaps(self) -> list[tuple[int, int]]:
         """The first iteration and the length of each stretch of lost records."""
         first = self.header["first"]
+        if len(self.iterations) == self.summary["iterations"]:
+            return []
         edges = np.concatenate([[first - 1], self.iterations, [first + self.summary["iterations"]]])
         steps = np.diff(edges)
         return [(int(edges[at]) + 1, int(steps[at]) - 1) for at in np.flatnonzero(steps > 1)]
@@ -108,7 +110,7 @@ def assemble(frames: Iterable[Frame], name: str) -> Run:
     blocks = []
     try:
         for frame in frames:
-            if frame.kind == BLOCK:
+            if frame.kind == BLOCK and len(frame.payload) > BLOCK_HEAD:
                 blocks.append(Block.decode(frame.payload))
             else:
                 stored.setdefault(frame.kind, frame.payload)
@@ -127,8 +129,9 @@ def _build(header: dict[str, Any], blocks: list[Block], ending: dict[str, Any] |
     records = Records.decode(b"".join(block.records for block in blocks), size)
     counts = np.array([len(block.records) // size for block in blocks], np.int64)
     firsts = np.array([block.first for block in blocks], np.int64)
-    iterations = np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-    iterations += np.arange(len(iterations))
+    iterations = np.ones(counts.sum(), np.int64)  # steps, summed in place: a long log's time goes on fresh memory
+    iterations[np.cumsum(counts) - counts] = firsts - np.concatenate([[0], firsts + counts - 1])[:-1]
+    np.cumsum(iterations, out=iterations)
     if ending is None:
         end, missed = (
             (int(firsts[-1] + counts[-1]), blocks[-1].missed) if blocks else (header["first"], header["missed"])
