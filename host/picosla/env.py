@@ -14,7 +14,7 @@ from picosla.documents import Document, Kinds, read_toml
 from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.observations import INPUT_KEYS, Bins, Observer, Signal, bin_edges, input_signal
-from picosla.probing import VOLTS_PER_COUNT, Respond, probing
+from picosla.probing import VOLTS_PER_COUNT, Prober, Respond, probing
 from picosla.runs.options import TableSource
 from picosla.tables.formula import Formula
 from picosla.targets.wiring import SUPPLY_VOLTS
@@ -47,6 +47,11 @@ class BoardEnv(gymnasium.Env[Any, Any]):
 
     An excluded action never reaches the pins: the safe action is latched in its place. `close` parks the plant.
     """
+
+    prober: Prober
+    simulate: Any
+    episode_length: int | None
+    _latched: int
 
     def __init__(
         self,
@@ -106,7 +111,7 @@ class BoardEnv(gymnasium.Env[Any, Any]):
         if seed is not None:
             self.prober.reseed(seed)
         if hasattr(self.simulate, "reset"):
-            self.simulate.reset(int(self.np_random.integers(1 << 31)) if seed is None else seed)  # type: ignore[union-attr]
+            self.simulate.reset(int(self.np_random.integers(1 << 31)) if seed is None else seed)
         self._steps, self._latched = 0, self.safe_action
         info = self._probe(self.safe_action)
         return self._observe(info), info

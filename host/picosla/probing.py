@@ -203,10 +203,11 @@ class Prober:
     def _exchange(self, actions: list[int]) -> list[float]:
         patience = PATIENCE_S + 2 * len(actions) / self.settings.rate_hz
         try:
-            inputs = self._link.request({"do": "probe", "actions": actions}, patience=patience)["inputs"]
+            inputs = self._link.request({"do": "probe", "actions": actions}, patience=patience, slow=True)["inputs"]
             self._simulation.raise_any_error()
         except BaseException as error:
-            if not isinstance(error, FaultError):  # after a fault the board has parked already, or latched nothing
+            # After any other fault the board has parked already, or has latched nothing.
+            if not isinstance(error, FaultError) or error.code == "plant-hung":
                 _park(self._link, self._lock)
             raise
         finally:
@@ -234,6 +235,7 @@ class _Simulation:
         self._settings, self._respond = settings, respond
         self._is_table = respond is None
         self._error: Exception | None = None
+        self._volts: dict[int, float] = {}  # a pin that an answer leaves out keeps its voltage
         self.reseed(settings.seed)
 
     def wiring(self) -> Wiring | None:
@@ -257,8 +259,9 @@ class _Simulation:
                 raise InputError(f"a simulated plant must return volts by pin, like {{26: 1.5}}, not {volts!r}")
         except Exception as error:
             self._error = self._error or error
-            return {}
-        return volts
+        else:
+            self._volts.update(volts)
+        return self._volts
 
 
 def _beat(link: Link, lock: threading.RLock, closed: threading.Event) -> None:

@@ -1,0 +1,51 @@
+import contextlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from picosla import BoardEnv
+from picosla.documents import read_toml
+from picosla.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"Actons = 4", "Actons is not known; did you mean actions"),
+        (b"actions = 4\nACTIONS = 5", "actions is also given as ACTIONS"),
+        (b"actions = true", "actions must be a whole number"),
+        (b"maximise = 'no'", "maximise must be true or false"),
+        (b"[inputs.Heat]\npn = 26", r"inputs\.Heat\.pn is not known; did you mean pin"),
+        (b"settle = 15ms", "line 1"),
+        (b"simulate = 'neville'\nsafe_action = 500", r"e\.toml: .*safe.action"),
+        ("actions = 4".encode("utf-16"), "save it as UTF-8"),
+        (b"a = " + b"[" * 5000, "not TOML"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_errors_name_the_key_and_the_cure(tmp_path, content, words):
+    (tmp_path / "e.toml").write_bytes(content)
+    with pytest.raises(InputError, match=words):
+        BoardEnv.from_toml(tmp_path / "e.toml")
+
+
+def test_sections(tmp_path):
+    (tmp_path / "d.toml").write_text("[[Rule]]\nWeight = 1\n[[Rule]]\nname = 'b'\n")
+    first, second = read_toml(tmp_path / "d.toml").sections("rule")
+    assert (first.get("weight", float), first.get("name", str, None)) == (1, None)
+    with pytest.raises(InputError, match=r"Rule\[2\]\.weight is missing"):
+        second.get("weight", float)
+
+
+KEYS = "actions grid range bins observe exclude reward rate settle plant latch_pin switch_at inputs.a inputs.b.pin"
+VALUES = ["-1", "4", "26", "1.5", "nan", "true", "''", "'adc'", "[]", "[1, 2]", "['a']", "[[1]]", "[{}]", "2001-01-01"]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(st.dictionaries(st.sampled_from(KEYS.split()), st.sampled_from(VALUES), max_size=2))
+def test_any_value_works_or_is_refused_in_words(tmp_path_factory, values):
+    path = tmp_path_factory.getbasetemp() / "fuzzed.toml"
+    path.write_text("simulate = 'needle'\n" + "".join(f"{key} = {value}\n" for key, value in values.items()))
+    with contextlib.suppress(InputError), BoardEnv.from_toml(path) as env:
+        assert env.reset()[0] in env.observation_space
