@@ -51,6 +51,12 @@ class Layout:
         self._add("ring", ring)
         self.capacity = ring >> self.width
 
+    def keep_one_record(self) -> None:
+        """Shrink the ring, for a caller that logs nothing. It still holds the hints."""
+        self.size, hints = self.regions["hints"]
+        self._add("ring", max(hints, 1 << self.width))
+        self.capacity = 1
+
     def _add(self, name: str, size: int) -> None:
         self.regions[name] = (self.size, size)
         self.size += (size + 3) & ~3
