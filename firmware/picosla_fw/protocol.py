@@ -19,11 +19,13 @@ BLOCK_HEAD = const(20)
 LINE_BYTES = const(2048)
 KEEP_ALIVE = const(ord("~"))  # alone on a line
 HOST_TIMEOUT_MS = const(2000)
+LONGEST_CALL_S = const(6)  # of a user's plant; the watchdog allows 8
 
 # The clock counts steps of a tenth of a microsecond.
 STEP_HZ = const(10_000_000)
 MIN_SETTLE = const(5)
 CLOCK_OVERHEAD = const(12)  # steps of a period that can be neither settling nor learning
+LOOKAHEAD = const(STEP_HZ // 16)  # of a table run, 62 ms: two long passes of the main loop and a garbage collection
 
 MAX_ACTIONS = const(32768)
 ARENA_BYTES = const(149_504)  # the largest tree, two banks and a 16 kB ring

@@ -6,9 +6,8 @@ from picosla_fw.dialect import const, micropython
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
-from picosla_fw.protocol import MIN_SETTLE, PACKET, STEP_HZ
+from picosla_fw.protocol import LOOKAHEAD, MIN_SETTLE, PACKET, STEP_HZ
 
-_LOOKAHEAD = const(STEP_HZ // 16)  # 62 ms: two long passes of the main loop and a garbage collection
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
 _FOR_EVER = 1 << 54
 _BATCHES_PER_POLL = const(32)
@@ -28,7 +27,7 @@ class Run:
         self._end = first + (config["iterations"] or _FOR_EVER)
         self._words[slots.COUNT] = self.done.low
         self._period: int = config["period"]
-        self._lookahead = max(2, min(_LOOKAHEAD // self._period, engine.layout.capacity >> 2))
+        self._lookahead = max(2, min(LOOKAHEAD // self._period, engine.layout.capacity >> 2))
         self._reach = FAR
         settle = MIN_SETTLE if config["plant"] == "user" else config["settle"]
         self._clock = hardware.Clock(engine.arena, plant.latch, config["pins"]["response"], self._period, settle)

@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from picosla.board.doctor import doctor as doctor
     from picosla.board.flashing import flash as flash
     from picosla.env import BoardEnv as BoardEnv
     from picosla.errors import PicoslaError as PicoslaError
@@ -23,6 +24,7 @@ _HOMES = {
     "PicoslaError": "errors",
     "Run": "runs.run",
     "Table": "tables",
+    "doctor": "board.doctor",
     "export_run": "runs.export",
     "flash": "board.flashing",
     "load": "runs.run",

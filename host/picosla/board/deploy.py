@@ -93,7 +93,7 @@ class Repl:
         self, files: Mapping[str, bytes], *, remove: list[str], on_copied: Callable[[int, int], object]
     ) -> Deployment:
         """Make the firmware's folder hold just `files`, copying only what differs, and check each by its hash."""
-        present = self._digests([*files, *remove])
+        present = self.digests([*files, *remove])
         outcome = Deployment(removed=[path for path in present if path not in files])
         for path, content in files.items():
             same = present.get(path) == hashlib.sha256(content).hexdigest()
@@ -114,7 +114,7 @@ class Repl:
             on_copied(done, total)
         return outcome
 
-    def _digests(self, paths: list[str]) -> dict[str, str]:
+    def digests(self, paths: list[str]) -> dict[str, str]:
         """Of those of the paths that exist, and of everything in the firmware's folder."""
         folders = {PACKAGE} | {path.split("/")[0] for path in paths if "/" in path}
         top = self.evaluate("os.listdir()")
