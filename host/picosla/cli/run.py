@@ -1,5 +1,6 @@
 """`picosla run`: SLOG."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from picosla.cli.run_options import given, port_options, run_options
 @run_options
 @click.option("--resume", is_flag=True, help="Go on from the state that --save-every left on the board.")
 @click.option("--repeat", metavar="RUN.sla", help="Take every setting from an earlier log.")
+@click.option("--live", is_flag=True, help="Plot as it runs: in a window, or with no display in RUN.live.png.")
 @force_option
 @json_option
 def command(
@@ -24,6 +26,7 @@ def command(
     port: str,
     image: Path | None,
     repeat: str | None,
+    live: bool,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -34,6 +37,7 @@ def command(
     lost, and 1 if the run broke off; the log opens either way.
     """
     from picosla.cli.watching import conclude, watching
+    from picosla.plots.following import live_plot
     from picosla.runs.log import check_log_path
     from picosla.runs.options import resolve
     from picosla.runs.run import load
@@ -43,6 +47,6 @@ def command(
         raise click.UsageError(f"--repeat takes every setting from the log, so not {next(iter(given(options)))}")
     settings = load(repeat).settings if repeat else resolve(**given(options))
     path = check_log_path(output, force=force)
-    with watching(settings.iterations) as controls:
+    with live_plot(path, force=force) if live else nullcontext(), watching(settings.iterations) as controls:
         summary = run_to_log(settings, path, port=port, image=image, controls=controls)
     conclude(summary | {"output": str(path)}, as_json=as_json, endless=not settings.iterations)

@@ -1,0 +1,33 @@
+"""Starts and ends the process behind `run --live`. Nothing here loads matplotlib, or waits while the run is on."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from picosla.files import check_output
+
+_LAST_PICTURE_S = 20.0
+
+
+def picture_of(log: Path) -> Path:
+    return log.with_name(f"{log.stem}.live.png")
+
+
+@contextmanager
+def live_plot(log: Path, *, force: bool) -> Iterator[None]:
+    """Enter this before the run replaces `log`. The process ends when its input does, so even if we are killed."""
+    check_output(picture_of(log), force=force)
+    earlier = log.stat().st_ino if log.exists() else -1
+    command = [sys.executable, "-P", "-m", "picosla.plots.live", str(log), str(earlier)]
+    # In a session of its own, Ctrl-C reaches only the capture.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as plotter:
+        try:
+            yield
+        finally:
+            try:
+                with suppress(subprocess.TimeoutExpired):
+                    plotter.communicate(timeout=_LAST_PICTURE_S)
+            finally:
+                plotter.kill()

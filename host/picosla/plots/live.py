@@ -1,0 +1,128 @@
+"""The process behind `run --live`: it follows a growing log, and redraws its latest records."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections import deque
+from pathlib import Path
+
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from picosla.board.frames import Frame
+from picosla.errors import PicoslaError
+from picosla.plots.following import picture_of
+from picosla.plots.report import PANELS
+from picosla.plots.style import figure_style, save_figure
+from picosla.runs.log import ENDING, HEADER, Block, log_reader
+from picosla.runs.run import Run, assemble
+from picosla_fw.protocol import BLOCK
+
+WINDOW_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 16
+_REDRAW_S = 0.5
+_GLANCE_S = 0.05
+_NICENESS = 10
+_PANELS = ("map", "penalty")  # the others need the run from its start
+
+
+class Tail:
+    """The latest blocks of a log. A look costs no more than the window, however far the log has grown."""
+
+    def __init__(self, path: Path, window_bytes: int = WINDOW_BYTES) -> None:
+        self._path, self._window = path, window_bytes
+        self._reader, self._position = log_reader(), 0
+        self._ends: dict[int, Frame] = {}  # the header and the ending
+        self._blocks: deque[Frame] = deque()
+        self._kept_bytes = 0
+        self._cut = False
+
+    def look(self) -> Run | None:
+        """The run as far as the window goes, or None if nothing has been added."""
+        size, before = self._path.stat().st_size, self._position
+        with self._path.open("rb") as file:
+            while self._position < size:
+                if HEADER in self._ends and size - self._position > self._window:
+                    self._reader, self._position = log_reader(), size - self._window
+                    self._blocks.clear()
+                    self._kept_bytes, self._cut = 0, True
+                file.seek(self._position)
+                if not (piece := file.read(_PIECE_BYTES)):
+                    break
+                self._position += len(piece)
+                for frame in self._reader.feed(piece):
+                    self._keep(frame)
+        return self._run() if self._position != before and HEADER in self._ends else None
+
+    def _keep(self, frame: Frame) -> None:
+        if frame.kind in (HEADER, ENDING):
+            self._ends[frame.kind] = frame
+        elif frame.kind == BLOCK:
+            self._blocks.append(frame)
+            self._kept_bytes += len(frame.payload)
+            while self._kept_bytes > self._window:
+                self._kept_bytes -= len(self._blocks.popleft().payload)
+                self._cut = True
+
+    def _run(self) -> Run:
+        ends = dict(self._ends)
+        if self._cut and self._blocks:  # what was let go is not lost
+            header = json.loads(ends[HEADER].payload) | {"first": Block.decode(self._blocks[0].payload).first}
+            ends[HEADER] = Frame(HEADER, json.dumps(header).encode())
+        return assemble([*ends.values(), *self._blocks], str(self._path))
+
+
+def draw(figure: Figure, run: Run) -> None:
+    with figure_style():
+        figure.clear()
+        facts = f"Target: {run.target} · the latest {len(run.actions):,} records"
+        figure.suptitle(f"{facts}\n{run.caption}", x=0.01, ha="left", size="medium", wrap=True)
+        for name, axes in zip(_PANELS, figure.subplots(len(_PANELS)), strict=True):
+            PANELS[name](axes, run)
+
+
+def follow(log: Path, earlier_inode: int, ended: threading.Event) -> None:
+    """Redraw until `ended` is set, or the window is closed. The file with `earlier_inode` is another run's."""
+    figure = pyplot.figure(f"picosla: {log.name}", figsize=(7.2, 5), layout="constrained")
+    windowed = figure.canvas.required_interactive_framework is not None
+    if windowed:
+        pyplot.show(block=False)
+    else:
+        print(f"There is no display, so the live plot is {picture_of(log)}.", file=sys.stderr, flush=True)
+    tail, due = Tail(log), 0.0
+    while pyplot.get_fignums():
+        last, began = ended.is_set(), time.monotonic()
+        if (last or began >= due) and log.exists() and log.stat().st_ino != earlier_inode and (run := tail.look()):
+            draw(figure, run)
+            if windowed:
+                with figure_style():
+                    figure.canvas.draw()
+            else:
+                save_figure(figure, picture_of(log))
+            due = began + max(_REDRAW_S, 2 * (time.monotonic() - began))  # half of a core at most
+        if last:
+            return
+        figure.canvas.flush_events()
+        ended.wait(_GLANCE_S)
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        os.nice(_NICENESS)
+    ended = threading.Event()
+
+    def wait_for_the_capture() -> None:
+        os.read(0, 1)
+        ended.set()
+
+    threading.Thread(target=wait_for_the_capture, daemon=True).start()
+    try:
+        follow(Path(sys.argv[1]), int(sys.argv[2]), ended)
+    except (PicoslaError, OSError, ImportError) as error:
+        sys.exit(f"The live plot has stopped, and the run goes on: {error}")
+
+
+if __name__ == "__main__":
+    main()
