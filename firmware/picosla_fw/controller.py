@@ -1,6 +1,5 @@
 """Starts and ends runs, and sees that the plant is left on a known action whichever way one ends."""
 
-import gc
 from typing import Any
 
 from picosla_fw import hardware, storage
@@ -8,7 +7,7 @@ from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
 from picosla_fw.layout import Layout
 from picosla_fw.outbox import Outbox
-from picosla_fw.plant import Plant, describe
+from picosla_fw.plant import Plant, clip, describe
 from picosla_fw.probes import Prober
 from picosla_fw.protocol import ARENA_BYTES, Fault
 from picosla_fw.runs import RUNS, Run
@@ -26,7 +25,7 @@ def explain(error: Exception) -> Config:
 class Controller:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        gc.collect()
+        hardware.collect_garbage()
         self.arena_bytes = min(ARENA_BYTES, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
         self._arena: hardware.Buffer | None = hardware.Buffer(self.arena_bytes)  # while the heap is in one piece
         self._kernel_name = ""
@@ -51,13 +50,13 @@ class Controller:
         size = layout.size if config["plant"] == "user" else self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
-            gc.collect()
+            hardware.collect_garbage()
             self._arena = hardware.Buffer(size)
         name = "picosla_fw.kernel_" + layout.module
         if self._kernel_name not in ("", name):  # the heap has room for one kernel
             hardware.unload(self._kernel_name)
             self._kernel_name = ""
-            gc.collect()
+            hardware.collect_garbage()
         kernel = __import__(name, None, None, ["iterate"])
         self._kernel_name = name
         self.engine = Engine(config, layout, self._arena, kernel)
@@ -85,22 +84,19 @@ class Controller:
             hardware.analog_input(config["pins"]["adc"])
         self._run_plant = plant
         self.run = RUNS[config["plant"]](engine, plant, self._outbox, first)
-        gc.collect()
+        hardware.collect_garbage()
         self.run.start()
         return started
 
     def end(self, reason: str, error: Exception | None = None) -> None:
         """Hold the best action after a run that "finished" or was "stopped". Park after anything else."""
+        hardware.allow_ctrl_c(False)  # first, so that Ctrl-C finds the run either whole or ended
         run, engine, self.run, self.prober = self.run, self.engine, None, None
         result: Config = {"reason": reason}
         if error:
             result.update(explain(error))
-        hardware.allow_ctrl_c(False)
-        try:
-            if run:
-                run.halt()
-        finally:
-            hardware.allow_ctrl_c(True)
+        if run:
+            run.halt()
         best = engine.best() if engine and run else None
         try:
             if run and best is not None and reason in ("finished", "stopped"):
@@ -112,18 +108,22 @@ class Controller:
         except Exception as failure:
             if not error:
                 result.update(explain(failure), reason="fault")
-            self._park_if_able()
+            self.park_if_able()
         hardware.stop_watchdog()
         if run:
             result.update(end=run.done.value(), missed=run.missed.value(), best=best, held=self._run_plant.held)
         self.result = result
         self._outbox.close_with({"result": result})
+        hardware.allow_ctrl_c(True)
+
+    def plant_hangs(self) -> bool:
+        return bool(self._plant and self._plant.hangs())
 
     def park(self) -> None:
         if self._plant:
             self._plant.park()
 
-    def _park_if_able(self) -> None:
+    def park_if_able(self) -> None:
         try:
             self.park()
         except Fault:
@@ -132,7 +132,7 @@ class Controller:
     def _connect(self, engine: Engine) -> Plant:
         config = engine.config
         drive = config["drive_pins"]
-        if config["plant"] != "table":
+        if config["plant"] != "table" and not config.get("self_test"):
             storage.remember_real_plant()
         if drive is None:  # a rehearsal must not throw real relays, and a user's plant chooses its own pins
             drive = config["plant"] != "user" and (config["plant"] != "table" or not storage.has_run_real_plant())
@@ -142,7 +142,7 @@ class Controller:
         latch, pins, levels = self._latch, config["pins"], engine.layout.levels
         kept = drive and latch and (latch.pins, latch.levels) == (pins, levels)
         if self._plant and (not kept or self._plant.has_code()):
-            self._park_if_able()
+            self.park_if_able()
         self._plant = None
         if latch and kept:
             latch.hold(config["safe_action"])
@@ -156,4 +156,4 @@ class Controller:
         return plant
 
     def _print_to_host(self, *values: Any, sep: str = " ", **_ignored: Any) -> None:
-        self._outbox.post({"print": sep.join(str(value) for value in values)[:150]}, optional=True)
+        self._outbox.post({"print": clip(sep.join(str(value) for value in values))}, optional=True)

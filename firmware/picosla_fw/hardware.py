@@ -71,6 +71,7 @@ def unload(module: str) -> None:
     delattr(sys.modules[package], name)
 
 
+collect_garbage = gc.collect
 free_bytes = gc.mem_free  # type: ignore[attr-defined]
 replace_file = os.rename  # littlefs replaces atomically
 
@@ -124,9 +125,16 @@ def send_packet(octets: memoryview, offset: int) -> int:
 
 def allow_ctrl_c(allowed: bool) -> None:
     kbd_intr(3 if allowed else -1)
+    for _ in (0,):  # one that came a moment ago is raised at the next jump: let that be here
+        pass
 
 
 # ---- Watchdog
+
+
+def each_second(callback: Any) -> Any:
+    """Call it between bytecodes, even those of code that hangs. Returns the function that ends this."""
+    return machine.Timer(period=1000, callback=callback).deinit
 
 
 def start_watchdog() -> Any:
@@ -135,7 +143,7 @@ def start_watchdog() -> Any:
 
 
 def stop_watchdog() -> None:
-    mem32[_WATCHDOG_CTRL] &= ~(1 << 30)  # MicroPython has no call for this; the chip has an enable bit
+    mem32[_WATCHDOG_CTRL] &= ~(1 << 30)  # as the SDK's watchdog_disable, which MicroPython does not offer
 
 
 # ---- Pins
@@ -341,6 +349,9 @@ class Clock:
         self._latcher = rp2.StateMachine(_LATCH_MACHINE, self._programs[1], STEP_HZ, in_base=Pin(response), **bases)
         mem32[_LATCH_EXECCTRL] |= 1  # `status` says whether the transmit FIFO is empty
 
+        while self._latcher.tx_fifo():  # actions that a parked run left; an emulated chip keeps them
+            self._latcher.exec(_PULL)
+
         # The strobe rises 7 steps after flag 4, the sample is 1 step after flag 5, and a wait adds 3 steps.
         # One step more covers the phase between the two machines.
         settling = settle + 4
@@ -404,6 +415,8 @@ class Clock:
         if self._latch:
             self._latch.take_back()
         if self._dma:
+            self._dma.irq(None)  # an abort can interrupt, which would start it again
+            self._dma.active(0)
             self._dma.close()
         self.sampled()
         self._latcher.exec(_PUSH)

@@ -9,7 +9,7 @@ from picosla_fw.protocol import KEEP_ALIVE, LINE_BYTES
 
 _NEWLINE = const(10)
 _IDLE_WAIT_MS = const(50)
-_BYTES_PER_POLL = const(16)
+_BYTES_PER_POLL = const(64)
 
 ALIVE: Config = {"do": "alive"}
 DAMAGED: Config = {"do": "damaged"}
@@ -34,13 +34,20 @@ class Inbox:
         self._length = 0
 
     def poll(self, may_block: bool) -> Config | None:
-        """The next command, if one is complete. A keep-alive allocates nothing."""
+        """The next command, if one is complete. A keep-alive allocates nothing.
+
+        All the keep-alives that piled up behind a slow plant count as one, or they would outlive the host.
+        """
+        command = None
         for _ in range(_BYTES_PER_POLL):
             byte = hardware.receive_byte(_IDLE_WAIT_MS if may_block else 0)
             if byte < 0:
-                return None
+                break
             if byte == _NEWLINE:
-                return self._take_line()
+                command = self._take_line() or command
+                if may_block or command is not ALIVE:
+                    break
+                continue
             if self._length < LINE_BYTES:  # a longer line fails its CRC
                 self._line[self._length] = byte
                 self._length += 1
@@ -51,7 +58,7 @@ class Inbox:
                 if rest.endswith(b"\n"):
                     self._length -= 1
                     return self._take_line()
-        return None
+        return command
 
     def _take_line(self) -> Config | None:
         length, self._length = self._length, 0

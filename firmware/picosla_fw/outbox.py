@@ -23,6 +23,7 @@ _RECORDS_AT = const(FRAME_HEAD + BLOCK_HEAD)
 _RECORD_BYTES = const(MESSAGE_BYTES - BLOCK_HEAD)
 _MOST_MESSAGES = const(8)
 _FLUSH_MS = const(100)
+_FAREWELL_MS = const(300)
 
 
 class Outbox:
@@ -76,6 +77,17 @@ class Outbox:
             sent += hardware.send_packet(self._octets, sent % FRAME_BYTES)
         self._sent = sent % FRAME_BYTES or FRAME_BYTES
         return sent
+
+    def drain(self) -> None:
+        """Send all that waits, for as long as the host takes it. Not while a run is on."""
+        moved_ms = hardware.ticks_ms()
+        while not self.idle() and hardware.ticks_diff(hardware.ticks_ms(), moved_ms) < _FAREWELL_MS:
+            sent = self._sent
+            self.pump()
+            if self._sent != sent:
+                moved_ms = hardware.ticks_ms()
+            else:
+                hardware.wait_us(100)
 
     def idle(self) -> bool:
         return self._sent == self._size and not self._messages and not self._arena

@@ -1,14 +1,23 @@
 """What the board drives: the latch, the user's own code, or neither. It outlives a run, holding an action."""
 
+import json
 from typing import Any
 
 from picosla_fw import hardware
 from picosla_fw.dialect import Config
-from picosla_fw.protocol import FULL_SCALE, USER_LOW, USER_SPAN, Fault
+from picosla_fw.protocol import FULL_SCALE, LONGEST_CALL_S, USER_LOW, USER_SPAN, Fault
+
+
+def clip(text: str) -> str:
+    """Short enough for a frame, however JSON escapes it."""
+    text = text[:150]
+    while len(json.dumps(text).encode()) > 200:
+        text = text[: len(text) // 2]
+    return text
 
 
 def describe(error: BaseException) -> str:
-    return ("%s: %s" % (type(error).__name__, error))[:150]
+    return clip("%s: %s" % (type(error).__name__, error))
 
 
 class Plant:
@@ -17,6 +26,7 @@ class Plant:
         self.held: int | None = config["safe_action"] if latch else None
         self._config = config
         self._names: Config = {}
+        self._seconds_left = 0  # for the call under way; 0 if there is none, or if it was given up
 
     def load(self, source: bytes, print_to_host: Any) -> None:
         """Run the user's file. Its `print` must not write into the middle of a frame."""
@@ -38,6 +48,7 @@ class Plant:
         if self.latch:
             self.latch.hold(action)
         if self._names:
+            hardware.allow_ctrl_c(True)  # the user's code may hang
             self.apply(action)
         if self.drives():
             self.held = action
@@ -52,7 +63,7 @@ class Plant:
     def measure(self) -> float:
         value = self._call(self._names["measure"])
         if not isinstance(value, (int, float)) or value - value != 0:  # NaN and infinity too
-            raise Fault("plant-value", repr(value)[:60])
+            raise Fault("plant-value", clip(repr(value)))
         return value + 0.0
 
     def reading(self) -> int:
@@ -64,9 +75,20 @@ class Plant:
             raise Fault("plant-range", str(value))
         return round(min(max(reading, 0), FULL_SCALE))
 
-    @staticmethod
-    def _call(function: Any, *arguments: Any) -> Any:
+    def hangs(self) -> bool:
+        """Ask once a second. It is true once for a call that outstays its time."""
+        left = self._seconds_left
+        self._seconds_left = max(0, left - 1)
+        return left == 1
+
+    def _call(self, function: Any, *arguments: Any) -> Any:
+        self._seconds_left = LONGEST_CALL_S + 1
         try:
-            return function(*arguments)
+            value = function(*arguments)
         except (Exception, SystemExit) as error:
             raise Fault("plant-error", describe(error))
+        finally:
+            in_time, self._seconds_left = self._seconds_left, 0
+        if not in_time:  # it may have moved the plant since that was parked
+            raise Fault("plant-hung", LONGEST_CALL_S)
+        return value

@@ -6,14 +6,13 @@ from typing import Any
 from picosla_fw import hardware, storage
 from picosla_fw.build import BUILD
 from picosla_fw.controller import Controller, explain
-from picosla_fw.dialect import Config, const
+from picosla_fw.dialect import Config
 from picosla_fw.engine import Engine
 from picosla_fw.inbox import ALIVE, DAMAGED, Inbox, parse
 from picosla_fw.outbox import Outbox
-from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, MAX_ACTIONS, PROTOCOL, Fault
+from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, LONGEST_CALL_S, MAX_ACTIONS, PROTOCOL, Fault
 from picosla_fw.schemes import SCHEMES
 
-_FAREWELL_MS = const(300)
 _WHILE_BUSY = ("hello", "attach", "detach", "notes", "stop", "park", "probe")
 
 
@@ -23,7 +22,9 @@ class Server:
         self._controller = Controller(self._outbox)
         self._heard_ms = hardware.ticks_ms()
         self._standalone = False
+        self._attached = False  # a host wants the standalone run's records, though it may have stalled
         self._feed_watchdog: Any = None
+        self._stop_watching_plant: Any = None
         self._last_id: int | None = None
         self._last_reply: Config | None = None
         self._ending = "finished"  # what to call the run when it reaches its end
@@ -60,26 +61,44 @@ class Server:
         outbox.pump()
 
     def shut_down(self) -> None:
-        """Park, and tell the host what can be told in a moment."""
-        self._end("interrupted")
-        self._controller.park()
-        began = hardware.ticks_ms()
-        while not self._outbox.idle() and hardware.ticks_diff(hardware.ticks_ms(), began) < _FAREWELL_MS:
+        """Park, and tell the host what is left to tell."""
+        hardware.stop_watchdog()
+        if self._controller.busy():
+            self._end("interrupted")
+        else:
+            self._controller.park_if_able()
+        self._watch_plant(False)
+        hardware.allow_ctrl_c(True)
+        self._outbox.drain()
+
+    def _watch_plant(self, wanted: bool) -> None:
+        if self._stop_watching_plant:
+            self._stop_watching_plant()
+        self._stop_watching_plant = hardware.each_second(self._rescue_plant) if wanted else None
+
+    def _rescue_plant(self, _timer: object) -> bool:
+        """Park from on top of a call of the user's that hangs, since nothing but Ctrl-C can unwind it."""
+        if not self._controller.plant_hangs():
+            return False
+        hardware.start_watchdog()  # `apply` may hang too
+        fault = Fault("plant-hung", LONGEST_CALL_S)
+        self._reply(explain(fault))
+        for _ in range(32):
             self._outbox.pump()
-            hardware.wait_us(100)
+            hardware.wait_us(500)
+        if self._standalone:
+            self._controller.park_if_able()  # and the watchdog starts the run again
+        else:
+            self._end("fault", fault)
+            self._outbox.drain()
+        while hardware.receive_byte(0) >= 0:  # Ctrl-C cannot get into a full buffer
+            pass
+        return True
 
     def _keep_going(self) -> None:
         controller = self._controller
         if self._feed_watchdog:
             self._feed_watchdog()
-        if controller.run:
-            if not controller.run.poll():
-                self._end(self._ending)
-                return
-        elif controller.prober:
-            results = controller.prober.poll()
-            if results:
-                self._reply(results)
         # Input that waits is heard first, so that a slow `measure()` or save is not taken for a lost host.
         if hardware.ticks_diff(hardware.ticks_ms(), self._heard_ms) > HOST_TIMEOUT_MS and not hardware.input_waits():
             if self._standalone:
@@ -87,13 +106,21 @@ class Server:
                 self._heard_ms = hardware.ticks_ms()
             else:
                 self._end("host-lost")
+        if controller.run:
+            if not controller.run.poll():
+                self._end(self._ending)
+        elif controller.prober:
+            results = controller.prober.poll()
+            if results:
+                self._reply(results)
 
     def _end(self, reason: str, error: Exception | None = None) -> None:
         prober = self._controller.prober
         if prober and prober.owes_reply() and reason not in ("parked", "stopped"):
             self._reply(explain(error or Fault("not-probing", "")))
         if self._controller.busy() or error:
-            self._standalone, self._feed_watchdog = False, None
+            self._standalone = self._attached = False
+            self._feed_watchdog = None
             self._controller.end(reason, error)
 
     def _receive(self, command: Config) -> None:
@@ -102,8 +129,11 @@ class Server:
             return
         self._heard_ms = hardware.ticks_ms()
         if command is ALIVE:
-            if not self._controller.busy() and self._outbox.idle():  # the host missed the end
-                self._outbox.post({"result": self._controller.result})
+            if self._outbox.idle():
+                if self._attached:  # the host is back from a stall
+                    self._follow()
+                elif self._standalone or not self._controller.busy():  # it missed the end, or a restart
+                    self._outbox.post({"result": self._controller.result})
         elif command["id"] == self._last_id:  # the host missed the reply; obeying twice could do harm
             if self._last_reply:
                 self._outbox.post(self._last_reply)
@@ -137,6 +167,7 @@ class Server:
         return self._controller.engine
 
     def _do_hello(self, _command: Config) -> Config:
+        run = self._controller.run
         return dict(
             hardware.identify(),
             protocol=PROTOCOL,
@@ -148,6 +179,8 @@ class Server:
             autostart=storage.exists(AUTOSTART),
             busy=self._controller.busy(),
             standalone=self._standalone,
+            driving=self._started.get("driving"),
+            iterations=run.done.value() - run.first if run else 0,
             last=self._controller.result,
         )
 
@@ -164,17 +197,20 @@ class Server:
 
     def _do_start(self, _command: Config) -> Config:
         self._ending = "finished"
+        self._watch_plant(True)  # the last run's plant is parked first, whatever this one's is
         try:
             self._started = self._controller.start(self._loaded())
         except Exception as error:
             if self._controller.busy():
                 self._end("fault", error)
             raise
+        self._watch_plant(self._loaded().config["plant"] == "user")
         return self._follow() if self._controller.run else dict(self._started)
 
     def _do_attach(self, _command: Config) -> Config:
         if not self._standalone:
             raise Fault("not-standalone", "")
+        self._attached = True
         return self._follow()
 
     def _follow(self) -> Config:
@@ -188,11 +224,16 @@ class Server:
         run = self._controller.run
         if run and self._standalone:
             result = {"reason": "detached", "end": run.done.value(), "missed": run.missed.value()}
-            self._outbox.close_with({"result": dict(result, best=self._loaded().best(), held=None)})
+            self._attached = False
+            self._controller.result = dict(result, best=self._loaded().best(), held=None)
+            self._outbox.close_with({"result": self._controller.result})
         return {}
 
     def _do_notes(self, command: Config) -> Config:
         return {"data": binascii.b2a_base64(storage.read_notes(command["offset"], 600)).decode()}
+
+    def _do_digest(self, command: Config) -> Config:
+        return {"sha256": storage.digest(command["path"])}
 
     def _do_stop(self, _command: Config) -> Config:
         run = self._controller.run
@@ -221,10 +262,12 @@ class Server:
 def serve() -> None:
     server = Server()
     try:
-        server.autostart()
-        while True:
-            server.poll()
+        try:
+            server.autostart()
+            while True:
+                server.poll()
+        finally:
+            hardware.allow_ctrl_c(False)  # a second one must not leave the clock running
+            server.shut_down()
     except KeyboardInterrupt:
         pass
-    finally:
-        server.shut_down()

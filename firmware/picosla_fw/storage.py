@@ -1,6 +1,7 @@
 """The board's files. A flash write stops interrupts, so nothing is written while the clock runs."""
 
 import binascii
+import hashlib
 import json
 import os
 
@@ -41,6 +42,18 @@ def read_notes(offset: int, size: int) -> bytes:
         return file.read(size)
 
 
+def digest(name: str) -> str | None:
+    """The SHA-256 of a file anywhere on the board, or None if it cannot be read."""
+    hasher = hashlib.sha256()
+    try:
+        with open(hardware.ROOT + name, "rb") as file:
+            while piece := file.read(512):
+                hasher.update(piece)
+    except OSError:
+        return None
+    return binascii.hexlify(hasher.digest()).decode()
+
+
 def save_learned(engine: Engine, iterations: int) -> None:
     """A line of JSON, then the automaton's memory. The rename is atomic, so a power cut leaves the old file."""
     learned, name = engine.region("learned"), _state_name(engine)
@@ -50,11 +63,14 @@ def save_learned(engine: Engine, iterations: int) -> None:
         "iterations": iterations,
         "crc": binascii.crc32(learned),
     }
-    _make_folder()
-    with open(path("draft"), "wb") as file:
-        file.write(json.dumps(header).encode() + b"\n")
-        file.write(learned)
-    hardware.replace_file(path("draft"), path(name))
+    try:
+        _make_folder()
+        with open(path("draft"), "wb") as file:
+            file.write(json.dumps(header).encode() + b"\n")
+            file.write(learned)
+        hardware.replace_file(path("draft"), path(name))
+    except OSError as error:
+        raise Fault("cannot-save", error.errno)
 
 
 def load_learned(engine: Engine) -> int:

@@ -17,6 +17,8 @@ def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = ())
         raise InputError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
+    if path.exists() and not path.is_file():  # replacing /dev/null would break the machine
+        raise InputError(f"{path} is a device or a pipe; name a file")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or overwrite it with --force")
     return path

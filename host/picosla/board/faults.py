@@ -8,6 +8,7 @@ from picosla.errors import BoardError
 _WORDS = {
     "autostart-damaged": "the stored start-up configuration is damaged; store it again with flash --autostart",
     "busy": "the board is running, so it cannot {}",
+    "cannot-save": "the board cannot save its state (error {}); if it is full, remove old picosla/state-… files",
     "firmware-error": "the firmware failed with {}",
     "forbidden-action": "action {} is excluded or out of range",
     "no-memory": "the board ran out of memory",
@@ -17,6 +18,7 @@ _WORDS = {
     "nothing-loaded": "the board has no run loaded; it may have restarted",
     "other-protocol": "the stored start-up configuration is for protocol {}; flash --autostart again",
     "plant-error": "the plant's code failed with {}",
+    "plant-hung": "the plant's code did not return within {} s; leave long waits to --settle",
     "plant-lacks": "the plant's file must define a function called {}",
     "plant-range": "measure() returned {}, far outside 0 to 1; give its range with --range LO:HI",
     "plant-value": "measure() must return a finite number, not {}",

@@ -48,10 +48,16 @@ def flash(
         repl.check_supported()
         files = board_files() | dict(autostart or {})
         deployment = repl.deploy(files, remove=_AUTOSTART_PATHS, on_copied=on_copied)
-        hello = Link(opened).restart()
-    check_firmware(hello)
+        link = Link(opened)
+        hello = link.restart()
+        check_firmware(hello)
+        while hello["standalone"] and not hello["iterations"]:  # a plant's first `measure()` is the likeliest to fail
+            link.receive()
+            hello = link.request({"do": "hello"})
     if autostart and hello["last"] and "fault" in hello["last"]:
         raise BoardError(f"the stored run does not start: {explain_fault(hello['last'])}")
+    if autostart and not hello["driving"]:
+        _LOG.warning("This board has run a real plant, so the stored table leaves its pins alone; see --drive-pins.")
     if _AUTOSTART_PATHS[0] in deployment.removed:
         _LOG.warning("The board no longer starts a run at power-up; --autostart stores one. Its saved state is kept.")
     identity = {key: hello[key] for key in ("machine", "micropython", "protocol", "build", "autostart")}

@@ -5,7 +5,7 @@ import json
 import secrets
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from picosla.board.faults import FaultError
@@ -18,6 +18,7 @@ Message = dict[str, Any]
 
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
 _RETRY_S = 1.0
+_QUICK_RETRIES = 3  # later ones are rarer: Ctrl-C cannot reach a stuck board whose 512-byte input is full
 _GREETING_S = 3.0
 _KEEP_ALIVE_S = 0.25
 _PIECE_BYTES = 1440
@@ -77,10 +78,11 @@ class Link:
 
     def restart(self) -> Message:
         """Interrupt whatever runs, soft-reset, and shake hands."""
-        for key, answer in ((b"\r\x03", b">"), (b"\r\x02", _PROMPT), (b"\x04", b"soft reboot")):
-            self._reader.text = b""
-            self.port.write(key)
-            self._read_until(lambda answer=answer: answer in self._reader.text)  # type: ignore[misc]
+        for _ in range(2):  # the first parks the plant, whose code may hang in its turn
+            if self._press(b"\r\x03", b">"):
+                break
+        self._press(b"\r\x02", _PROMPT)
+        self._press(b"\x04", b"soft reboot")
         self._reader.text = self._reader.text.partition(b"soft reboot")[2]
         try:
             return self.request({"do": "hello"})
@@ -103,15 +105,18 @@ class Link:
         for command in commands[1:]:
             self.request(command)
 
-    def request(self, command: Mapping[str, Any], *, patience: float = PATIENCE_S) -> Message:
+    def request(self, command: Mapping[str, Any], *, patience: float = PATIENCE_S, slow: bool = False) -> Message:
         """Send a command, again if need be, until it is answered. The board obeys it once."""
         self._number += 1
         line = command_line(self._number, command)
-        deadline, retry_at = self.port.now() + patience, 0.0
+        deadline, retry_at, tries = self.port.now() + patience, 0.0, 0
         while self.port.now() < deadline and not self.at_repl():
             if self.port.now() >= retry_at:
-                self._write(b"\n" + line if retry_at else line)
-                retry_at = self.port.now() + _RETRY_S
+                self._write(b"\n" + line if tries else line)
+                tries += 1
+                retry_at = self.port.now() + _RETRY_S * (1 if tries <= _QUICK_RETRIES else 5)
+            elif slow:  # the board works for so long that it would miss the host
+                self.keep_alive()
             reply = None
             for frame in self._reader.feed(self.port.read()):
                 message = json.loads(frame.payload) if frame.kind == MESSAGE else {}
@@ -119,6 +124,8 @@ class Link:
                     reply = message
                 elif "damaged" in message:
                     retry_at = min(retry_at, self.port.now() + _RETRY_S / 10)
+                elif "result" in message and command["do"] == "start" and reply is None:
+                    continue  # perhaps an earlier run's; the board repeats one that was missed
                 elif "id" not in message:
                     self._backlog.append(frame)
                 if reply is message and command["do"] in ("load", "attach"):
@@ -168,10 +175,13 @@ class Link:
         self.port.write(data)
         self._written_at = self.port.now()
 
-    def _read_until(self, done: Callable[[], bool]) -> None:
+    def _press(self, keys: bytes, answer: bytes) -> bool:
+        self._reader = FrameReader(FRAME_BYTES)  # half a frame would swallow the answer
+        self.port.write(keys)
         deadline = self.port.now() + PATIENCE_S / 6
-        while not done() and self.port.now() < deadline:
+        while answer not in self._reader.text and self.port.now() < deadline:
             self._reader.feed(self.port.read())
+        return answer in self._reader.text
 
 
 def check_firmware(hello: Message) -> None:

@@ -12,22 +12,20 @@ import click
 
 from picosla.cli.common import notice, progress_bar, report
 from picosla.runs.controls import Controls
-from picosla.runs.summary import ORDERLY, describe, describe_ending
+from picosla.runs.summary import BROKEN_STATUS, describe, describe_ending, exit_status
 
-LOST_RECORDS_STATUS = 3
-INTERRUPTED_STATUS = 130
 _STOP_KEYS = set(b"qQsS\r\n")
 _KEY_POLL_S = 0.05
 
 
 @contextmanager
-def watching(iterations: int) -> Iterator[Controls]:
+def watching(iterations: int, *, key_does: str = "stop") -> Iterator[Controls]:
     """`iterations` is 0 for a run with no end."""
     with ExitStack() as stack:
         bar = stack.enter_context(progress_bar(iterations or None, "it"))
         controls = Controls(lambda done: bar.update(done - bar.n))
-        if not iterations and (read_key := stack.enter_context(_keyboard())):
-            notice("Press q to stop.")
+        if (not iterations or key_does != "stop") and (read_key := stack.enter_context(_keyboard())):
+            notice(f"Press q to {key_does}.")
             finished = threading.Event()
             listener = threading.Thread(target=_listen, args=(read_key, controls, finished), daemon=True)
             listener.start()
@@ -39,14 +37,13 @@ def watching(iterations: int) -> Iterator[Controls]:
 def conclude(summary: dict[str, Any], *, as_json: bool, endless: bool) -> None:
     """Print the summary, and exit with the status that it calls for."""
     report(summary, describe(summary) + f"\n{'Log':<15}{summary['output']}", as_json=as_json)
-    if summary["ending"] == "parked":
-        if not endless:
-            sys.exit(INTERRUPTED_STATUS)
-    elif summary["ending"] not in ORDERLY:
-        raise click.ClickException(str(describe_ending(summary)))
+    status = exit_status(summary, endless=endless)
     if summary["lost_records"]:
         notice(f"{summary['lost_records']:,} records were lost on the way; the log shows where.")
-        sys.exit(LOST_RECORDS_STATUS)
+    if status == BROKEN_STATUS:
+        raise click.ClickException(str(describe_ending(summary)))
+    if status:
+        sys.exit(status)
 
 
 def _listen(read_key: Callable[[], bytes | None], controls: Controls, finished: threading.Event) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +18,8 @@ from picosla.runs.controls import Controls, parking_on_signals
 from picosla.runs.settings import Settings
 from picosla.runs.summary import Tally, summarise
 from picosla.runs.timing import layout_of
-from picosla_fw.protocol import BLOCK, MESSAGE, PROTOCOL
+from picosla.runs.wear import warn_of_wear
+from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE, PROTOCOL
 
 _LOG = logging.getLogger(__name__)
 _PARKING_S = 3.0
@@ -34,6 +36,7 @@ def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> d
     hello = link.connect()
     if hello["standalone"]:
         _LOG.warning("The board was running by itself. It will again at its next power-up.")
+    warn_of_wear(settings)
     link.set_up(setup_commands(settings))
     return record(link, settings, path, controls, hello, {"do": "start"})
 
@@ -76,8 +79,16 @@ def _header(link: Link, settings: Settings, hello: Message, started: Message) ->
 
 def _park(link: Link) -> None:
     """If this does not get through, the board parks by itself when it misses the host."""
-    with suppress(BoardError):
+    try:
         link.request({"do": "park"}, patience=_PARKING_S)
+    except BoardError:
+        _interrupt(link)
+
+
+def _interrupt(link: Link) -> None:
+    """Ctrl-C parks too, and gets through to a plant that hangs."""
+    with suppress(BoardError):
+        link.port.write(b"\x03")
 
 
 class _Stream:
@@ -87,57 +98,82 @@ class _Stream:
         self._link, self._writer, self._controls, self._attached = link, writer, controls, attached
         self._first, self._record_bytes = header["first"], header["record_bytes"]
         self._next, self._missed = header["first"], header["missed"]
+        self._limit: int = self._first + (controls.most_iterations or 1 << 60)
+        self._fault: Message | None = None  # told before the board tries to park, which it may not survive
         self.tally = Tally()
 
     def follow(self) -> dict[str, Any]:
         """Returns the ending. Trouble with the board is an ending too, so that the log is closed properly."""
         try:
-            return self._follow()
+            ending = self._listen(PATIENCE_S, obeying=True)
         except BoardError as error:
-            if not self._attached:
-                with suppress(BoardError):
-                    self._link.port.write(b"\x03")  # gets through even to a plant that hangs
-            return self._broken(str(error))
+            ending = self._break_off(str(error))
+        if self._fault and self._fault["fault"] == "plant-hung" and not self._attached:
+            _interrupt(self._link)  # the board has parked, but only Ctrl-C gets it out of the plant's code
+        return ending | {"end": min(ending["end"], self._limit)}
 
-    def _follow(self) -> dict[str, Any]:
-        link, asked = self._link, None
-        heard_at = link.port.now()
+    def _break_off(self, cause: str) -> dict[str, Any]:
+        """Make the board park, and take what it still holds if it can be heard."""
+        if not self._attached:
+            _interrupt(self._link)
+        try:
+            ending = self._listen(_PARKING_S, obeying=False)
+        except BoardError:
+            return self._broken(cause)
+        return ending | {"error": cause} if ending["reason"] == "interrupted" else ending
+
+    def _listen(self, patience: float, *, obeying: bool) -> dict[str, Any]:
+        link, asked, silence = self._link, None, 0.0
+        began = link.port.now()
         while True:
-            if self._controls.request != asked:
-                asked = self._controls.request
-                link.request({"do": "detach" if self._attached else asked}, patience=PATIENCE_S / 3)
+            if obeying and (wish := self._wish(link.port.now() - began)) != asked:
+                asked = wish
+                link.request({"do": wish}, patience=PATIENCE_S / 3)
+            before = link.port.now()
             frames = link.receive()
             self._log_blocks([frame for frame in frames if frame.kind == BLOCK])
             for message in (json.loads(frame.payload) for frame in frames if frame.kind == MESSAGE):
                 if "print" in message:
                     _LOG.warning("plant: %s", message["print"])
+                elif "fault" in message:
+                    self._fault = message
                 elif "result" in message:
                     return self._ending(message["result"])
-            if frames:
-                heard_at = link.port.now()
-            elif link.at_repl() or link.port.now() - heard_at > PATIENCE_S:
+            # Time in which this process was suspended is no silence of the board's.
+            silence = 0.0 if frames else silence + min(link.port.now() - before, 1.0)
+            if not frames and (link.at_repl() or silence > patience):
                 raise BoardError(link.silence())
 
+    def _wish(self, elapsed_s: float) -> str | None:
+        """The command that ends the stream, once it is time."""
+        controls = self._controls
+        if not self._attached:
+            return controls.request
+        enough = self._next >= self._limit or elapsed_s >= (controls.most_seconds or math.inf)
+        return "detach" if controls.request or enough else None
+
     def _log_blocks(self, frames: list[Frame]) -> None:
-        fresh, records = [], []
+        fresh, records, size = [], [], self._record_bytes
         for frame in frames:
             block = log.Block.decode(frame.payload)
-            if block.first >= self._next:  # an interrupt on the board can make it send one twice
-                self._next = block.first + len(block.records) // self._record_bytes
-                self._missed = block.missed
-                if block.records:
-                    fresh.append(frame.encode())
-                    records.append(block.records)
+            if self._next <= block.first and self._next < self._limit:  # an interrupted board can send one twice
+                wanted = block.records[: max(0, self._limit - block.first) * size]
+                self._next, self._missed = block.first + len(wanted) // size, block.missed
+                if wanted:
+                    fresh.append(Frame(BLOCK, frame.payload[:BLOCK_HEAD] + wanted).encode())
+                    records.append(wanted)
         if fresh:
             self._writer.append(b"".join(fresh))
-            self.tally.add(log.Records.decode(b"".join(records), self._record_bytes))
+            self.tally.add(log.Records.decode(b"".join(records), size))
             self._controls.on_progress(self._next - self._first)
 
     def _ending(self, result: Message | None) -> dict[str, Any]:
         if result is None or "end" not in result:
-            return self._broken(explain_fault(result) if result and "fault" in result else "the board restarted")
+            failed = result and "fault" in result and not self._fault
+            return self._broken(explain_fault(result) if result and failed else "the board restarted or gave up")
         return result | ({"error": explain_fault(result)} if "fault" in result else {})
 
     def _broken(self, cause: str) -> dict[str, Any]:
+        cause = f"{explain_fault(self._fault)}; then {cause}" if self._fault else cause
         error = f"{cause}; anything after iteration {self._next:,} is lost"
         return {"reason": "link-lost", "error": error, "end": self._next, "missed": self._missed}

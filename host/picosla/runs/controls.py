@@ -13,19 +13,25 @@ class Controls:
     def __init__(self, on_progress: Callable[[int], object] = lambda iterations: None) -> None:
         self.on_progress = on_progress
         self.request: str | None = None  # "stop" holds the best action; "park" the safe one
+        # A host that only listens to a standalone run detaches after this much.
+        self.most_iterations: int | None = None
+        self.most_seconds: float | None = None
 
 
 @contextmanager
 def parking_on_signals(controls: Controls) -> Iterator[None]:
-    """Ctrl-C and SIGTERM ask the board to park, so that no record is lost. A second one does not wait."""
+    """Ctrl-C, SIGTERM and a closed terminal ask the board to park, so that no record is lost. A second one does not wait."""
 
     def on_signal(_number: int, _frame: FrameType | None) -> None:
         if controls.request == "park":
             raise KeyboardInterrupt
         controls.request = "park"
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, on_signal) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # nohup keeps its meaning
+        numbers.append(signal.SIGHUP)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, on_signal) for number in numbers if in_main_thread}
     try:
         yield
     finally:

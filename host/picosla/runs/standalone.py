@@ -8,16 +8,20 @@ from typing import Any
 
 from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, check_firmware, command_line
-from picosla.errors import BoardError
+from picosla.errors import BoardError, InputError
 from picosla.runs.capture import record, setup_commands
 from picosla.runs.controls import Controls
 from picosla.runs.log import FORMAT
 from picosla.runs.settings import Settings
+from picosla.runs.wear import warn_of_wear
 from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
 
 
 def autostart_files(settings: Settings) -> dict[str, bytes]:
     """The files to put on the board, by path. It resumes whatever it has saved under these settings."""
+    if settings.plant != "table" and settings.table:
+        raise InputError("a board cannot store a simulated plant; leave out --simulate, and give --actions or --grid")
+    warn_of_wear(settings)
     settings = dataclasses.replace(settings, resume="may")
     commands = [*setup_commands(settings), {"do": "start"}]
     return {

@@ -11,6 +11,7 @@ from picosla.units import format_hertz, format_seconds
 from picosla_fw.protocol import FULL_SCALE, STEP_HZ
 
 ORDERLY = ("finished", "stopped", "detached")
+BROKEN_STATUS, LOST_RECORDS_STATUS, INTERRUPTED_STATUS = 1, 3, 130
 _ENDINGS = {
     "stopped": "stopped by you",
     "detached": "detached; the board runs on",
@@ -66,6 +67,15 @@ def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any]
     }
 
 
+def exit_status(summary: dict[str, Any], *, endless: bool) -> int:
+    """Ctrl-C is a proper end for a run that has no other."""
+    if summary["ending"] not in (*ORDERLY, "parked"):
+        return BROKEN_STATUS
+    if summary["ending"] == "parked" and not endless:
+        return INTERRUPTED_STATUS
+    return LOST_RECORDS_STATUS if summary["lost_records"] else 0
+
+
 def describe_ending(summary: dict[str, Any]) -> str | None:
     """None for a run that simply finished."""
     return summary["error"] or _ENDINGS.get(summary["ending"])
@@ -75,13 +85,16 @@ def describe(summary: dict[str, Any]) -> str:
     """The same, for a person."""
     mean, settle = summary["mean_penalty"], summary["settle_us"]
     settling = "" if settle is None else f", sampled {format_seconds(settle / 1e6)} after the strobe"
+    held = summary["held_action"]
+    if held is None and summary["ending"] == "fault":
+        held = "unknown: the plant could not be parked"
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],
         "Run": f"{summary['scheme']} on {summary['plant']}, {summary['actions']:,} actions, seed {summary['seed']}",
         "Iterations": f"{summary['iterations']:,} at {format_hertz(summary['rate_hz'])}{settling}",
         "Best action": summary["best_action"],
         "Last action": summary["last_action"],
-        "Latch holds": summary["held_action"] if summary["driving_pins"] else "no pin was driven",
+        "Latch holds": held if summary["driving_pins"] else "no pin was driven",
         "Mean penalty": None if mean is None else f"{mean:.4f}",
         "Latch changes": f"{summary['latch_changes']:,}",
         "Missed ticks": f"{summary['missed_ticks']:,}",

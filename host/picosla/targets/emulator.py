@@ -2,11 +2,12 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from picosla.targets.virtual_clock import VirtualPins
-from picosla.targets.virtual_hardware import VirtualHardware
+from picosla.targets.virtual_hardware import Hung, VirtualHardware, WatchdogReset
 from picosla.targets.wiring import Wiring
 from picosla.toolchain.interpreted import Runtime
 from picosla_fw.protocol import STEP_HZ
@@ -20,11 +21,13 @@ _CTRL_C, _CTRL_D = b"\x03", b"\x04"
 class Emulator:
     target = "emulator"
 
-    def __init__(self, wiring: Wiring | None = None) -> None:
+    def __init__(self, wiring: Wiring | None = None, *, heap_bytes: int = 1 << 20) -> None:
+        """A small heap makes a small arena, and so a ring that soon overflows."""
+        self._heap_bytes = heap_bytes
         self._folder = tempfile.TemporaryDirectory(prefix="picosla-")
         self.files = Path(self._folder.name)
         self.pins = VirtualPins(wiring)
-        self.hardware = VirtualHardware(self.files, self.pins)
+        self.hardware = VirtualHardware(self.files, self.pins, heap_bytes)
         self._server: Any = None  # None at the REPL
         self._boot()
 
@@ -38,8 +41,8 @@ class Emulator:
         if _CTRL_C in data:
             self.hardware.from_host.clear()
             if self._server:
-                self._server.shut_down()
-                self._server = None
+                server, self._server, self._hung = self._server, None, False
+                self._execute(server.shut_down)
             data = b"\r" + data.rpartition(_CTRL_C)[2]
         if self._server:
             self.hardware.from_host += data
@@ -77,27 +80,36 @@ class Emulator:
         return lambda: setattr(self.pins, "wiring", None)
 
     def _boot(self) -> None:
-        before, self.hardware = self.hardware, VirtualHardware(self.files, self.pins)
+        before, self.hardware = self.hardware, VirtualHardware(self.files, self.pins, self._heap_bytes)
         self.hardware.steps, self.hardware.to_host = before.steps, before.to_host
+        self.hardware.host_reads = before.host_reads
         self._server = Runtime(self.hardware).module("picosla_fw.server").Server()
-        self._server.autostart()
+        self._hung = False
+        self._execute(self._server.autostart)
+
+    def _execute(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Hung:
+            self._hung = True
+        except WatchdogReset:
+            self.power_cycle()
 
     def _run(self, steps: int, *, until_output: bool) -> None:
-        hardware = self.hardware
-        end = hardware.steps + steps
-        while hardware.steps < end:
+        end = self.hardware.steps + steps
+        while (hardware := self.hardware).steps < end:
             before = hardware.steps, len(hardware.to_host), len(hardware.from_host)
-            if self._server:
-                self._server.poll()
+            if self._server and not self._hung:
+                self._execute(self._server.poll)
             # The link and the processor are as fast as need be: time passes only when they have nothing to do.
             if before == (hardware.steps, len(hardware.to_host), len(hardware.from_host)):
                 if until_output and hardware.to_host:
                     return
-                hardware.advance(min(self._idle_steps(), end - hardware.steps))
+                self._execute(partial(hardware.advance, min(self._idle_steps(), end - hardware.steps)))
 
     def _idle_steps(self) -> int:
         clock = self.hardware.clock
-        if clock is None:
+        if clock is None or self._hung:
             return _PASS
         needed = clock.until_main_loop_is_needed()
         if needed is not None:

@@ -1,5 +1,6 @@
 """The emulator's stand-in for the firmware's `hardware` module: the same names, in virtual time."""
 
+import ast
 import builtins
 import os
 from collections.abc import Callable
@@ -15,6 +16,16 @@ from picosla_fw.protocol import PACKET, STEP_HZ
 
 _STEPS_PER_US = STEP_HZ // 1_000_000
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
+_WATCHDOG_STEPS = 8 * STEP_HZ
+_LOOP_US = 20  # what a pass of a `while` costs a user's plant
+
+
+class Hung(BaseException):
+    """The firmware has given up a call of the user's plant. A board would stay in that call until Ctrl-C."""
+
+
+class WatchdogReset(BaseException):
+    pass
 
 
 class VirtualHardware:
@@ -23,13 +34,16 @@ class VirtualHardware:
     Buffer = Buffer
     replace_file = staticmethod(os.replace)
 
-    def __init__(self, files: Path, pins: VirtualPins) -> None:
+    def __init__(self, files: Path, pins: VirtualPins, heap_bytes: int) -> None:
         self.ROOT = f"{files}{os.sep}"
         self.pins = pins
+        self._heap_bytes = heap_bytes
         self.steps = 0
         self.from_host, self.to_host = bytearray(), bytearray()
         self.host_reads = True
-        self.watchdog_armed = False
+        self.watchdog_due: int | None = None
+        self._timer: Callable[[object], bool] | None = None
+        self._timer_due = 0
         self.clock: VirtualClock | None = None
         self.Latch = partial(VirtualLatch, pins)
         self._adc_pin = 0
@@ -38,6 +52,8 @@ class VirtualHardware:
         self.steps += steps
         if self.clock:
             self.clock.catch_up()
+        if self.watchdog_due is not None and self.steps > self.watchdog_due:
+            raise WatchdogReset
 
     def identify(self) -> dict[str, Any]:
         return {
@@ -67,10 +83,24 @@ class VirtualHardware:
         return (later - earlier + _TICKS_WRAP // 2) % _TICKS_WRAP - _TICKS_WRAP // 2
 
     def wait_us(self, duration: float) -> None:
-        self.advance(max(0, round(duration * _STEPS_PER_US)))
+        end = self.steps + max(0, round(duration * _STEPS_PER_US))
+        while self._timer and self._timer_due <= end:
+            self.advance(max(0, self._timer_due - self.steps))
+            self._timer_due = self.steps + STEP_HZ
+            callback, self._timer = self._timer, None  # it does not interrupt itself
+            try:
+                if callback(None):
+                    raise Hung
+            finally:
+                self._timer = callback
+        self.advance(max(0, end - self.steps))
+
+    def each_second(self, callback: Callable[[object], bool]) -> Callable[[], None]:
+        self._timer, self._timer_due = callback, self.steps + STEP_HZ
+        return lambda: setattr(self, "_timer", None)
 
     def run_source(self, source: bytes, names: dict[str, Any]) -> None:
-        """The user's plant gets MicroPython's `time`, in virtual time."""
+        """The user's plant gets MicroPython's `time`, in virtual time. Its loops take time too, so that none is endless."""
         time = SimpleNamespace(
             sleep=lambda seconds: self.wait_us(seconds * 1e6),
             sleep_ms=lambda milliseconds: self.wait_us(milliseconds * 1e3),
@@ -84,11 +114,19 @@ class VirtualHardware:
                 raise ImportError(f"the emulator has no `{name}`; --port chip has")
             return time if name in ("time", "utime") else builtins.__import__(name, *arguments)
 
-        names["__builtins__"] = vars(builtins) | {"__import__": import_for_plant}
-        exec(compile(source, "plant.py", "exec"), names)
+        tree = ast.parse(source, "plant.py")
+        for loop in ast.walk(tree):
+            if isinstance(loop, ast.While):
+                loop.body.insert(0, ast.parse("__pass_time__()").body[0])
+        extras = {"__import__": import_for_plant, "__pass_time__": partial(self.wait_us, _LOOP_US)}
+        names["__builtins__"] = vars(builtins) | extras
+        exec(compile(tree, "plant.py", "exec"), names)
 
     def free_bytes(self) -> int:
-        return 1 << 20
+        return self._heap_bytes
+
+    def collect_garbage(self) -> None:
+        """A host's heap needs no help, and collecting it would take longer than most runs."""
 
     def unload(self, module: str) -> None:
         """A host has room for every kernel."""
@@ -115,11 +153,14 @@ class VirtualHardware:
         return PACKET
 
     def start_watchdog(self) -> Callable[[], None]:
-        self.watchdog_armed = True
-        return lambda: None
+        def feed() -> None:
+            self.watchdog_due = self.steps + _WATCHDOG_STEPS
+
+        feed()
+        return feed
 
     def stop_watchdog(self) -> None:
-        self.watchdog_armed = False
+        self.watchdog_due = None
 
     def digital_input(self, number: int) -> Callable[[], int]:
         return lambda: int(is_high(self.pins.volts(number, undriven=3.3)))
