@@ -1,0 +1,1 @@
+"""Four agents from four papers, each a package that builds on the library."""
