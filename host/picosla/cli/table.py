@@ -12,6 +12,8 @@ from picosla.cli.common import F, force_option, json_option, notice, output_opti
 if TYPE_CHECKING:
     from picosla.tables import Table
 
+_BANKS_LISTED = 8
+
 
 def _range(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, float] | None:
     if text is None:
@@ -54,7 +56,10 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @click.option("--reflect", is_flag=True, help="Add a second bank, with every axis reversed.")
 @click.option("--stride", type=int, default=1, metavar="K", help="Keep every K-th entry.")
 @click.option("--actions", type=int, help="The number of actions after the stride; a PROM image needs it.")
-@click.option("--banks", type=int, help="The number of banks in SOURCE; a PROM image of several needs it.")
+@click.option("--banks", type=int, help="The banks in a PROM image, or the slices of time for a trace or solar.")
+@click.option("--link", metavar="0:18", help="The source and destination of a link in a .k7 radio trace.")
+@click.option("--frequency", metavar="7.1MHz", help="Where to tune the antenna of an .s1p file.")
+@click.option("--seed", type=int, help="Which shadows cross the solar string.  [default: 0]")
 @force_option
 @json_option
 def command(
@@ -68,12 +73,15 @@ def command(
 ) -> None:
     """Make, convert or draw a penalty table.
 
-    SOURCE is a built-in (neville, needle), a formula in x, y and z, a table file, or a CSV of measurements.
+    SOURCE is a built-in (neville, needle, solar), a formula in x, y and z, a table file, a CSV of measurements,
+    a radio trace (.k7, .k7.gz) or an antenna's sweep (.s1p).
 
     \b
       picosla table neville -o neville.hex --plot neville.png
       picosla table "sin(9*x) * y" --grid 32x8 --maximise -o ridge.csv
       picosla table scan.csv --value power --axes L,C --maximise -o tuner.csv
+      picosla table trace.k7.gz --link 0:18 --banks 24 -o link.csv
+      picosla table antenna.s1p --frequency 7.1MHz -o tuner.csv
     """
     from picosla.files import check_output
     from picosla.tables import TABLE_SUFFIXES, save_table
@@ -111,12 +119,14 @@ def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], l
     shape = f"grid {format_grid(table.grid)}" if table.grid else "no grid"
     lines = [f"{table.name}: {table.actions} actions, {shape}"]
     columns = list(zip(labels, table.coordinates.values(), strict=False))
-    for bank, action in enumerate(best):
+    for bank, action in enumerate(best[:_BANKS_LISTED]):
         place = ", ".join(f"{label} = {column[action]:.7g}" for label, column in columns)
         lines.append(
             f"  bank {bank}: penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}"
             + (f" ({place})" if place else "")
         )
+    if table.banks > _BANKS_LISTED:
+        lines.append(f"  … of {table.banks} banks; --json has the best action of each")
     result = {
         "name": table.name,
         "actions": table.actions,

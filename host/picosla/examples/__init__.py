@@ -1,0 +1,1 @@
+"""The plants of the worked examples in docs/examples. The solar and antenna ones need the `examples` extra."""
