@@ -6,6 +6,7 @@
 `--first SEED --faults 1` repeats one.
 """
 
+import dataclasses
 import errno
 import functools
 import itertools
@@ -16,7 +17,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 from unittest import mock
@@ -35,6 +35,7 @@ from picosla.runs.summary import BROKEN_STATUS, exit_status
 from picosla.targets.emulator import Emulator
 from picosla.targets.opening import TARGET_PHRASES, open_port
 from picosla.targets.wiring import SUPPLY_VOLTS, Wiring
+from picosla_fw.protocol import STEP_HZ
 
 if TYPE_CHECKING:
     from picosla.targets.chip import Chip
@@ -81,7 +82,7 @@ def require(holds: object, otherwise: str) -> None:
         raise Failure(otherwise)
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Outcome:
     seed: int
     kind: str
@@ -157,7 +158,7 @@ class Saboteur:
         self.operations += 1
         require(self.now() - self._began < _HANG_S and self.operations < 1_000_000, "hang")
         kind, board, chance = self._kind, self._board, self._chance
-        stalls = {"short stall": (0.01, 0.25), "overflow": (1.2, 1.6), "long stall": (2.1, 2.6)}
+        stalls = {"short stall": (0.01, 0.25), "overflow": (1.45, 1.65), "long stall": (2.1, 2.6)}
         if kind in (*stalls, "cut", "reset", "ctrl-c") and self._strikes():
             if kind in stalls:
                 board.stall(chance.uniform(*stalls[kind]))
@@ -191,7 +192,7 @@ def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "plant.py")
         source.write_text(_USER_PLANT)
-        where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": _ACTIONS, "settle": 20}
+        where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": _ACTIONS, "settle": 3}
         return resolve(
             **({"table": _TABLE.astype(float)} if plant == "table" else where),
             scheme="lrp",
@@ -206,13 +207,14 @@ def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
 
 def _settings_for(kind: str, plant: str, target: str, invert: bool) -> Settings:
     """Long enough to outlast the board's patience or, for an overflow, fast enough to fill its ring."""
+    if kind == "overflow" and target == "chip":  # only the widest records, near their top rate, fill a whole arena
+        return _settings("adc", 25_000, 45_000, invert)
     if kind == "overflow":
-        plant = plant if target == "emulator" else "user"  # the one whose ring is small on a whole heap
-        rate = {"table": 4000, "gpio": 4000, "adc": 1000, "user": 900}[plant]
-        return _settings(plant, rate, 2 * rate, invert)
+        rate = 3200 if plant in ("table", "gpio") else 800
+        return dataclasses.replace(_settings(plant, 40, rate * 9 // 5, invert), period=STEP_HZ // rate)
     if target == "chip":
         return _settings(plant, 200, 80 if kind in _SURVIVABLE else 2000, invert)
-    return _settings(plant, 40, 140, invert)
+    return _settings(plant, 20, 60, invert)
 
 
 @functools.cache
@@ -344,6 +346,8 @@ def main(port: str, faults: int | None, first: int, image: Path | None) -> None:
     began, outcomes = time.monotonic(), []
     for each in on_chip(faults or len(KINDS), first, image) if port == "chip" else on_emulator(faults or 1000, first):
         outcomes.append(each)
+        if port == "chip":
+            click.echo(f"{each.kind}: {each.ending}", err=True)
         if each.failure:
             print(f"FAILED seed {each.seed}, {each.kind}, {each.plant} plant: {each.failure}", flush=True)
     print(f"{'fault':15}{'runs':>5}{'records':>9}{'lost':>7}  endings")

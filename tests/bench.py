@@ -1,6 +1,7 @@
 """A logic analyser and a serial cable for the tests, which see a board only from outside."""
 
 import contextlib
+import itertools
 import os
 import pty
 import subprocess
@@ -11,7 +12,7 @@ import tty
 
 from picosla.targets.wiring import Wiring
 
-STROBE, ENABLE = 16, 18
+STROBE, RESPONSE, ENABLE = 16, 17, 18
 
 
 class Analyser:
@@ -39,6 +40,36 @@ class Analyser:
         self.times.append(self._board.now())
         self.actions.append(action)
         return self._plant(action)
+
+
+class Oscilloscope:
+    """On the chip only: every edge of the latch and the enable pin, and a plant whose answer takes time."""
+
+    def __init__(self, chip, levels):
+        self._chip, self._mask = chip, (1 << levels) - 1
+        self._pins = [chip.mcu.gpio[number] for number in (*range(levels), ENABLE)]
+        self._edges = {}  # the last word for each instant
+
+    def __enter__(self):
+        self._disconnect = [pin.add_listener(self._on_edge) for pin in self._pins]
+        self._on_edge()
+        return self
+
+    def __exit__(self, *_):
+        for disconnect in self._disconnect:
+            disconnect()
+
+    def shown(self):
+        """Each value that the latch had, however briefly, while the enable pin was high."""
+        values = (high & self._mask for high in self._edges.values() if high >> ENABLE)
+        return [value for value, _ in itertools.groupby(values)]
+
+    def answer_late(self, high, nanoseconds):
+        response = self._chip.mcu.gpio[RESPONSE]
+        self._chip.mcu.clock.create_alarm(lambda: response.set_input_value(high)).schedule(nanoseconds)
+
+    def _on_edge(self, *_):
+        self._edges[self._chip.now()] = self._chip.high_pins(self._mask | 1 << ENABLE)
 
 
 class Cable:

@@ -142,9 +142,9 @@ class UserRun(Run):
 
     def _work(self) -> None:
         if self._due_us is None:
-            if self._clock.sampled():
-                self._apply()
-            return
+            if not self._clock.sampled():
+                return
+            self._apply()
         left = hardware.ticks_diff(self._due_us, hardware.ticks_us())
         hardware.wait_us(min(left, _LONGEST_WAIT_US))
         if left <= _LONGEST_WAIT_US:

@@ -86,11 +86,11 @@ class Server:
         for _ in range(32):
             self._outbox.pump()
             hardware.wait_us(500)
-        if self._standalone:
-            self._controller.park_if_able()  # and the watchdog starts the run again
-        else:
-            self._end("fault", fault)
-            self._outbox.drain()
+        standalone = self._standalone
+        self._end("fault", fault)
+        self._outbox.drain()
+        if standalone:
+            hardware.start_watchdog()  # to start the run again
         while hardware.receive_byte(0) >= 0:  # Ctrl-C cannot get into a full buffer
             pass
         return True

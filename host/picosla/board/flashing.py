@@ -11,7 +11,7 @@ from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.faults import explain_fault
 from picosla.board.image import find_image
-from picosla.board.link import Link, Port, check_firmware
+from picosla.board.link import Link, Message, Port, check_firmware
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
 from picosla.targets.opening import open_port
@@ -21,6 +21,7 @@ from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
 _LOG = logging.getLogger(__name__)
 _AUTOSTART_PATHS = [f"{DATA_FOLDER}/{name}" for name in (AUTOSTART, AUTOSTART_NOTES)]
 _DRIVE_WAIT_S = 20.0
+_FIRST_ITERATION_S = 15.0
 
 
 def flash(
@@ -51,9 +52,7 @@ def flash(
         link = Link(opened)
         hello = link.restart()
         check_firmware(hello)
-        while hello["standalone"] and not hello["iterations"]:  # a plant's first `measure()` is the likeliest to fail
-            link.receive()
-            hello = link.request({"do": "hello"})
+        hello = _await_first_iteration(link, hello)
     if autostart and hello["last"] and "fault" in hello["last"]:
         raise BoardError(f"the stored run does not start: {explain_fault(hello['last'])}")
     if autostart and not hello["driving"]:
@@ -62,6 +61,18 @@ def flash(
         _LOG.warning("The board no longer starts a run at power-up; --autostart stores one. Its saved state is kept.")
     identity = {key: hello[key] for key in ("machine", "micropython", "protocol", "build", "autostart")}
     return {"target": opened.target, "port": str(port), **identity, **asdict(deployment)}
+
+
+def _await_first_iteration(link: Link, hello: Message) -> Message:
+    """Of a stored run, since that is where a plant's code is likeliest to fail. Returns a fresh greeting."""
+    deadline = link.port.now() + _FIRST_ITERATION_S
+    while hello["standalone"] and not hello["iterations"]:
+        if link.port.now() > deadline:
+            _LOG.warning("The stored run has not finished an iteration yet; its plant's code may hang.")
+            break
+        link.port.read()
+        hello = link.request({"do": "hello"})
+    return hello
 
 
 def _find_or_install(port: PathLike | Port, image: PathLike | None, drive: PathLike | None) -> PathLike | Port:

@@ -20,7 +20,7 @@ class Controls:
 
 @contextmanager
 def parking_on_signals(controls: Controls) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a closed terminal ask the board to park, so that no record is lost. A second one does not wait."""
+    """Ctrl-C, SIGTERM and a closed terminal ask the board to park, losing no record. A second one does not wait."""
 
     def on_signal(_number: int, _frame: FrameType | None) -> None:
         if controls.request == "park":

@@ -39,7 +39,7 @@ _READING_US = 1.5
 _CONVERSION_US = 2.5
 _INTERRUPT_US = 7.5
 _LOG_BYTE_US = 2.0
-_USER_PLANT_US = 1000.0  # the main loop's share; the user's own code comes on top
+_USER_PLANT_US = 2500.0  # the main loop's share; the user's own code comes on top
 _FLASH_CACHE_US = 40.0  # left after the sample where there is room: a real board's interrupt can be this late
 
 

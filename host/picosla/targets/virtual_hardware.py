@@ -100,7 +100,7 @@ class VirtualHardware:
         return lambda: setattr(self, "_timer", None)
 
     def run_source(self, source: bytes, names: dict[str, Any]) -> None:
-        """The user's plant gets MicroPython's `time`, in virtual time. Its loops take time too, so that none is endless."""
+        """The user's plant gets MicroPython's `time`, in virtual time. Its loops take time too, so hangs show."""
         time = SimpleNamespace(
             sleep=lambda seconds: self.wait_us(seconds * 1e6),
             sleep_ms=lambda milliseconds: self.wait_us(milliseconds * 1e3),
