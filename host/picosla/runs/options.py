@@ -86,7 +86,7 @@ def resolve(
 
     settings = Settings(
         scheme=scheme.lower(),
-        options=_scheme_options(scheme.lower(), scheme_options),
+        options=check_scheme_options(scheme.lower(), scheme_options),
         actions=actions,
         grid=grid,
         seed=secrets.randbelow(1_000_000) if seed is None else _whole("--seed", seed, 0, (1 << 64) - 1),
@@ -161,7 +161,7 @@ def _size(actions: int | None, grid: str | Sequence[int] | None) -> tuple[int, t
     return math.prod(sizes), sizes
 
 
-def _scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
+def check_scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
     if scheme not in SCHEMES:
         raise InputError(f"there is no scheme {scheme!r}; there are {', '.join(SCHEMES)}")
     options = dict(SCHEMES[scheme][1])
