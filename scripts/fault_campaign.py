@@ -100,12 +100,12 @@ class Witness:
         self._board, self._chance = board, random.Random(seed)
         self.wiring = Wiring(self._respond, _LEVELS, invert=invert)
         self.strobes: list[tuple[int, bool, float]] = []
-        self.last_strobe_at = 0.0
+        self.times: list[float] = []
 
     def _respond(self, action: int) -> dict[int, float]:
         penalty, volts = self._chance.random() < 0.5, self._chance.uniform(0, SUPPLY_VOLTS)
         self.strobes.append((action, penalty, volts))
-        self.last_strobe_at = self._board.now()
+        self.times.append(self._board.now())
         return {Pins.response: SUPPLY_VOLTS * penalty, Pins.adc: volts}
 
     def latch(self) -> int | None:
@@ -158,7 +158,7 @@ class Saboteur:
         self.operations += 1
         require(self.now() - self._began < _HANG_S and self.operations < 1_000_000, "hang")
         kind, board, chance = self._kind, self._board, self._chance
-        stalls = {"short stall": (0.01, 0.25), "overflow": (1.45, 1.65), "long stall": (2.1, 2.6)}
+        stalls = {"short stall": (0.01, 0.25), "overflow": (1.45, 1.65), "long stall": (2.3, 2.6)}
         if kind in (*stalls, "cut", "reset", "ctrl-c") and self._strikes():
             if kind in stalls:
                 board.stall(chance.uniform(*stalls[kind]))
@@ -214,7 +214,7 @@ def _settings_for(kind: str, plant: str, target: str, invert: bool) -> Settings:
         return dataclasses.replace(_settings(plant, 40, rate * 9 // 5, invert), period=STEP_HZ // rate)
     if target == "chip":
         return _settings(plant, 200, 80 if kind in _SURVIVABLE else 2000, invert)
-    return _settings(plant, 20, 60, invert)
+    return _settings(plant, 10, 70, invert)
 
 
 @functools.cache
@@ -256,14 +256,15 @@ def _check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witn
             require(kind == "reset" or summary["held_action"] == witness.latch(), "the summary misstates the latch")
 
 
-def _check_latch(board: Board, witness: Witness, settings: Settings, kind: str, left_at: float) -> None:
+def _check_latch(board: Board, witness: Witness, settings: Settings, kind: str, struck_at: float) -> None:
     """With the host gone, the strobes must cease and leave the safe action, or the best after a whole run."""
-    while True:
+    under_way = witness.times and witness.times[0] <= struck_at
+    left_at = struck_at if under_way and kind in ("cut", "long stall") else board.now()
+    before = None
+    while before != len(witness.strobes):
         before = len(witness.strobes)
         board.stall(5 / settings.rate_hz)
-        if len(witness.strobes) == before:
-            break
-        require(witness.last_strobe_at < left_at + _PARKED_WITHIN_S, "the board ran on without a host")
+        require(max(witness.times, default=0) < left_at + _PARKED_WITHIN_S, "the board ran on without a host")
     latch = witness.latch()
     if kind == "reset" and latch is None:
         return
@@ -286,7 +287,8 @@ def inject(board: Board, seed: int, folder: Path) -> Outcome:
     else:
         moments = _moments(kind if kind == "overflow" else "", plant, invert)
         # The two ends are short, and have most of the protocol in them.
-        moment = chance.choice([chance.randint(1, moments), chance.randint(1, 10), moments - chance.randint(0, 12)])
+        anywhere, early, late = chance.randint(1, moments), chance.randint(1, 10), moments - chance.randint(0, 12)
+        moment = chance.choice([anywhere, anywhere, early, late])
         port = Saboteur(board, kind, chance, lambda operations: operations >= moment)
     path, summary, run = folder / f"{seed}.sla", None, None
     with ExitStack() as stack:
@@ -301,7 +303,7 @@ def inject(board: Board, seed: int, folder: Path) -> Outcome:
                 pass
             if port.struck_at is None:
                 return Outcome(seed, kind, plant, "too late")
-            _check_latch(board, witness, settings, kind, port.struck_at if kind == "cut" else board.now())
+            _check_latch(board, witness, settings, kind, port.struck_at)
             if path.exists():
                 run = load(path)
                 _check_records(run, witness)

@@ -387,6 +387,7 @@ class Clock:
     def stream_ring(self) -> None:
         words = self._arena.words
         self._dma = dma = rp2.DMA()
+        dma.active(0)  # an emulated chip's reset leaves a transfer waiting
         words[slots.CHANNEL], words[slots.QUEUED], words[slots.STARVED] = dma.channel, words[slots.COUNT], 1
         first = words[slots.RING] + ((words[slots.COUNT] & words[slots.RING_MASK]) << words[slots.WIDTH])
         control = dma.pack_ctrl(size=words[slots.WIDTH], inc_write=False, treq_sel=_LATCH_DREQ, irq_quiet=False)
