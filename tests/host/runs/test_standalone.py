@@ -46,25 +46,24 @@ def new_chip(image, files):
     return Chip(image, board_files() | files)
 
 
-def test_flash_autostart_attach_and_flash_again_over_a_pty(image, tmp_path):
+def test_flash_autostart_attach_and_flash_again(image, tmp_path, caplog):
     chip = new_chip(image, {"picosla/real-plant": b""})
     stored = ("--plant", "gpio", "--actions", 128, "--scheme", "lrp", "--rate", "40kHz", "--settle", 3)
-    with Cable(chip) as cable, Analyser(chip, 7, likes_eleven) as pins:
-        flashed = cable.picosla("flash", "--autostart", *stored)
+    with Analyser(chip, 7, likes_eleven) as pins:
+        with Cable(chip) as cable:
+            flashed = cable.picosla("flash", "--autostart", *stored)
         assert flashed.returncode == 0, flashed.stderr
         assert chip.mcu.read_uint32(WATCHDOG_CTRL) & WATCHDOG_ENABLED
-        logged = cable.picosla("attach", "--iterations", 1500, "-o", tmp_path / "a.sla", "--json")
-        summary = json.loads(logged.stdout)
-        assert (logged.returncode, summary["ending"], summary["iterations"]) == (0, "detached", 1500)
-        run = picosla.load(tmp_path / "a.sla")
+        # From here in this process, since a running chip is dear to emulate while another starts up.
+        summary, run = attached(chip, tmp_path / "a.sla", 1500)
+        assert (summary["ending"], summary["iterations"], summary["lost_records"]) == ("detached", 1500, 0)
         assert run.actions.tolist() == seen(pins, run)
-        assert (len(pins.times) - 1) / (pins.times[-1] - pins.times[0]) == pytest.approx(40_000, rel=0.004)
-
         strobes = len(pins.actions)
-        cable.carry(lambda: len(pins.actions) > strobes)
-        again = cable.picosla("flash", "--autostart", "needle")
-    assert again.returncode == 0, again.stderr
-    assert "leaves its pins alone" in again.stderr
+        chip.stall(0.005)
+        assert len(pins.actions) > strobes
+        assert (len(pins.times) - 1) / (pins.times[-1] - pins.times[0]) == pytest.approx(40_000, rel=0.004)
+        picosla.flash(chip, autostart=autostart_files(resolve("needle", iterations=0)))
+    assert "leaves its pins alone" in caplog.text
     assert pins.latch() == 0
 
     Repl(chip).execute("alive = True")  # Ctrl-C, as from any other tool
