@@ -1,0 +1,41 @@
+"""Reading the reasons for the latest decision out of the memory."""
+
+import numpy as np
+
+from picosla.agents.arbiter.behaviours import Ruling
+from picosla.agents.arbiter.memory import NOBODY, OWN_VOTE
+from picosla.agents.arbiter.mind import Mind
+from picosla.agents.arbiter.results import Explanation
+
+
+def explain(mind: Mind, action: int, actions: range, ruling: Ruling) -> Explanation:
+    """Under Hydra-Q preferences have no units and weights are in the greater good's. Otherwise they are Q-values."""
+    memory, names = mind.memory, [module.name for module in mind.modules]
+    goals, unit = memory.goals[:-1], memory.goals["unit"][-1]
+    values, own_vote = memory.wishes[: len(names)], np.zeros(len(actions))
+    if mind.refereed:
+        stakes = np.where(goals["stake"] > 0, goals["stake"], 1)
+        preferences, weights = (values - goals["level"][:, None]) / stakes[:, None], goals["weight"] * unit
+        if memory.mind["advantage"][0] > 0:
+            own_vote = (memory.wishes[OWN_VOTE] - memory.wishes[OWN_VOTE].mean()) * unit
+    else:
+        preferences, weights = values * goals["unit"][:, None], goals["weight"]
+    votes = weights[:, None] * preferences
+
+    # The winner is whoever did most to lift this action above the others.
+    support = votes[:, action - actions.start] - votes.mean(1)
+    decider = memory.mind["winner"][0]
+    winner = names[int(support.argmax()) if decider == NOBODY else decider]
+    if mind.refereed and (support.max() <= 0 or weights[support.argmax()] < 0):
+        winner = "referee"
+    heard = ~goals["silent"] & (goals["gap"] > 0)
+    return Explanation(
+        action=action,
+        winner=ruling.behaviour or winner,
+        wanted={name: actions[values[at].argmax()] if heard[at] else None for at, name in enumerate(names)},
+        weights=dict(zip(names, weights.tolist(), strict=True)),
+        preferences=dict(zip(names, preferences.tolist(), strict=True)),
+        own_vote=own_vote.tolist(),
+        scores=(votes.sum(0) + own_vote).tolist(),
+        vetoed=ruling.vetoed,
+    )

@@ -1,0 +1,188 @@
+"""The compiled step: hear the modules, arbitrate, explore, and learn from what the last action brought."""
+
+import math
+
+import numpy as np
+
+from picosla.agents.arbiter.memory import (
+    BEFORE,
+    GM_SARSA,
+    HYDRA_Q,
+    NOBODY,
+    NOW,
+    PLAIN,
+    SCORES,
+    Array,
+    Memory,
+    compiled,
+)
+from picosla.agents.arbiter.referee import correct, fit_rates, weigh
+from picosla.agents.arbiter.voting import best_allowed, vote
+
+ACT, LEARN, TERMINAL = range(3)
+
+_STAKES = 3.0  # the widest spread of preferences
+_GAUGE_STEP = 3e-4
+_STEP_POWER, _LEAST_STEP, _PATIENCE = 0.7, 0.002, 1.0
+_LAST_EXPLORATION = 0.15  # as a share of the first
+_LONGEST_BOUT = 100
+_CURIOUS_DISCOUNT = 0.9
+_TRUST_STEP = 3e-4
+_TOLERANCE = 1.25  # a forecast that knows more varies more from step to step, so its errors may be somewhat larger
+
+
+@compiled
+def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> int:
+    """The action for the state in `rows[NOW]`.
+
+    `left` is the share of the training that remains; `chance` and `draw` are random, from 0 to 1.
+    """
+    mind, goals, wishes, allowed, rows = memory.mind[0], memory.goals, memory.wishes, memory.allowed, memory.rows
+    refereed = mind.method == HYDRA_Q
+    if mode == ACT:
+        _shun_untried(goals, rows, memory.visits, allowed)
+    _hear(goals, rows, memory.values, wishes, allowed, draw)
+    deciding = SCORES
+    if refereed:
+        weigh(memory.mind, goals, wishes, rows, memory.codes, memory.layers, memory.signals)
+        mind.winner, deciding = NOBODY, SCORES if mind.advantage > 0 else PLAIN
+    else:
+        mind.winner = vote(mind.method, goals, wishes, allowed)
+    best = best_allowed(wishes[deciding if mind.leader == NOBODY else mind.leader], allowed, draw)
+    if mode == ACT:
+        return best
+
+    forecasts = wishes[SCORES, best], wishes[PLAIN, best]
+    action = best
+    exploration = mind.exploration * (_LAST_EXPLORATION + (1 - _LAST_EXPLORATION) * left)
+    if mind.bout > 0:
+        mind.bout -= 1
+        action = _most_novel(goals, rows, memory.novelty, allowed, draw)
+    elif chance < exploration:
+        action = best_allowed(np.zeros(len(allowed)), allowed, draw)
+        if refereed and not goals[-1].centred:
+            mind.bout = int(min(_LONGEST_BOUT, exploration / max(chance, 1e-9))) - 1
+
+    if mind.action != NOBODY:
+        _take_rewards(goals, memory.rewards)
+        discount = 0.0 if mode == TERMINAL else mind.discount
+        if refereed:
+            error = goals[-1].reward + discount * forecasts[0] - mind.forecast
+            plain_error = goals[-1].reward + discount * forecasts[1] - mind.plain_forecast
+            mind.advantage += _TRUST_STEP * (_TOLERANCE * plain_error**2 - error**2 - mind.advantage)
+            fit_rates(goals, memory.moments)
+            correct(error, mind.action, goals, rows, memory.codes, memory.layers, memory.signals, left)
+        following = best if refereed else action if mind.method == GM_SARSA else NOBODY
+        _learn(
+            goals, rows, memory.values, memory.visits, memory.novelty, wishes, allowed, mind.action, following, discount
+        )
+
+    mind.action, mind.forecast, mind.plain_forecast = action, wishes[SCORES, action], wishes[PLAIN, action]
+    for module in range(len(goals) - 1):
+        for tiling in range(goals[module].tilings):
+            rows[BEFORE, module, tiling] = rows[NOW, module, tiling]
+    signals = memory.signals
+    for at in range(signals.shape[1]):
+        signals[BEFORE, at] = signals[NOW, at]
+    return action
+
+
+@compiled
+def _shun_untried(goals: Array, rows: Array, visits: Array, allowed: Array) -> None:
+    """Outside training, an action that no module has tried in its state is only a last resort."""
+    tried = np.zeros(len(allowed), np.bool_)
+    some = False
+    for module in range(len(goals) - 1):
+        for tiling in range(goals[module].tilings):
+            for action in range(len(allowed)):
+                if allowed[action] and visits[rows[NOW, module, tiling], action] > 0:
+                    tried[action] = some = True
+    if some:
+        for action in range(len(allowed)):
+            allowed[action] = tried[action]
+
+
+@compiled
+def _hear(goals: Array, rows: Array, values: Array, wishes: Array, allowed: Array, draw: float) -> None:
+    """Each module's values for this state, its favourite, and how much is at stake for it."""
+    actions = len(allowed)
+    for module in range(len(goals) - 1):
+        goal = goals[module]
+        total, least, most = 0.0, np.inf, -np.inf
+        for action in range(actions):
+            value = 0.0
+            for tiling in range(goal.tilings):
+                value += values[rows[NOW, module, tiling], action]
+            wishes[module, action] = value = value / goal.tilings
+            total, least, most = total + value, min(least, value), max(most, value)
+        goal.level, goal.gap = total / actions, most - least
+        goal.stake = max(goal.spread, goal.gap / _STAKES)
+        goal.favourite = best_allowed(wishes[module], allowed, draw)
+
+
+@compiled
+def _most_novel(goals: Array, rows: Array, novelty: Array, allowed: Array, draw: float) -> int:
+    ahead = np.zeros(len(allowed))
+    for module in range(len(goals) - 1):
+        tilings = goals[module].tilings
+        for tiling in range(tilings):
+            for action in range(len(allowed)):
+                ahead[action] += novelty[rows[NOW, module, tiling], action] / tilings
+    return best_allowed(ahead, allowed, draw)
+
+
+@compiled
+def _take_rewards(goals: Array, rewards: Array) -> None:
+    """Turn each reward into a multiple of its goal's first.
+
+    Rounding to single precision drops the last bits, in which c·r / c·unit differs from r / unit. So a change of
+    units leaves every later number, and every action, the same.
+    """
+    for at in range(len(goals)):
+        goal = goals[at]
+        if goal.unit == 0:
+            goal.unit = abs(rewards[at])
+        reward = float(np.float32(rewards[at] / goal.unit)) if goal.unit else 0.0
+        goal.age += 1
+        if goal.centred:
+            goal.centre += max(1 / goal.age, _GAUGE_STEP) * (reward - goal.centre)
+        goal.reward = reward - goal.centre
+
+
+@compiled
+def _learn(
+    goals: Array,
+    rows: Array,
+    values: Array,
+    visits: Array,
+    novelty: Array,
+    wishes: Array,
+    allowed: Array,
+    action: int,
+    following: int,
+    discount: float,
+) -> None:
+    """Q(s, a) moves toward r + γ Q(s', following). With NOBODY following, each module assumes its own favourite."""
+    for module in range(len(goals) - 1):
+        goal = goals[module]
+        share = max(1 / goal.age, _GAUGE_STEP)
+        goal.spread += share * (goal.gap - goal.spread)
+        goal.usual += share * (goal.level - goal.usual)
+        error = goal.reward
+        if not goal.succeeded:
+            error += discount * wishes[module, goal.favourite if following == NOBODY else following]
+        for tiling in range(goal.tilings):
+            error -= values[rows[BEFORE, module, tiling], action] / goal.tilings
+        for tiling in range(goal.tilings):
+            row = rows[BEFORE, module, tiling]
+            visits[row, action] += 1
+            count = float(visits[row, action])
+            if not goal.frozen:
+                values[row, action] += max(_LEAST_STEP, (1 + (count - 1) / _PATIENCE) ** -_STEP_POWER) * error
+            ahead = -1.0
+            if discount > 0:
+                for other in range(len(allowed)):
+                    if allowed[other]:
+                        ahead = max(ahead, novelty[rows[NOW, module, tiling], other])
+            target = (1 - _CURIOUS_DISCOUNT) * (1 / math.sqrt(count) - 1) + _CURIOUS_DISCOUNT * ahead
+            novelty[row, action] += 0.5 * (target - novelty[row, action])

@@ -1,0 +1,116 @@
+"""Everything that an agent learns, as flat arrays for the compiled step.
+
+Each state of each module has one row of the tables, so memory grows with the sum of the modules' state spaces.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+ARBITRATIONS = ("gm-q", "top-q", "negotiated-w", "gm-sarsa", "hydra-q")
+GM_Q, TOP_Q, NEGOTIATED_W, GM_SARSA, HYDRA_Q = range(len(ARBITRATIONS))
+
+HIDDEN = 48  # units of the referee's network
+MOST_TILINGS = 16
+BLANK = 0  # the row of a state that was never met; nothing is written to it
+NOBODY = -1
+
+TABLES = ("values", "visits", "novelty", "codes")
+
+# One for each module, and a last one for the greater good. Rewards and values are multiples of `unit`.
+GOAL = np.dtype(
+    [
+        ("unit", "f8"),  # the size of the first reward that was not 0
+        ("reward", "f8"),  # the latest, less the centre
+        ("centre", "f8"),  # the mean reward, where it is taken off before learning
+        ("spread", "f8"),  # a module's usual gap from best to worst action; the greater good's mean square reward
+        ("usual", "f8"),  # a module's usual value
+        ("level", "f8"),  # its value in this state: the mean over the actions
+        ("gap", "f8"),  # from its best action to its worst, in this state
+        ("stake", "f8"),  # what a preference of 1 is worth in this state
+        ("rate", "f8"),  # of exchange, from its reward to the greater good
+        ("weight", "f8"),  # of its preferences in this state
+        ("age", "i8"),  # steps learned from
+        ("favourite", "i8"),
+        ("tilings", "i8"),  # how many rows make up a state
+        ("centred", "?"),
+        ("frozen", "?"),
+        ("silent", "?"),  # its precondition fails
+        ("succeeded", "?"),  # its success condition holds
+    ],
+    align=True,
+)
+
+MIND = np.dtype(
+    [
+        ("method", "i8"),
+        ("discount", "f8"),
+        ("exploration", "f8"),
+        ("leader", "i8"),  # the module that a sequence has put in charge
+        ("winner", "i8"),  # the module that decided, under the methods where one does
+        ("action", "i8"),  # the one being learned about; NOBODY at the start of an episode
+        ("bout", "i8"),  # steps of exploring that are left
+        ("forecast", "f8"),  # of the greater good after that action
+        ("plain_forecast", "f8"),  # the same from the rates of exchange alone
+        ("advantage", "f8"),  # how much smaller the network has made the squared error of forecasts, lately
+    ],
+    align=True,
+)
+
+
+class Memory(NamedTuple):
+    """Where a first index is NOW or BEFORE, the array holds this step and the last."""
+
+    mind: Array  # [1]
+    goals: Array  # [modules + 1]
+    values: Array  # [row, action]
+    visits: Array  # [row, action]
+    novelty: Array  # [row, action]: the discounted novelty ahead, less its most, so that 0 is wholly new
+    codes: Array  # [row, hidden]: what the referee has learned of each state
+    layers: Array  # [inputs + outputs, hidden]
+    moments: Array  # [module, modules + 1]: mean products of the rewards
+    rows: Array  # [NOW or BEFORE, module, tiling]
+    signals: Array  # [NOW or BEFORE, inputs + hidden]: the network's activity
+    rewards: Array  # [modules + 1], in the user's units
+    allowed: Array  # [action]
+    wishes: Array  # [modules + 3, action]: each module's values now, and then the three rows named below
+
+
+NOW, BEFORE = 0, 1
+OWN_VOTE, PLAIN, SCORES = -3, -2, -1
+
+compiled: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+def new_memory(modules: int, actions: int, seed: int) -> Memory:
+    inputs, outputs = modules * (actions + 1) + 1, modules + actions + 1
+    layers = np.zeros((inputs + outputs, HIDDEN), np.float32)
+    layers[:inputs] = np.random.default_rng(seed).normal(0, inputs**-0.5, (inputs, HIDDEN))
+    memory = Memory(
+        mind=np.zeros(1, MIND),
+        goals=np.zeros(modules + 1, GOAL),
+        values=np.zeros((1, actions)),
+        visits=np.zeros((1, actions), np.float32),
+        novelty=np.zeros((1, actions), np.float32),
+        codes=np.zeros((1, HIDDEN), np.float32),
+        layers=layers,
+        moments=np.zeros((modules, modules + 1)),
+        rows=np.zeros((2, modules, MOST_TILINGS), np.int64),
+        signals=np.zeros((2, inputs + HIDDEN), np.float32),
+        rewards=np.zeros(modules + 1),
+        allowed=np.ones(actions, np.bool_),
+        wishes=np.zeros((modules + 3, actions)),
+    )
+    memory.goals["tilings"] = 1
+    memory.mind["leader"] = memory.mind["action"] = NOBODY
+    return memory
+
+
+def with_rows(memory: Memory, rows: int) -> Memory:
+    """The same memory with tables of that many rows. The other arrays are shared."""
+    tables = {name: getattr(memory, name)[:rows] for name in TABLES}
+    return memory._replace(**{name: np.pad(table, ((0, rows - len(table)), (0, 0))) for name, table in tables.items()})

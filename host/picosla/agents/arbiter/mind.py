@@ -1,0 +1,186 @@
+"""The Python side of the compiled step: it owns the memory, finds rows for states, and moves knowledge in and out."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from picosla.agents.arbiter import learning
+from picosla.agents.arbiter.memory import (
+    ARBITRATIONS,
+    HYDRA_Q,
+    MOST_TILINGS,
+    NOBODY,
+    NOW,
+    TABLES,
+    Array,
+    new_memory,
+    with_rows,
+)
+from picosla.agents.arbiter.modules import GAUGES, KNOWN_TABLES, Knowledge, Module
+from picosla.agents.arbiter.states import StateIndex, Tiles, hashable
+from picosla.errors import InputError
+
+MOST_BYTES = 2 << 30
+CONTINUING_DISCOUNT, EPISODIC_DISCOUNT = 0.95, 0.99
+
+_log = logging.getLogger(__name__)
+
+
+class Mind:
+    def __init__(
+        self,
+        modules: Sequence[Module],
+        actions: int,
+        *,
+        arbitration: str,
+        discount: float | None,
+        exploration: float,
+        seed: int,
+    ) -> None:
+        self.modules, self._chosen_discount = modules, discount
+        self.memory = memory = new_memory(len(modules), actions, seed)
+        self.episodic = False
+        self.indexes = [StateIndex(None) for _ in modules]
+        self._used = 1
+        self._row_bytes = sum(getattr(memory, name).nbytes for name in TABLES)
+        self._rows = memory.rows[NOW].reshape(-1).data  # a memoryview is set faster than an array
+        self._conditional = [(at, each) for at, each in enumerate(modules) if each.when or each.until]
+        self._lookups = [
+            (at * MOST_TILINGS, module.state, index)
+            for at, (module, index) in enumerate(zip(modules, self.indexes, strict=True))
+        ]
+        memory.mind["method"], memory.mind["exploration"] = ARBITRATIONS.index(arbitration), exploration
+        memory.mind["discount"] = CONTINUING_DISCOUNT if discount is None else discount
+        self.refereed = ARBITRATIONS.index(arbitration) == HYDRA_Q
+        memory.goals["centred"] = [self.refereed and not (each.until or each.frozen) for each in modules] + [
+            self.refereed
+        ]
+        memory.goals["frozen"][:-1] = [module.frozen for module in modules]
+        for at, module in enumerate(modules):
+            self._use_tiles(at, module.tiles)
+            if module.knowledge:
+                self.absorb(at, module.knowledge)
+        # Calling the compiled code directly saves working out the arguments' types at every step.
+        self.step = learning.step.compile((numba.typeof(memory), numba.int64, *[numba.float64] * 3))
+
+    @property
+    def discount(self) -> float:
+        return float(self.memory.mind["discount"][0])
+
+    @property
+    def bytes(self) -> int:
+        return self._used * self._row_bytes + self.memory.layers.nbytes
+
+    def see(self, obs: Any, learning: bool) -> None:
+        """Point each module at its state. This may replace `memory`."""
+        rows = self._rows
+        for slot, state_of, index in self._lookups:
+            state = state_of(obs)
+            if index.tiles is None:
+                try:
+                    row = index.rows.get(state)
+                except TypeError:
+                    row = index.rows.get(hashable(state))
+                if row is not None:
+                    rows[slot] = row
+                    continue
+            self._find(slot // MOST_TILINGS, state, learning)
+        for at, module in self._conditional:
+            goal = self.memory.goals[at]
+            goal["silent"] = bool(module.when and not module.when(obs))
+            goal["succeeded"] = bool(module.until and module.until(obs))
+
+    def start_episode(self) -> None:
+        self.memory.mind["action"], self.memory.mind["bout"] = NOBODY, 0
+
+    def become_episodic(self) -> None:
+        """Where episodes can end, a constant added to a reward matters, so rewards are no longer centred."""
+        self.episodic = True
+        goals = self.memory.goals
+        for at, index in enumerate(self.indexes):
+            self._shift(at, [*index.rows.values(), *index.stored.values()], goals["centre"][at] / (1 - self.discount))
+        goals["centre"], goals["centred"], goals["age"][-1] = 0, False, 0
+        if self._chosen_discount is None:
+            self.memory.mind["discount"] = EPISODIC_DISCOUNT
+
+    def knowledge(self, at: int) -> Knowledge:
+        goal, rows = self.memory.goals[at], self.indexes[at].spelled()
+        return Knowledge(
+            states=list(rows),
+            tables={name: getattr(self.memory, name)[list(rows.values())] for name in KNOWN_TABLES},
+            gauges={name: goal[name].item() for name in GAUGES},
+            offset=float(goal["centre"] / (1 - self.discount)),
+            tiles=self.indexes[at].tiles,
+        )
+
+    def absorb(self, at: int, knowledge: Knowledge) -> None:
+        actions = len(self.memory.allowed)
+        if knowledge.actions != actions:
+            raise InputError(f"{self.modules[at].name} was trained with {knowledge.actions} actions, not {actions}")
+        self._use_tiles(at, knowledge.tiles)
+        rows = [self._allot() for _ in knowledge.states]
+        self.indexes[at].stored = dict(zip(knowledge.states, rows, strict=True))
+        for name, table in knowledge.tables.items():
+            getattr(self.memory, name)[rows] = table
+        goal = self.memory.goals[at]
+        for name, value in knowledge.gauges.items():
+            goal[name] = value
+        goal["centre"] *= goal["centred"]
+        self._shift(at, rows, knowledge.offset - goal["centre"] / (1 - self.discount))
+
+    def referee(self) -> dict[str, Array]:
+        """All that is learned beyond the modules' knowledge. The codes are in the order of the modules' states."""
+        memory = self.memory
+        rows = [row for index in self.indexes for row in index.spelled().values()]
+        return {
+            "codes": memory.codes[rows],
+            "layers": memory.layers,
+            "moments": memory.moments,
+            "rates": memory.goals["rate"],
+            "greater_good": np.array([memory.goals[name][-1] for name in GAUGES]),
+            "advantage": memory.mind["advantage"],
+        }
+
+    def restore_referee(self, arrays: Mapping[str, Array]) -> None:
+        memory = self.memory
+        memory.codes[[row for index in self.indexes for row in index.stored.values()]] = arrays["codes"]
+        memory.layers[:], memory.moments[:] = arrays["layers"], arrays["moments"]
+        memory.goals["rate"], memory.mind["advantage"] = arrays["rates"], arrays["advantage"]
+        for name, value in zip(GAUGES, arrays["greater_good"], strict=True):
+            memory.goals[name][-1] = value
+
+    def _shift(self, at: int, rows: list[int], offset: float) -> None:
+        self.memory.values[rows] += offset * (self.memory.visits[rows] > 0)
+        self.memory.goals["usual"][at] += offset
+
+    def _find(self, at: int, state: Any, learning: bool) -> None:
+        index = self.indexes[at]
+        if learning and (tiles := index.needed_tiles()):
+            _log.info("%s has a continuous state, so it now uses %s", self.modules[at].name, tiles)
+            self._use_tiles(at, tiles)
+            self.start_episode()  # the last step's rows are of the old kind
+        keys = index.tiles.covering(state) if index.tiles else [hashable(state)]
+        for slot, key in enumerate(keys, at * MOST_TILINGS):
+            self._rows[slot] = index.row(key, self._allot if learning else None)
+
+    def _use_tiles(self, at: int, tiles: Tiles | None) -> None:
+        index = self.indexes[at]
+        index.tiles, index.rows, index.stored = tiles, {}, {}
+        self.memory.goals["tilings"][at] = tiles.tilings if tiles else 1
+
+    def _allot(self) -> int:
+        if self._used == len(self.memory.values):
+            most = MOST_BYTES // self._row_bytes
+            if self._used >= most:
+                count, name = max(
+                    (len(index), each.name) for index, each in zip(self.indexes, self.modules, strict=True)
+                )
+                raise InputError(
+                    f"{name} has {count:,} states, too many to hold; give it a coarser state or wider tiles"
+                )
+            self.memory = with_rows(self.memory, min(most, max(64, self._used * 3 // 2)))
+        self._used += 1
+        return self._used - 1
