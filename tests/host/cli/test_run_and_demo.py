@@ -16,13 +16,13 @@ def cli(tmp_path, monkeypatch):
 
 
 def test_run_prints_one_object_and_the_log_repeats_it(cli):
-    summary = json.loads(cli("run neville --port emulator --switch-every 700 --rate 30kHz -o a.sla --json").stdout)
+    summary = json.loads(cli("run neville --port emulator --switch-every 700 --rate 3kHz -o a.sla --json").stdout)
     run = picosla.load("a.sla")
     assert summary == run.summary | {"output": "a.sla"}
     assert (summary["target"], summary["iterations"], summary["lost_records"]) == ("emulator", 2000, 0)
     assert summary["mean_penalty"] == run.penalties.mean()
     assert summary["latch_changes"] == (run.actions[1:] != run.actions[:-1]).sum()
-    assert summary["rate_hz"] == pytest.approx(1e7 / 333)
+    assert summary["rate_hz"] == pytest.approx(1e7 / 3333)
     assert "Best action" in cli("run --repeat a.sla --port emulator -o b.sla").stdout
     assert picosla.load("b.sla").actions.tolist() == run.actions.tolist()
 
