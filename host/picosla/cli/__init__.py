@@ -1,7 +1,9 @@
 """The `picosla` command. Each subcommand's module imports the library only when it runs, to start fast."""
 
 import importlib
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -35,6 +37,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="picosla")
 def main() -> None:
     """Find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks α and −
+        sys.stdout.reconfigure(errors="replace")
     library = logging.getLogger("picosla")  # its notices go to stderr
     library.setLevel(logging.INFO)
     library.handlers = [logging.StreamHandler()]

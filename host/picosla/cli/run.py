@@ -39,13 +39,10 @@ def command(
     from picosla.cli.watching import conclude, watching
     from picosla.plots.following import live_plot
     from picosla.runs.log import check_log_path
-    from picosla.runs.options import resolve
-    from picosla.runs.run import load
+    from picosla.runs.options import resolve, settings_to_repeat
     from picosla.runs.running import run_to_log
 
-    if repeat and given(options):
-        raise click.UsageError(f"--repeat takes every setting from the log, so not {next(iter(given(options)))}")
-    settings = load(repeat).settings if repeat else resolve(**given(options))
+    settings = settings_to_repeat(repeat, **given(options)) if repeat else resolve(**given(options))
     path = check_log_path(output, force=force)
     with live_plot(path, force=force) if live else nullcontext(), watching(settings.iterations) as controls:
         summary = run_to_log(settings, path, port=port, image=image, controls=controls)

@@ -16,6 +16,7 @@ from picosla.files import PathLike
 from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
+from picosla.runs.run import load
 from picosla.runs.settings import Pins, Settings
 from picosla.tables import MAX_ACTIONS, Table, load_table
 from picosla.tables.table import check_grid
@@ -123,6 +124,20 @@ def resolve(
         return settings
     stretch = math.ceil(units.seconds(save_every, "--save-every") * settings.rate_hz)
     return dataclasses.replace(settings, save_every=_whole("--save-every, in iterations,", stretch, 1, MOST_ITERATIONS))
+
+
+def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: Any) -> Settings:
+    """A log may be anyone's, so the code of its plant runs only if the user names a file that has the same."""
+    if others:
+        raise InputError(f"--repeat takes every setting from the log, so not {next(iter(others)).replace('_', '-')}")
+    settings = load(log).settings
+    source = _plant_kind(plant, has_table=False, simulating=False)[1] if plant else ""
+    if source != settings.source:
+        raise InputError(
+            f"{log} was run with the code of {settings.source_name or 'no FILE.py'}, and --plant must name a file "
+            f"with the same; the log's copy is picosla.load({str(log)!r}).settings.source"
+        )
+    return settings
 
 
 def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) -> tuple[str, str]:

@@ -127,6 +127,8 @@ def assemble(frames: Iterable[Frame], name: str) -> Run:
 def _build(header: dict[str, Any], blocks: list[Block], ending: dict[str, Any] | None) -> Run:
     settings, size = Settings.from_json(header["settings"]), header["record_bytes"]
     records = Records.decode(b"".join(block.records for block in blocks), size)
+    if records.actions.max(initial=0) >= settings.actions:  # a replay would write outside the tree
+        raise ValueError("an action is out of range")
     counts = np.array([len(block.records) // size for block in blocks], np.int64)
     firsts = np.array([block.first for block in blocks], np.int64)
     iterations = np.ones(counts.sum(), np.int64)  # steps, summed in place: a long log's time goes on fresh memory

@@ -8,6 +8,7 @@ from picosla.runs.settings import Settings
 from picosla.units import format_hertz, format_seconds
 from picosla_fw.layout import Layout
 from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, Fault
+from picosla_fw.schemes import SCHEMES
 
 SLOWEST_HZ = 0.1
 TABLE_HZ = 2000.0
@@ -50,9 +51,11 @@ def layout_of(settings: Settings) -> Layout:
     except ValueError as error:
         raise InputError(str(error)) from None
     except Fault as fault:
+        others = (settings.config() | {"scheme": scheme, "options": {}} for scheme in SCHEMES)
+        fitting = " or ".join(config["scheme"] for config in others if Layout(config).size <= ARENA_BYTES)
         raise InputError(
             f"{settings.scheme} with {settings.actions:,} actions on this plant needs {fault.args[1]:,} bytes, "
-            f"and the board has {ARENA_BYTES:,}; use fewer banks or actions, or the scheme lrp, which needs least"
+            f"and the board has {ARENA_BYTES:,}; use {f'--scheme {fitting}' if fitting else 'fewer banks or actions'}"
         ) from None
 
 

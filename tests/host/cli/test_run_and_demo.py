@@ -27,6 +27,13 @@ def test_run_prints_one_object_and_the_log_repeats_it(cli):
     assert picosla.load("b.sla").actions.tolist() == run.actions.tolist()
 
 
+def test_code_in_a_log_runs_only_if_the_user_has_the_same(cli, tmp_path):
+    (tmp_path / "p.py").write_text("def apply(action): pass\ndef measure(): return 0.5\n")
+    cli("run --plant p.py --actions 4 --rate 100 --iterations 9 --port emulator -o a.sla")
+    assert "--plant must name" in cli("run --repeat a.sla --port emulator -o b.sla").stderr
+    assert cli("run --repeat a.sla --plant p.py --port emulator -o b.sla").exit_code == 0
+
+
 def test_a_prom_image_runs_as_its_table_does(cli):
     cli("table neville -o t.hex")
     cli("run t.hex --actions 128 --banks 2 --bank 1 --scheme lri --seed 3 --port emulator -o a.sla")

@@ -1,5 +1,6 @@
 import random
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +56,16 @@ def test_other_files_and_newer_formats_are_refused(tmp_path):
         opened(random.Random(0).randbytes(10_000), tmp_path)
     with pytest.raises(InputError, match="newer picosla"):
         opened(Frame(HEADER, b'{"format": 99}').encode(), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["table", "adc"])
+def test_a_log_of_format_1_opens_whole_and_repeats(name, tmp_path):
+    """These files are as the first release wrote them. Never write them again."""
+    stored = Path(__file__).with_name("format_1") / name
+    run = picosla.load(stored.with_suffix(".sla"))
+    assert picosla.export_run(run, tmp_path / "run.csv").read_text() == stored.with_suffix(".csv").read_text()
+    run_to_log(run.settings, tmp_path / "again.sla", port="emulator")
+    assert picosla.load(tmp_path / "again.sla").actions.tolist() == run.actions.tolist()
 
 
 def test_capture_takes_no_more_memory_for_a_longer_run(tmp_path):
