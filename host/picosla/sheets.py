@@ -42,6 +42,8 @@ class Sheet:
     names: tuple[str, ...]
     columns: tuple[Sequence[str], ...]
     lines: Sequence[int]  # of each row in the file, counted from 1
+    header_line: int = 1
+    separator: str = ","
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -164,7 +166,7 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
             if cell:
                 raise InputError(f"{path}, line {line}: {cell!r} is in a column that has no name")
     names, kept = zip(*((name, column) for name, column in columns if name or any(column)), strict=True)
-    return Sheet(path, names, kept, lines)
+    return Sheet(path, names, kept, lines, header_line, separator)
 
 
 def _rows(path: Path, text: str, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
