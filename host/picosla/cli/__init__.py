@@ -11,7 +11,20 @@ import click
 from picosla.errors import PicoslaError
 
 # Each is the function `command` of the module of that name, in the order that a user meets them.
-COMMANDS = ("demo", "table", "flash", "doctor", "run", "attach", "plot", "export", "sweep", "reproduce")
+COMMANDS = (
+    "demo",
+    "table",
+    "flash",
+    "doctor",
+    "run",
+    "attach",
+    "plot",
+    "export",
+    "sweep",
+    "reproduce",
+    "survey",
+    "select",
+)
 
 
 class _Commands(click.Group):

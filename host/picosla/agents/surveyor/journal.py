@@ -1,0 +1,60 @@
+"""The log of probes: a CSV that grows as they come, under one line that says which plant they are of."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from picosla.agents.surveyor.maps.tally import Indices
+from picosla.errors import InputError
+from picosla.files import replacing
+from picosla.sheets import read_sheet
+from picosla.tables.table import Floats
+
+VERSION = 1
+
+_TITLE = "# picosla survey "
+_HEADER = "action,penalty\n"
+
+
+def read_plant(path: Path) -> dict[str, Any]:
+    """What `begin` was given."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        title = file.readline(1 << 16)
+    try:
+        if not title.startswith(_TITLE):
+            raise ValueError("its first line is not the survey's")
+        stored = json.loads(title.removeprefix(_TITLE))
+        if stored["version"] != VERSION:
+            raise ValueError(f"its format is version {stored['version']}; upgrade picosla")
+        return dict(stored["plant"])
+    except (ValueError, KeyError, TypeError, RecursionError) as cause:
+        raise InputError(f"cannot resume from {path}: {cause}. --force starts afresh") from None
+
+
+def begin(path: Path, plant: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(f"{_TITLE}{json.dumps({'version': VERSION, 'plant': plant})}\n{_HEADER}", encoding="utf-8")
+
+
+def recover(path: Path, actions: int) -> tuple[Indices, Floats]:
+    """The probes so far. A last line that a crash cut short is removed."""
+    whole = path.read_bytes().rpartition(b"\n")[0] + b"\n"
+    os.truncate(path, len(whole))
+    if whole.rstrip().endswith(_HEADER.strip().encode()):
+        return np.zeros(0, np.int64), np.zeros(0)
+    sheet = read_sheet(path, expect=["action", "penalty"])
+    penalties = sheet.numbers("penalty")
+    for row in np.flatnonzero((penalties < 0) | (penalties > 1)).tolist():
+        raise sheet.error(row, f"penalty {penalties[row]:g} is not from 0 to 1")
+    return sheet.whole_numbers("action", below=actions), penalties
+
+
+def append(path: Path, actions: Indices, penalties: Floats) -> None:
+    rows = zip(actions.tolist(), penalties.tolist(), strict=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write("".join(f"{action},{penalty:.6f}".rstrip("0").rstrip(".") + "\n" for action, penalty in rows))
+        file.flush()
+        os.fsync(file.fileno())

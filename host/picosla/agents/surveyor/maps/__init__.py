@@ -1,0 +1,1 @@
+"""From responses to a map: smooth fields, cliffs between them, and the blend of both."""

@@ -1,0 +1,41 @@
+"""The stand-in for the user's network: one very wide ReLU layer, whose training is a linear solve.
+
+Such a network learns as a regression on its tangent kernel does (Jacot, Gabriel and Hongler). Nyström's method turns
+the kernel into a few hundred features, so that the cost grows only in proportion to the rows.
+"""
+
+import numpy as np
+from numpy.random import Generator
+from scipy.linalg import cholesky, solve_triangular
+
+from picosla.agents.surveyor.maps.field import squares
+from picosla.agents.surveyor.maps.tally import Indices
+from picosla.tables.table import Floats
+
+_LANDMARKS = 400
+_WILDEST = 5.0  # standard deviations, so that a rare value in one column does not make its row a world apart
+_BIAS = 0.3
+
+
+class WideNetwork:
+    def __init__(self, X: Floats, rng: Generator) -> None:
+        X = X / np.maximum(np.abs(X).max(axis=0), 1e-300)
+        spread = X.std(axis=0)
+        scaled = ((X - X.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)).clip(-_WILDEST, _WILDEST)
+        self.inputs = np.column_stack([scaled / np.sqrt(max(squares(scaled).mean(), 1e-12)), np.full(len(X), _BIAS)])
+        self._landmarks = self.inputs[rng.permutation(len(X))[:_LANDMARKS]]
+        identity = np.eye(len(self._landmarks))
+        self._root = solve_triangular(cholesky(self._kernel(self._landmarks) + 1e-5 * identity), identity)
+
+    def features(self, rows: Indices) -> Floats:
+        return self._kernel(self.inputs[rows]) @ self._root
+
+    def unexplained(self, rows: Indices, features: Floats) -> Floats:
+        """The prior variance of each row that its features leave out."""
+        return np.maximum(squares(self.inputs[rows]) - squares(features), 0)
+
+    def _kernel(self, inputs: Floats) -> Floats:
+        """|x| |z| (sin θ + 2 (π − θ) cos θ) / 2π, between each input x and each landmark z, at an angle θ."""
+        norms = np.sqrt(np.outer(squares(inputs), squares(self._landmarks)))
+        cosine = (inputs @ self._landmarks.T / norms).clip(-1, 1)
+        return norms * (np.sqrt(1 - cosine**2) + 2 * (np.pi - np.arccos(cosine)) * cosine) / (2 * np.pi)

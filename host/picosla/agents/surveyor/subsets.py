@@ -1,0 +1,72 @@
+"""A data set in a CSV: its columns as numbers for the selector, and chosen rows copied out as they were written."""
+
+import csv
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picosla.agents.surveyor.maps.tally import Indices
+from picosla.errors import InputError
+from picosla.files import replacing
+from picosla.sheets import Sheet
+from picosla.tables.table import Floats
+
+_LOG = logging.getLogger(__name__)
+_MOST_CATEGORIES = 64
+_ROW_NAMES = ("", "id", "index", "row", "unnamed: 0")
+# What a spreadsheet would run. A signed number, or a label such as "+ve", calls nothing.
+_FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
+
+
+def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str] = ()) -> tuple[Floats, NDArray[Any]]:
+    """X and y. Text becomes a column for each value, whatever its case, and a missing number its column's median."""
+    left_out = {sheet.index(name) for name in (target, *ignore)}
+    columns = []
+    for name in (name for place, name in enumerate(sheet.names) if place not in left_out):
+        if name.casefold() in _ROW_NAMES:
+            _LOG.info("The column %r names the rows, so it is not an input.", name)
+        elif sheet.is_numeric(name):
+            values = sheet.numbers(name, allow_empty=True)
+            columns.append(np.where(np.isnan(values), np.nanmedian(values), values))
+        else:
+            kinds, places = np.unique(_folded(sheet.text(name)), return_inverse=True)
+            if len(kinds) > min(_MOST_CATEGORIES, len(sheet) // 2):
+                _LOG.info("The column %r holds %d different texts, so it is not an input.", name, len(kinds))
+            else:
+                columns.append(np.eye(len(kinds))[places])
+    if not columns:
+        raise InputError(f"{sheet.path} has no column of inputs besides {target!r}")
+    for row in (row for row, cell in enumerate(sheet.text(target)) if not cell):
+        raise sheet.error(row, f"{target} is missing")
+    return np.column_stack(columns), sheet.numbers(target) if sheet.is_numeric(target) else _folded(sheet.text(target))
+
+
+def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
+    """The header and these rows, in the file's own order, separator and encoding. A formula gets an apostrophe."""
+    with sheet.path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+        lines = file.readlines()
+    mark = "\ufeff" * lines[0].startswith("\ufeff")
+    lines[0] = lines[0].removeprefix(mark)
+    formulas = 0
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        file.write(mark)
+        writer = csv.writer(file, delimiter=sheet.separator, lineterminator="\r\n" if "\r" in lines[0] else "\n")
+        for line in (sheet.header_line, *(sheet.lines[row] for row in np.sort(rows))):
+            rest = map(lines.__getitem__, range(line - 1, len(lines)))
+            cells = next(csv.reader(rest, delimiter=sheet.separator, skipinitialspace=True))
+            safe = ["'" + cell if _FORMULA.match(cell) else cell for cell in cells]
+            formulas += safe != cells
+            writer.writerow(safe)
+    if formulas:
+        _LOG.warning(
+            "In %d rows, text that a spreadsheet would run as a formula now starts with an apostrophe.", formulas
+        )
+
+
+def _folded(cells: Sequence[str]) -> NDArray[np.object_]:
+    return np.array([cell.casefold() for cell in cells], dtype=object)

@@ -1,0 +1,180 @@
+"""A survey from start to end: probe through the board, log, plan, and fit the map."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from picosla.agents.surveyor import journal
+from picosla.agents.surveyor.blackboard import Team, Trace
+from picosla.agents.surveyor.gates import GATES
+from picosla.agents.surveyor.maps.blend import Blend
+from picosla.agents.surveyor.maps.mixture import experts_map
+from picosla.agents.surveyor.maps.tally import Indices, Tally
+from picosla.agents.surveyor.planning import Planner
+from picosla.board.link import Port
+from picosla.errors import InputError
+from picosla.files import PathLike, check_output
+from picosla.probing import Prober, probing
+from picosla.runs.options import TableSource
+from picosla.tables import Table, save_table
+from picosla.tables.table import Floats, check_count
+
+MODELS = ("process", "experts")
+MOST_PROBES = 4_000_000
+
+_LOG = logging.getLogger(__name__)
+_LOGGED_EVERY_S = 0.25
+_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Survey:
+    table: Table  # the map; an excluded action has the penalty 1
+    uncertainty: Floats  # the standard deviation of each penalty
+    allowed: NDArray[np.bool_]
+    actions: Indices  # the probes, in order
+    penalties: Floats
+    summary: dict[str, Any]
+
+    @property
+    def counts(self) -> Indices:
+        return np.bincount(self.actions, minlength=self.table.actions)
+
+
+def log_path(output: PathLike) -> Path:
+    return Path(output).with_suffix(".probes.csv")
+
+
+def survey(
+    table: TableSource | None = None,
+    *,
+    budget: int,
+    output: PathLike | None = None,
+    method: str = "blackboard",
+    model: str = "process",
+    gate: str = "softmax",
+    seed: int | None = None,
+    port: PathLike | Port = "auto",
+    resume: bool = False,
+    force: bool = False,
+    trace: Trace | None = None,
+    progress: Callable[[int], object] | None = None,
+    **options: Any,
+) -> Survey:
+    """Map a plant in `budget` probes. The options are those of `picosla.probing.probing`.
+
+    With `output`, a .csv, the probes are logged beside it as they come. A log without its map is resumed, unless
+    `force` is given. With `resume` a finished survey goes on too, to a larger budget, and its map is replaced.
+    """
+    check_count("--budget", budget, MOST_PROBES)
+    if model not in MODELS or gate not in GATES:
+        raise InputError(f"the model is {' or '.join(MODELS)}, and the gate {', '.join(GATES)}")
+    if options.get("switch_at") or options.get("switch_every"):
+        raise InputError("a survey maps a steady plant; choose one --bank")
+    log, earlier = _open_outputs(output, resume=resume, force=force)
+    with (
+        probing(table, port=port, seed=earlier.get("seed") if seed is None else seed, **options) as board,
+        threadpool_limits(1),
+    ):
+        settings, plant = board.settings, _describe(board)
+        team, grid = Team(method, settings.seed, trace), settings.grid or (settings.actions,)
+        actions, penalties = np.zeros(0, np.int64), np.zeros(0)
+        if log and earlier:
+            actions, penalties = _resume(log, earlier, plant, board, budget)
+        elif log:
+            journal.begin(log, plant)
+        resumed, planner = len(actions), Planner(grid, board.allowed, budget, settings.seed, team)
+        while len(actions) < budget:
+            for batch, responses in _probe(board, planner.next_batch(actions, penalties)):
+                if log:
+                    journal.append(log, batch, responses)
+                actions, penalties = np.r_[actions, batch], np.r_[penalties, responses]
+                if progress:
+                    progress(len(actions))
+        board.close()  # the plant need not wait for the map
+        tally = Tally.of(grid, actions, penalties)
+        mean, deviation = experts_map(tally, gate, settings.seed) if model == "experts" else Blend(tally).everywhere()
+
+    allowed = board.allowed
+    mean, deviation = np.where(allowed, mean, 1).round(_DECIMALS), np.where(allowed, deviation, 0).round(_DECIMALS)
+    best = int(np.where(allowed, mean, np.inf).argmin())
+    name = settings.table.name if settings.table else settings.source_name or settings.plant
+    summary = {
+        "target": board.target,
+        "method": method,
+        "model": model,
+        "seed": settings.seed,
+        "probes": len(actions),
+        "resumed_probes": resumed,
+        "actions": settings.actions,
+        "actions_probed": len(tally.actions),
+        "best_action": best,
+        "best_penalty": float(mean[best]),
+        "best_uncertainty": float(deviation[best]),
+        "rms_uncertainty": float(np.sqrt(np.mean(deviation[allowed] ** 2))),
+        "wins": dict(team.wins),
+    }
+    mapped = Table(mean, settings.grid, settings.table and settings.table.axes, name)
+    result = Survey(mapped, deviation, allowed, actions, penalties, summary)
+    if output:
+        save_table(mapped, output, force=True, extra_columns={"uncertainty": deviation, "probes": result.counts})
+    return result
+
+
+def _open_outputs(output: PathLike | None, *, resume: bool, force: bool) -> tuple[Path | None, dict[str, Any]]:
+    """The log, and the plant that it describes if it is to be resumed."""
+    if output is None:
+        if resume:
+            raise InputError("to resume, name the output of the earlier survey")
+        return None, {}
+    check_output(output, force=force or resume, suffixes=[".csv"])
+    log = check_output(log_path(output), force=True)
+    if resume and not log.exists():
+        raise InputError(f"there is no log {log} to resume from")
+    return log, journal.read_plant(log) if log.exists() and (resume or not force) else {}
+
+
+def _describe(board: Prober) -> dict[str, Any]:
+    """What must stay the same for old probes to mean what new ones do. A table is only hashed."""
+    settings = board.settings
+    source = settings.source.encode() + (settings.table.prom.tobytes() if settings.table else b"")
+    described = ("seed", "plant", "actions", "bank", "noise_bits", "simulate_noise", "maximise", "average")
+    return {name: getattr(settings, name) for name in described} | {
+        "grid": list(settings.grid or ()),
+        "range": list(settings.range or ()),
+        "pins": asdict(settings.pins),
+        "source": hashlib.sha256(source).hexdigest()[:16],
+    }
+
+
+def _resume(
+    log: Path, earlier: dict[str, Any], plant: dict[str, Any], board: Prober, budget: int
+) -> tuple[Indices, Floats]:
+    for name in (name for name in plant if earlier.get(name) != plant[name]):
+        was = "table or FILE.py" if name == "source" else f"{name.replace('_', ' ')} ({earlier.get(name)})"
+        raise InputError(f"{log} is of a survey with another {was}; --force starts afresh")
+    actions, penalties = journal.recover(log, board.settings.actions)
+    if len(actions) > budget:
+        raise InputError(f"{log} already holds {len(actions):,} probes; give a --budget of that or more")
+    _LOG.info("Resuming from the %s probes in %s.", f"{len(actions):,}", log)
+    if board.settings.table and len(actions) < budget:  # or its seeded noise would be the same again
+        board.penalties(np.where(board.allowed[actions], actions, board.settings.safe_action))
+    return actions, penalties
+
+
+def _probe(board: Prober, actions: Indices) -> Iterator[tuple[Indices, Floats]]:
+    """In pieces short enough that an interruption loses little."""
+    done, size = 0, 1
+    while done < len(actions):
+        piece, began = actions[done : done + size], time.monotonic()
+        yield piece, board.penalties(piece).round(_DECIMALS)
+        done += len(piece)
+        size = min(4 * size, 1 + int(_LOGGED_EVERY_S * len(piece) / max(time.monotonic() - began, 1e-6)))
