@@ -16,7 +16,7 @@ def explain(mind: Mind, action: int, actions: range, ruling: Ruling) -> Explanat
     if mind.refereed:
         stakes = np.where(goals["stake"] > 0, goals["stake"], 1)
         preferences, weights = (values - goals["level"][:, None]) / stakes[:, None], goals["weight"] * unit
-        if memory.mind["advantage"][0] > 0:
+        if memory.mind["networked"][0]:
             own_vote = (memory.wishes[OWN_VOTE] - memory.wishes[OWN_VOTE].mean()) * unit
     else:
         preferences, weights = values * goals["unit"][:, None], goals["weight"]

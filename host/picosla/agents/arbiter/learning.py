@@ -23,12 +23,11 @@ ACT, LEARN, TERMINAL = range(3)
 
 _STAKES = 3.0  # the widest spread of preferences
 _GAUGE_STEP = 3e-4
-_STEP_POWER, _LEAST_STEP, _PATIENCE = 0.7, 0.002, 1.0
+_STEP_POWER, _LEAST_STEP, _HASTE = 0.7, 0.002, 1.0
 _LAST_EXPLORATION = 0.15  # as a share of the first
-_LONGEST_BOUT = 100
+_LONGEST_BOUT, _CONTINUING_BOUTS = 100, 0.1
 _CURIOUS_DISCOUNT = 0.9
-_TRUST_STEP = 3e-4
-_TOLERANCE = 1.25  # a forecast that knows more varies more from step to step, so its errors may be somewhat larger
+_EXPLAINED = 1e-3  # a fit that leaves this share of the greater good's variance is exact
 
 
 @compiled
@@ -45,7 +44,7 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
     deciding = SCORES
     if refereed:
         weigh(memory.mind, goals, wishes, rows, memory.codes, memory.layers, memory.signals)
-        mind.winner, deciding = NOBODY, SCORES if mind.advantage > 0 else PLAIN
+        mind.winner, deciding = NOBODY, SCORES if mind.networked else PLAIN
     else:
         mind.winner = vote(mind.method, goals, wishes, allowed)
     best = best_allowed(wishes[deciding if mind.leader == NOBODY else mind.leader], allowed, draw)
@@ -60,8 +59,9 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
         action = _most_novel(goals, rows, memory.novelty, allowed, draw)
     elif chance < exploration:
         action = best_allowed(np.zeros(len(allowed)), allowed, draw)
-        if refereed and not goals[-1].centred:
-            mind.bout = int(min(_LONGEST_BOUT, exploration / max(chance, 1e-9))) - 1
+        if refereed:  # lengths have a heavy tail; where nothing ends, few strayings become bouts
+            length = exploration / max(chance, 1e-9) * (_CONTINUING_BOUTS if goals[-1].centred else 1.0)
+            mind.bout = int(min(_LONGEST_BOUT, length)) - 1
 
     if mind.action != NOBODY:
         _take_rewards(goals, memory.rewards)
@@ -69,13 +69,12 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
         if refereed:
             error = goals[-1].reward + discount * forecasts[0] - mind.forecast
             plain_error = goals[-1].reward + discount * forecasts[1] - mind.plain_forecast
-            mind.advantage += _TRUST_STEP * (_TOLERANCE * plain_error**2 - error**2 - mind.advantage)
-            fit_rates(goals, memory.moments)
-            correct(error, mind.action, goals, rows, memory.codes, memory.layers, memory.signals, left)
+            unexplained = fit_rates(goals, memory.moments, plain_error)
+            mind.networked = unexplained > _EXPLAINED or not mind.complete
+            if mind.networked:
+                correct(error, mind.action, goals, rows, memory.codes, memory.layers, memory.signals, left)
         following = best if refereed else action if mind.method == GM_SARSA else NOBODY
-        _learn(
-            goals, rows, memory.values, memory.visits, memory.novelty, wishes, allowed, mind.action, following, discount
-        )
+        _learn(memory, mind.action, following, discount)
 
     mind.action, mind.forecast, mind.plain_forecast = action, wishes[SCORES, action], wishes[PLAIN, action]
     for module in range(len(goals) - 1):
@@ -150,19 +149,12 @@ def _take_rewards(goals: Array, rewards: Array) -> None:
 
 
 @compiled
-def _learn(
-    goals: Array,
-    rows: Array,
-    values: Array,
-    visits: Array,
-    novelty: Array,
-    wishes: Array,
-    allowed: Array,
-    action: int,
-    following: int,
-    discount: float,
-) -> None:
-    """Q(s, a) moves toward r + γ Q(s', following). With NOBODY following, each module assumes its own favourite."""
+def _learn(memory: Memory, action: int, following: int, discount: float) -> None:
+    """Q(s, a) moves toward r + γ Q(s', following). With NOBODY following, each module assumes its own favourite.
+
+    The step shrinks only when the error changes sign (Kesten's rule), so it stays long where there is no noise.
+    """
+    goals, rows, values, reversals = memory.goals, memory.rows, memory.values, memory.reversals
     for module in range(len(goals) - 1):
         goal = goals[module]
         share = max(1 / goal.age, _GAUGE_STEP)
@@ -170,19 +162,27 @@ def _learn(
         goal.usual += share * (goal.level - goal.usual)
         error = goal.reward
         if not goal.succeeded:
-            error += discount * wishes[module, goal.favourite if following == NOBODY else following]
+            error += discount * memory.wishes[module, goal.favourite if following == NOBODY else following]
         for tiling in range(goal.tilings):
             error -= values[rows[BEFORE, module, tiling], action] / goal.tilings
         for tiling in range(goal.tilings):
             row = rows[BEFORE, module, tiling]
-            visits[row, action] += 1
-            count = float(visits[row, action])
-            if not goal.frozen:
-                values[row, action] += max(_LEAST_STEP, (1 + (count - 1) / _PATIENCE) ** -_STEP_POWER) * error
-            ahead = -1.0
-            if discount > 0:
-                for other in range(len(allowed)):
-                    if allowed[other]:
-                        ahead = max(ahead, novelty[rows[NOW, module, tiling], other])
-            target = (1 - _CURIOUS_DISCOUNT) * (1 / math.sqrt(count) - 1) + _CURIOUS_DISCOUNT * ahead
-            novelty[row, action] += 0.5 * (target - novelty[row, action])
+            memory.visits[row, action] += 1
+            _age_novelty(memory, row, action, rows[NOW, module, tiling] if discount else NOBODY)
+            if not goal.frozen and error != 0:
+                signed = float(reversals[row, action])
+                count = abs(signed) + (signed * error <= 0)
+                reversals[row, action] = math.copysign(count, error)
+                values[row, action] += max(_LEAST_STEP, (1 + (count - 1) * _HASTE) ** -_STEP_POWER) * error
+
+
+@compiled
+def _age_novelty(memory: Memory, row: int, action: int, following_row: int) -> None:
+    """Q-learning on a reward of 1/√visits, so that a bout of exploring heads for what has been tried least."""
+    novelty, ahead = memory.novelty, -1.0
+    if following_row != NOBODY:
+        for other in range(len(memory.allowed)):
+            if memory.allowed[other]:
+                ahead = max(ahead, novelty[following_row, other])
+    target = (1 - _CURIOUS_DISCOUNT) * (1 / math.sqrt(memory.visits[row, action]) - 1) + _CURIOUS_DISCOUNT * ahead
+    novelty[row, action] += 0.5 * (target - novelty[row, action])

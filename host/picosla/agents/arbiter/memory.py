@@ -19,7 +19,7 @@ MOST_TILINGS = 16
 BLANK = 0  # the row of a state that was never met; nothing is written to it
 NOBODY = -1
 
-TABLES = ("values", "visits", "novelty", "codes")
+TABLES = ("values", "visits", "reversals", "novelty", "codes")
 
 # One for each module, and a last one for the greater good. Rewards and values are multiples of `unit`.
 GOAL = np.dtype(
@@ -27,8 +27,8 @@ GOAL = np.dtype(
         ("unit", "f8"),  # the size of the first reward that was not 0
         ("reward", "f8"),  # the latest, less the centre
         ("centre", "f8"),  # the mean reward, where it is taken off before learning
-        ("spread", "f8"),  # a module's usual gap from best to worst action; the greater good's mean square reward
-        ("usual", "f8"),  # a module's usual value
+        ("spread", "f8"),  # a module's usual gap from best to worst action; the plain forecast's mean square error
+        ("usual", "f8"),  # a module's usual value; the greater good's mean square reward
         ("level", "f8"),  # its value in this state: the mean over the actions
         ("gap", "f8"),  # from its best action to its worst, in this state
         ("stake", "f8"),  # what a preference of 1 is worth in this state
@@ -56,7 +56,8 @@ MIND = np.dtype(
         ("bout", "i8"),  # steps of exploring that are left
         ("forecast", "f8"),  # of the greater good after that action
         ("plain_forecast", "f8"),  # the same from the rates of exchange alone
-        ("advantage", "f8"),  # how much smaller the network has made the squared error of forecasts, lately
+        ("complete", "?"),  # every module has seen the same states
+        ("networked", "?"),  # the rates of exchange are not enough
     ],
     align=True,
 )
@@ -69,6 +70,7 @@ class Memory(NamedTuple):
     goals: Array  # [modules + 1]
     values: Array  # [row, action]
     visits: Array  # [row, action]
+    reversals: Array  # [row, action]: how often the error has changed sign, with the sign of the last
     novelty: Array  # [row, action]: the discounted novelty ahead, less its most, so that 0 is wholly new
     codes: Array  # [row, hidden]: what the referee has learned of each state
     layers: Array  # [inputs + outputs, hidden]
@@ -95,6 +97,7 @@ def new_memory(modules: int, actions: int, seed: int) -> Memory:
         goals=np.zeros(modules + 1, GOAL),
         values=np.zeros((1, actions)),
         visits=np.zeros((1, actions), np.float32),
+        reversals=np.zeros((1, actions), np.float32),
         novelty=np.zeros((1, actions), np.float32),
         codes=np.zeros((1, HIDDEN), np.float32),
         layers=layers,

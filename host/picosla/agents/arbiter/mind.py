@@ -54,11 +54,14 @@ class Mind:
         ]
         memory.mind["method"], memory.mind["exploration"] = ARBITRATIONS.index(arbitration), exploration
         memory.mind["discount"] = CONTINUING_DISCOUNT if discount is None else discount
+        memory.mind["complete"] = not any(module.when or module.until or module.knowledge for module in modules)
         self.refereed = ARBITRATIONS.index(arbitration) == HYDRA_Q
         memory.goals["centred"] = [self.refereed and not (each.until or each.frozen) for each in modules] + [
             self.refereed
         ]
         memory.goals["frozen"][:-1] = [module.frozen for module in modules]
+        if any(module.knowledge and module.knowledge.episodic for module in modules):
+            self.become_episodic()
         for at, module in enumerate(modules):
             self._use_tiles(at, module.tiles)
             if module.knowledge:
@@ -76,7 +79,7 @@ class Mind:
 
     def see(self, obs: Any, learning: bool) -> None:
         """Point each module at its state. This may replace `memory`."""
-        rows = self._rows
+        rows, discoveries = self._rows, 0
         for slot, state_of, index in self._lookups:
             state = state_of(obs)
             if index.tiles is None:
@@ -87,7 +90,9 @@ class Mind:
                 if row is not None:
                     rows[slot] = row
                     continue
-            self._find(slot // MOST_TILINGS, state, learning)
+            discoveries += self._find(slot // MOST_TILINGS, state, learning)
+        if 0 < discoveries < len(self._lookups):  # a state that is new to one module is not to another
+            self.memory.mind["complete"] = False
         for at, module in self._conditional:
             goal = self.memory.goals[at]
             goal["silent"] = bool(module.when and not module.when(obs))
@@ -100,8 +105,7 @@ class Mind:
         """Where episodes can end, a constant added to a reward matters, so rewards are no longer centred."""
         self.episodic = True
         goals = self.memory.goals
-        for at, index in enumerate(self.indexes):
-            self._shift(at, [*index.rows.values(), *index.stored.values()], goals["centre"][at] / (1 - self.discount))
+        self.memory.reversals[:] = 0  # long steps again, since all the values have to move
         goals["centre"], goals["centred"], goals["age"][-1] = 0, False, 0
         if self._chosen_discount is None:
             self.memory.mind["discount"] = EPISODIC_DISCOUNT
@@ -113,6 +117,7 @@ class Mind:
             tables={name: getattr(self.memory, name)[list(rows.values())] for name in KNOWN_TABLES},
             gauges={name: goal[name].item() for name in GAUGES},
             offset=float(goal["centre"] / (1 - self.discount)),
+            episodic=self.episodic,
             tiles=self.indexes[at].tiles,
         )
 
@@ -129,7 +134,9 @@ class Mind:
         for name, value in knowledge.gauges.items():
             goal[name] = value
         goal["centre"] *= goal["centred"]
-        self._shift(at, rows, knowledge.offset - goal["centre"] / (1 - self.discount))
+        shift = knowledge.offset - goal["centre"] / (1 - self.discount)
+        self.memory.values[rows] += shift
+        goal["usual"] += shift
 
     def referee(self) -> dict[str, Array]:
         """All that is learned beyond the modules' knowledge. The codes are in the order of the modules' states."""
@@ -141,23 +148,21 @@ class Mind:
             "moments": memory.moments,
             "rates": memory.goals["rate"],
             "greater_good": np.array([memory.goals[name][-1] for name in GAUGES]),
-            "advantage": memory.mind["advantage"],
+            "flags": np.concatenate([memory.mind["complete"], memory.mind["networked"]]),
         }
 
     def restore_referee(self, arrays: Mapping[str, Array]) -> None:
         memory = self.memory
         memory.codes[[row for index in self.indexes for row in index.stored.values()]] = arrays["codes"]
         memory.layers[:], memory.moments[:] = arrays["layers"], arrays["moments"]
-        memory.goals["rate"], memory.mind["advantage"] = arrays["rates"], arrays["advantage"]
+        memory.goals["rate"] = arrays["rates"]
+        memory.mind["complete"], memory.mind["networked"] = arrays["flags"]
         for name, value in zip(GAUGES, arrays["greater_good"], strict=True):
             memory.goals[name][-1] = value
 
-    def _shift(self, at: int, rows: list[int], offset: float) -> None:
-        self.memory.values[rows] += offset * (self.memory.visits[rows] > 0)
-        self.memory.goals["usual"][at] += offset
-
-    def _find(self, at: int, state: Any, learning: bool) -> None:
-        index = self.indexes[at]
+    def _find(self, at: int, state: Any, learning: bool) -> bool:
+        """The slow path of `see`. True if it took a new row."""
+        index, used = self.indexes[at], self._used
         if learning and (tiles := index.needed_tiles()):
             _log.info("%s has a continuous state, so it now uses %s", self.modules[at].name, tiles)
             self._use_tiles(at, tiles)
@@ -165,6 +170,7 @@ class Mind:
         keys = index.tiles.covering(state) if index.tiles else [hashable(state)]
         for slot, key in enumerate(keys, at * MOST_TILINGS):
             self._rows[slot] = index.row(key, self._allot if learning else None)
+        return self._used > used
 
     def _use_tiles(self, at: int, tiles: Tiles | None) -> None:
         index = self.indexes[at]

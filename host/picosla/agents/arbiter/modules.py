@@ -17,7 +17,7 @@ Reward = Callable[[Any, Info], Any]
 Condition = Callable[[Any], Any]
 
 GAUGES = ("unit", "centre", "spread", "usual", "age")
-KNOWN_TABLES = ("values", "visits", "novelty")
+KNOWN_TABLES = ("values", "visits", "reversals", "novelty")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Knowledge:
     tables: dict[str, Array]
     gauges: dict[str, float]
     offset: float
+    episodic: bool
     tiles: Tiles | None
 
     @property
@@ -36,7 +37,13 @@ class Knowledge:
 
     def header(self) -> dict[str, Any]:
         tiles = self.tiles and asdict(self.tiles)
-        return {"states": self.states, "gauges": self.gauges, "offset": self.offset, "tiles": tiles}
+        return {
+            "states": self.states,
+            "gauges": self.gauges,
+            "offset": self.offset,
+            "episodic": self.episodic,
+            "tiles": tiles,
+        }
 
     @classmethod
     def read(cls, header: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str = "") -> Self:
@@ -45,7 +52,14 @@ class Knowledge:
         whole = {table.shape for table in tables.values()} == {(len(set(states)), tables["values"].shape[1])}
         if not whole or not np.isfinite([*gauges.values(), header["offset"]]).all() or gauges["age"] < 0:
             raise ValueError
-        return cls(states, tables, gauges, header["offset"], header["tiles"] and Tiles(**header["tiles"]))
+        return cls(
+            states,
+            tables,
+            gauges,
+            header["offset"],
+            bool(header["episodic"]),
+            header["tiles"] and Tiles(**header["tiles"]),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,8 +18,9 @@ from picosla.agents.arbiter.memory import BEFORE, HIDDEN, NOW, OWN_VOTE, PLAIN, 
 
 _STRONGEST = 3.0  # preferences and levels are held to this many usual spreads
 _INPUT_STEP, _CODE_STEP, _OUTPUT_STEP = 0.02, 0.5, 0.004
-_LARGEST_ERROR = 4.0  # in sizes of the greater good's reward
+_LARGEST_ERROR = 4.0  # in sizes
 _SLOWEST = 1e-4  # of the running means
+_HURRY = 20.0  # the size follows the latest twentieth of the steps
 
 
 @compiled
@@ -53,7 +54,7 @@ def weigh(mind: Array, goals: Array, wishes: Array, rows: Array, codes: Array, l
     for module in range(modules):
         goal = goals[module]
         shift = size * _dot(layers[inputs + module], hidden)
-        goal.weight = 0.0 if goal.silent else goal.rate * goal.stake + (shift if mind[0].advantage > 0 else 0.0)
+        goal.weight = 0.0 if goal.silent else goal.rate * goal.stake + (shift if mind[0].networked else 0.0)
         for action in range(actions):
             plain = goal.rate * (goal.level if goal.silent else wishes[module, action])
             wishes[PLAIN, action] += plain
@@ -61,12 +62,13 @@ def weigh(mind: Array, goals: Array, wishes: Array, rows: Array, codes: Array, l
 
 
 @compiled
-def fit_rates(goals: Array, moments: Array) -> None:
-    """Take in the latest rewards, and make one Gauss-Seidel sweep of the ridge regression."""
+def fit_rates(goals: Array, moments: Array, plain_error: float) -> float:
+    """Take in the latest rewards, and make one Gauss-Seidel sweep of the ridge regression. Returns 1 − R²."""
     modules = len(goals) - 1
     good = goals[modules]
     share = max(1 / good.age, _SLOWEST)
-    good.spread += share * (good.reward**2 - good.spread)
+    good.usual += share * (good.reward**2 - good.usual)
+    good.spread += max(min(1.0, _HURRY / good.age), _SLOWEST) * (plain_error**2 - good.spread)
     for module in range(modules):
         goal = goals[module]
         for other in range(modules + 1):
@@ -77,6 +79,12 @@ def fit_rates(goals: Array, moments: Array) -> None:
                 rest -= moments[module, other] * goals[other].rate
         own = moments[module, module] * (1 + share)
         goal.rate = rest / own if own > 0 else 0.0
+    explained = 0.0
+    for module in range(modules):
+        explained += 2 * goals[module].rate * moments[module, modules]
+        for other in range(modules):
+            explained -= goals[module].rate * goals[other].rate * moments[module, other]
+    return 1 - explained / good.usual if good.usual > 0 else 0.0
 
 
 @compiled
