@@ -1,0 +1,123 @@
+"""Learning goals: the things that the agent keeps a theory about."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from picosla.agents.planner.attributes import FEW_VALUES, Attribute, Floats, Ints, Language, group_rows
+from picosla.agents.planner.bias import Bias
+from picosla.agents.planner.experience import ACTION, ENDED, UTILITY, Experience, Senses, slots_of
+from picosla.agents.planner.search import best_theories
+from picosla.agents.planner.theory import Theory
+
+_UTILITY_BANDS = 8
+_OTHER_CHANGE = "something else"
+_MOST_RULES = 40
+_EFFORT = 150  # for each revision of each goal
+
+
+@dataclass
+class Goal:
+    """To predict the utility of a step, whether it ends the episode, or the next value of a feature."""
+
+    name: str
+    adopted_at: int = 0  # the step
+    worth: float = 0.0  # the utility that plans stood to gain by it then
+    bias: Bias = field(default_factory=lambda: Bias((), 0.0, 0.0))
+    theories: list[Theory] = field(default_factory=list)
+
+    @property
+    def theory(self) -> Theory:
+        return self.theories[0]
+
+    def examples(self, senses: Senses, seen: Experience) -> tuple[Attribute, Ints, Ints]:
+        """The outcome to predict, the rows of `seen` that show it, and its slot in each."""
+        rows = np.arange(len(seen.counts))
+        if self.name == UTILITY:
+            outcome = Attribute.of_numbers(UTILITY, np.repeat(seen.utilities, seen.counts), bands=_UTILITY_BANDS)
+            return outcome, rows, outcome.slots_of(seen.utilities)
+        if self.name == ENDED:
+            return Attribute("the episode", ("going on", "over")), rows, seen.ended
+        rows = rows if seen.ended.all() else rows[seen.ended == 0]
+        after, counts = seen.after[self.name][rows], seen.counts[rows]
+        values = senses.attribute(self.name, after)
+        changes, slots = np.unique(after - seen.before[self.name][rows], return_inverse=True)
+        value_slots, actions = slots_of(values, after), seen.before[ACTION][rows]
+        counted = values.kind != "names" and len(values.values) > 4
+        if not counted or (
+            len(values.values) <= FEW_VALUES
+            and _entropy(value_slots, actions, counts) <= _entropy(slots, actions, counts)
+        ):
+            return Attribute(f"next {self.name}", values.values, values.kind), rows, value_slots
+        # A position or a level is better described by how it changes.
+        common = np.sort(np.argsort(-np.bincount(slots, counts), kind="stable")[: FEW_VALUES - 1])
+        places = np.full(len(changes), len(common))
+        places[common] = np.arange(len(common))
+        words = [f"{change:+}" if change else "0" for change in changes[common].tolist()]
+        words += [_OTHER_CHANGE] * (len(common) < len(changes))
+        return Attribute(f"the change in {self.name}", tuple(words)), rows, places[slots]
+
+    def revise(self, senses: Senses, seen: Experience, encoding: str) -> None:
+        outcome, rows, outcomes = self.examples(senses, seen)
+        language = Language([senses.attribute(name, seen.before[name]) for name in self.bias.features])
+        slots = np.array([slots_of(each, seen.before[each.name][rows]) for each in language.attributes])
+        self.theories = best_theories(
+            language,
+            outcome,
+            slots,
+            outcomes,
+            seen.counts[rows].astype(np.float64),
+            earlier=self.theories,
+            encoding=encoding,
+            keep=2,
+            most_rules=_MOST_RULES,
+            effort=_EFFORT,
+        )
+
+    def chances(self, cases: Mapping[str, Ints]) -> Floats:
+        """Of each outcome, in each case."""
+        return self.theory.chances(np.array([slots_of(a, cases[a.name]) for a in self.theory.language.attributes]))
+
+    def chances_of_values(self, cases: Mapping[str, Ints], values: Ints) -> Floats:
+        """In each case, the chance that the feature next has each of these values."""
+        outcome, chances = self.theory.outcome, self.chances(cases)
+        if outcome.name == f"next {self.name}":
+            return np.pad(chances, [(0, 0), (0, 1)])[:, slots_of(outcome, values)]
+        distinct, places = np.unique(values, return_inverse=True)
+        found = np.zeros((len(chances), len(distinct)))
+        for slot, change in enumerate(outcome.values):
+            if change != _OTHER_CHANGE:
+                after = cases[self.name] + int(change)
+                at = np.searchsorted(distinct, after) % len(distinct)
+                rows = np.flatnonzero(distinct[at] == after)
+                found[rows, at[rows]] = chances[rows, slot]
+        return found[:, places]
+
+    def summary(self) -> dict[str, Any]:
+        return {"name": self.name, "adopted_at": self.adopted_at, "worth": self.worth, **self.bias._asdict()}
+
+    def to_json(self) -> dict[str, Any]:
+        return self.summary() | {"theory": self.theory.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        bias = Bias(tuple(stored["features"]), float(stored["uniformity"]), float(stored["value"]))
+        theories = [Theory.from_json(stored["theory"])]
+        return cls(stored["name"], int(stored["adopted_at"]), float(stored["worth"]), bias, theories)
+
+
+def worth_of_knowing(values: Floats, visits: Floats, known: list[Ints], more: list[Ints]) -> float:
+    """What plans could gain a step by foreseeing `more` features, and steering them to where `values` is higher."""
+
+    def means(columns: list[Ints]) -> Floats:
+        _, groups = group_rows(columns, len(values))
+        return (np.bincount(groups, visits * values) / np.bincount(groups, visits))[groups]
+
+    return float(np.average(np.maximum(means(known + more) - means(known), 0), weights=visits))
+
+
+def _entropy(outcomes: Ints, given: Ints, counts: Ints) -> float:
+    joint, alone = (np.bincount(group_rows(both, len(counts))[1], counts) for both in ([outcomes, given], [given]))
+    return float(alone @ np.log(alone) - joint @ np.log(joint))

@@ -1,0 +1,270 @@
+"""A uniquely predictive theory: rules that give one outcome's probabilities, read as sentences and kept as JSON."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Ints, Language
+from picosla.agents.planner.inference import TooTangledError, find_ambiguity, most_specific, peel
+from picosla.errors import InputError
+from picosla.files import PathLike, check_output, replacing
+
+MOST_RULES = 1000
+MOST_FILE_BYTES = 128 * 2**20
+
+_VERSION = 1
+_CHECKING_EFFORT = 10_000_000
+_LEAST_SHOWN = 0.02
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Its probabilities hold where it is the only most specific rule. `counts` are the outcomes seen there."""
+
+    conditions: dict[str, str]  # in words, by feature
+    probabilities: dict[Any, float]
+    counts: dict[Any, int]
+    matches: dict[Any, int]  # the outcomes in all the rows that meet its conditions, whichever rules decide them
+    sentence: str
+    context: Context = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class Theory:
+    """Rules about `outcome`. The most specific ones that fit a case are combined, as if independent:
+
+        P(o | all) ∝ Π P(o | rule) / Π P(o | what a peeled rule shares with the rest)
+
+    That product is the same as adding one weight for each rule that fits, which is how it is computed.
+    """
+
+    def __init__(
+        self,
+        language: Language,
+        outcome: Attribute,
+        contexts: Sequence[Context],
+        probabilities: Floats,
+        counts: Ints | None = None,
+        matches: Ints | None = None,
+    ) -> None:
+        """Takes the contexts on trust. `from_rules` and `load` check that every prediction is unique."""
+        self.language, self.outcome, self.contexts = language, outcome, list(contexts)
+        self._probabilities = probabilities
+        self._counts = np.zeros(probabilities.shape, np.intp) if counts is None else counts
+        self._matches = np.zeros(probabilities.shape, np.intp) if matches is None else matches
+        self._weights = np.linalg.solve(generalisations(contexts), np.log(np.maximum(probabilities, 1e-300)))
+
+    @classmethod
+    def from_rules(cls, rules: Sequence[tuple[Mapping[str, Any], Any]], outcome: str = "outcome") -> Self:
+        """Each rule is like `({"a": 1, "mode": ["eco", "off"]}, {"yes": 0.8, "no": 0.2})`.
+
+        A lone number is the probability of True. With no rule of no conditions, outcomes are alike by default.
+        """
+        chances = [then if isinstance(then, Mapping) else {True: then, False: 1 - then} for _, then in rules]
+        tests = [{name: _listed(value) for name, value in when.items()} for when, _ in rules]
+        outcomes = list(dict.fromkeys(value for then in chances for value in then))
+        values: dict[str, dict[Any, None]] = {}
+        for name, listed in (item for when in tests for item in when.items()):
+            values.setdefault(name, {}).update(dict.fromkeys(listed))
+        stored = [
+            {"if": {name: {"is": listed} for name, listed in when.items()}, "then": [then.get(o, 0) for o in outcomes]}
+            for when, then in zip(tests, chances, strict=True)
+        ]
+        if all(tests):
+            stored.insert(0, {"if": {}, "then": [1 / len(outcomes) for _ in outcomes]})
+        features = [{"name": name, "values": list(seen)} for name, seen in values.items()]
+        return cls.from_json({"outcome": {"name": outcome, "values": outcomes}, "features": features, "rules": stored})
+
+    @property
+    def rules(self) -> list[Rule]:
+        """From the general to the specific. The first has no conditions."""
+        sizes = self._matches.sum(axis=1)
+        order = sorted((len(self.language.features(c)), -sizes[at], at) for at, c in enumerate(self.contexts))
+        return [self._rule(at) for *_, at in order]
+
+    @property
+    def features(self) -> list[str]:
+        """Those that some rule tests."""
+        tested = {feature for context in self.contexts for feature in self.language.features(context)}
+        return [self.language.attributes[feature].name for feature in sorted(tested)]
+
+    def predict(self, case: Mapping[str, Any]) -> dict[Any, float]:
+        """Each outcome's probability. A feature that is left out is unknown."""
+        return dict(zip(self.outcome.values, self.chances(self._slots(case))[0].tolist(), strict=True))
+
+    def explain(self, case: Mapping[str, Any]) -> list[Rule]:
+        """The most specific rules that fit the case, in the order in which they are peeled off."""
+        slots = self._slots(case)
+        deciding = most_specific([c for c in self.contexts if self.language.matches(c, slots)[0]], known=-1)
+        order = dict.fromkeys([*(context for context, _ in peel(deciding) or ()), *deciding])
+        return [self._rule(self.contexts.index(context)) for context in order]
+
+    def chances(self, slots: Ints) -> Floats:
+        """A row of probabilities for each column of slots."""
+        scores = np.zeros((slots.shape[1], len(self.outcome.values)))
+        for context, weights in zip(self.contexts, self._weights, strict=True):
+            scores[self.language.matches(context, slots)] += weights
+        return softmax(scores, axis=1)
+
+    def __str__(self) -> str:
+        return "\n".join(rule.sentence for rule in self.rules)
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        write_json(path, "theory", self.to_json(), force=force)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        with reading_json(path, "theory") as stored:
+            return cls.from_json(stored)
+
+    def to_json(self) -> dict[str, Any]:
+        attributes = self.language.attributes
+        rules = [
+            {
+                "if": {
+                    attributes[f].name: _stored_test(attributes[f], a) for f, a in self.language.conditions(context)
+                },
+                "then": self._probabilities[at].tolist(),
+                "counts": self._counts[at].tolist(),
+                "matches": self._matches[at].tolist(),
+                "sentence": self._rule(at).sentence,
+            }
+            for at, context in enumerate(self.contexts)
+        ]
+        outcome, *features = (
+            {"name": each.name, "kind": each.kind, "values": list(each.values)} for each in (self.outcome, *attributes)
+        )
+        return {"outcome": outcome, "features": features, "rules": rules}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        outcome, *attributes = map(_stored_attribute, [stored["outcome"], *stored["features"]])
+        language, rules = Language(attributes), stored["rules"]
+        if not 0 < len(rules) <= MOST_RULES or not outcome.values:
+            raise InputError(f"a theory needs an outcome, and from 1 to {MOST_RULES:,} rules")
+        contexts = [_stored_context(language, rule["if"]) for rule in rules]
+        shape = len(rules), len(outcome.values)
+        probabilities = np.array([rule["then"] for rule in rules], np.float64).reshape(shape)
+        for number, row in enumerate(probabilities, 1):
+            if not (row.min() >= 0 and math.isclose(row.sum(), 1, abs_tol=1e-3)):
+                raise InputError(f"the probabilities of rule {number}, {row.tolist()}, must be from 0 and add up to 1")
+        _check_unique(language, contexts)
+        counts = ([rule.get(key, [0] * shape[1]) for rule in rules] for key in ("counts", "matches"))
+        return cls(language, outcome, contexts, probabilities, *(np.array(c, np.intp).reshape(shape) for c in counts))
+
+    def _slots(self, case: Mapping[str, Any]) -> Ints:
+        slots = [attribute.slots_of([case.get(attribute.name)]) for attribute in self.language.attributes]
+        return np.array(slots, np.intp).reshape(-1, 1)
+
+    def _rule(self, at: int) -> Rule:
+        outcome, chances, counts, matches = self.outcome, self._probabilities[at], self._counts[at], self._matches[at]
+        conditions = _phrases(self.language, self.contexts[at])
+        if outcome.kind == "numbers" and outcome.values == (0, 1):
+            shown = [1]  # the same outcome in every rule, so that they can be compared at a glance
+        else:
+            ranked = np.argsort(-chances, kind="stable")[: 1 if len(chances) == 2 else 4].tolist()
+            shown = ranked[:1] + [slot for slot in ranked[1:] if chances[slot] >= _LEAST_SHOWN]
+        first, *others = np.eye(outcome.slots, dtype=np.bool_)[shown]
+        sentence = f"If {' and '.join(conditions.values())}, then " if conditions else "By default, "
+        sentence += f"{outcome.phrase(first)} with probability {chances[shown[0]]:.2f}"
+        for only, slot in zip(others, shown[1:], strict=True):
+            sentence += f", {outcome.spans(only[:-1])[0]} with {chances[slot]:.2f}"
+        if matches.any():
+            seen, remark = (counts, "") if counts.any() else (matches, ", always with other rules")
+            sentence += f" ({' / '.join(f'{seen[slot]:,}' for slot in shown)} of {seen.sum():,}{remark})"
+        by_outcome = [dict(zip(outcome.values, row.tolist(), strict=True)) for row in (chances, counts, matches)]
+        return Rule(conditions, by_outcome[0], by_outcome[1], by_outcome[2], sentence + ".", self.contexts[at])
+
+
+def generalisations(contexts: Sequence[Context]) -> Floats:
+    """1 at [i, j] if rule j holds wherever rule i does."""
+    return np.array([[not general & ~specific for general in contexts] for specific in contexts], np.float64)
+
+
+def write_json(path: PathLike, kind: str, content: Mapping[str, Any], *, force: bool) -> None:
+    stored = {"format": f"picosla {kind}", "version": _VERSION, **content}
+    with replacing(check_output(path, force=force, suffixes=[".json"])) as draft:
+        draft.write_text(json.dumps(stored, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def reading_json(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
+    """Whatever is wrong with the file, or with what the caller makes of it, becomes an error that names the file."""
+    path = Path(path)
+    if path.stat().st_size > MOST_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MOST_FILE_BYTES // 2**20} MiB")
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        if not isinstance(stored, dict) or stored.get("format") != f"picosla {kind}":
+            raise InputError(f"it is not a saved {kind}")
+        if stored["version"] != _VERSION:
+            raise InputError(f"it has version {stored['version']!r}, which needs a later picosla")
+        yield stored
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not a whole saved {kind}: {cause}") from None
+
+
+def _check_unique(language: Language, contexts: Sequence[Context]) -> None:
+    if 0 not in contexts:
+        raise InputError("a theory needs a rule with no conditions")
+    for at, context in enumerate(contexts):
+        if context in contexts[:at]:
+            when = " and ".join(_phrases(language, context).values()) or "no conditions hold"
+            raise InputError(f"there is no unique prediction: two rules say what happens if {when}")
+    try:
+        case = find_ambiguity(language, contexts, effort=_CHECKING_EFFORT)
+    except TooTangledError:
+        raise InputError("the rules overlap in too many ways to check that each prediction is unique") from None
+    if case is not None:
+        raise InputError(
+            f"there is no unique prediction if {' and '.join(_phrases(language, case).values())}, since none of the "
+            "rules that then apply is separable; add a rule for that case"
+        )
+
+
+def _phrases(language: Language, context: Context) -> dict[str, str]:
+    return {language.attributes[f].name: language.attributes[f].phrase(a) for f, a in language.conditions(context)}
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset | range) else [value]
+
+
+def _stored_test(attribute: Attribute, allowed: Bools) -> dict[str, list[Any]]:
+    named = np.flatnonzero(allowed[:-1] != allowed[-1])
+    return {"is_not" if allowed[-1] else "is": [attribute.values[slot] for slot in named]}
+
+
+def _stored_attribute(stored: Mapping[str, Any]) -> Attribute:
+    attribute = Attribute(str(stored["name"]), tuple(stored["values"]), stored.get("kind", "names"))
+    values = attribute.values
+    if len(set(values)) < len(values) or attribute.kind not in ("names", "numbers", "bands"):
+        raise InputError(f"{attribute.name} must have different values, of the kind names, numbers or bands")
+    if attribute.kind != "names" and not (all(map(math.isfinite, values)) and sorted(values) == list(values)):
+        raise InputError(f"the values of {attribute.name} must be rising numbers")
+    return attribute
+
+
+def _stored_context(language: Language, tests: Mapping[str, Any]) -> Context:
+    places = {attribute.name: feature for feature, attribute in enumerate(language.attributes)}
+    context = 0
+    for name, test in tests.items():
+        attribute, negated = language.attributes[places[name]], "is_not" in test
+        allowed = np.full(attribute.slots, negated)
+        allowed[[attribute.values.index(value) for value in test["is_not" if negated else "is"]]] = not negated
+        context |= language.condition(places[name], allowed)
+    if not language.is_possible(context):
+        raise InputError(f"no case can meet the conditions {dict(tests)}")
+    return context
