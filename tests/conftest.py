@@ -19,6 +19,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("chip"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_real_knowledge(tmp_path_factory):
+    """Covers the fixtures that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PICOSLA_KNOWLEDGE", str(tmp_path_factory.mktemp("knowledge")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_knowledge(_no_real_knowledge, tmp_path_factory, monkeypatch):
+    """Sweeps and runs add to the advisor's knowledge, so each test starts with its own."""
+    monkeypatch.setenv("PICOSLA_KNOWLEDGE", str(tmp_path_factory.mktemp("knowledge")))
+
+
 @pytest.fixture(scope="session")
 def image():
     """The official image, or the one that PICOSLA_TEST_IMAGE names. Tests never download it."""

@@ -24,6 +24,8 @@ COMMANDS = (
     "reproduce",
     "survey",
     "select",
+    "advise",
+    "arbitrate",
 )
 
 

@@ -14,6 +14,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 force_option = click.option("--force", is_flag=True, help="Overwrite outputs that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+knowledge_option = click.option(
+    "--knowledge",
+    type=click.Path(path_type=Path),
+    metavar="FOLDER",
+    help="Where the advisor keeps your sweeps and runs.  [default: $PICOSLA_KNOWLEDGE, or your data folder]",
+)
 
 
 def output_option(description: str, *, required: bool = True) -> Callable[[F], F]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from picosla.cli.common import force_option, json_option, output_option
+from picosla.cli.common import force_option, json_option, knowledge_option, output_option
 from picosla.cli.run_options import given, port_options, run_options
 
 
@@ -19,6 +19,7 @@ from picosla.cli.run_options import given, port_options, run_options
 @click.option("--resume", is_flag=True, help="Go on from the state that --save-every left on the board.")
 @click.option("--repeat", metavar="RUN.sla", help="Take every setting from an earlier log.")
 @click.option("--live", is_flag=True, help="Plot as it runs: in a window, or with no display in RUN.live.png.")
+@knowledge_option
 @force_option
 @json_option
 def command(
@@ -27,14 +28,15 @@ def command(
     image: Path | None,
     repeat: str | None,
     live: bool,
+    knowledge: Path | None,
     force: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Run the automaton and log every iteration.
 
-    TABLE is a built-in name (neville, needle), a CSV or a PROM image. The exit status is 3 if records were
-    lost, and 1 if the run broke off; the log opens either way.
+    TABLE is a built-in name (neville, needle), a CSV, a PROM image or the log of a run on a table. The exit
+    status is 3 if records were lost, and 1 if the run broke off; the log opens either way.
     """
     from picosla.cli.watching import conclude, watching
     from picosla.plots.following import live_plot
@@ -46,4 +48,13 @@ def command(
     path = check_log_path(output, force=force)
     with live_plot(path, force=force) if live else nullcontext(), watching(settings.iterations) as controls:
         summary = run_to_log(settings, path, port=port, image=image, controls=controls)
+    _record(path, knowledge)
     conclude(summary | {"output": str(path)}, as_json=as_json, endless=not settings.iterations)
+
+
+def _record(path: Path, folder: Path | None) -> None:
+    """Imported only now, so that the run starts no later for it."""
+    from picosla.agents.advisor.knowledge import KnowledgeBase
+    from picosla.agents.advisor.recording import record_run
+
+    record_run(path, KnowledgeBase(folder))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import F, force_option, json_option, output_option, progress_bar, report
+from picosla.cli.common import F, force_option, json_option, knowledge_option, output_option, progress_bar, report
 from picosla.cli.run_options import given, group, prior_option, size_options, table_options
 from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
@@ -42,8 +42,14 @@ def _range_options(function: F) -> F:
 @prior_option
 @size_options
 @table_options
-@click.option("--workers", type=int, help="Threads.  [default: one for each core]")
+@click.option(
+    "--platform",
+    type=click.Choice(["threads", "dask", "auto"], case_sensitive=False),
+    help="auto takes the one predicted to be faster.  [default: dask with --scheduler, else threads]",
+)
+@click.option("--workers", type=int, help="Threads.  [default: as many as are predicted to help]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@knowledge_option
 @force_option
 @json_option
 def command(
@@ -52,8 +58,10 @@ def command(
     plot: Path | None,
     schemes: tuple[str, ...],
     runs: int,
+    platform: str | None,
     workers: int | None,
     scheduler: str | None,
+    knowledge: Path | None,
     force: bool,
     as_json: bool,
     **options: Any,
@@ -63,19 +71,24 @@ def command(
     Run i is the one that `picosla run --seed SEED+i` gives. VALUES is a number, a list like 0.25,0.5, or
     FIRST:LAST:COUNT like 0.1:0.9:5, and applies to the schemes that have that option.
     """
+    from picosla.agents.advisor.knowledge import KnowledgeBase
+    from picosla.agents.advisor.recording import record_sweep
     from picosla.sweeps.cases import expand
     from picosla.sweeps.sweeping import check_outputs, run_cases, write_outputs
 
     paths = check_outputs(output, plot, force=force)
     cases = expand(table, schemes, **given(options))
     with progress_bar(runs * len(cases) * cases[0].iterations, "it") as bar:
-        results = run_cases(cases, runs, workers=workers, scheduler=scheduler, progress=bar.update)
+        results = run_cases(cases, runs, platform=platform, workers=workers, scheduler=scheduler, progress=bar.update)
     write_outputs(results, paths)
+    record_sweep(results, KnowledgeBase(knowledge))
     summary = {
         "table": cases[0].plant_name,
         "target": "host",
         "platform": results[0].platform,
         "workers": results[0].workers,
+        "predicted_seconds": results[0].predicted_seconds,
+        "seconds": sum(result.seconds for result in results),
         "results": [result.to_json() for result in results],
     }
     written = "".join(f"\nWrote {path}" for path in paths.values())
@@ -98,4 +111,5 @@ def _describe(results: "list[SweepResult]") -> str:
             f"{label(result.settings):<{width}}  {regret:>22}  {result.found_best:>10.1%}  "
             f"{result.iterations_per_second / 1e6:>10.3g} M"
         )
+    lines.append(f"Took {sum(result.seconds for result in results):.3g} s; predicted {first.predicted_seconds:.3g} s")
     return "\n".join(lines)

@@ -77,13 +77,13 @@ class LogWriter:
         self._file.close()
 
 
-def read_frames(path: Path) -> Iterator[Frame]:
+def read_frames(path: Path, *, piece: int = _READ_BYTES) -> Iterator[Frame]:
     """Every whole frame, whatever else has become of the file."""
     if not path.is_file():
         raise InputError(f"there is no run log {path}")
     reader = log_reader()
     with path.open("rb") as file:
-        while data := file.read(_READ_BYTES):
+        while data := file.read(piece):
             yield from reader.feed(data)
     yield from reader.feed(b"", last=True)
 

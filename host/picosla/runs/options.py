@@ -75,7 +75,7 @@ def resolve(
     Without `paced`, the settings are for the host alone: the board's pace, memory and safe action do not apply.
     """
     kind, source = _plant_kind(plant, has_table=table is not None, simulating=simulate is not None)
-    table = table if kind == "table" else simulate
+    table = _logged_table(table if kind == "table" else simulate)
     loaded = None if table is None else load_table(table, actions=actions, banks=banks, grid=grid, stride=stride)
     if loaded is None and (stride != 1 or banks):
         raise InputError("--stride and --banks describe a table, and this run has none")
@@ -138,6 +138,16 @@ def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: A
             f"with the same; the log's copy is picosla.load({str(log)!r}).settings.source"
         )
     return settings
+
+
+def _logged_table(source: TableSource | None) -> TableSource | None:
+    """A run's log stands for the table that it holds."""
+    if not isinstance(source, str | Path) or Path(source).suffix.lower() != ".sla":
+        return source
+    table = load(source).table
+    if table is None:
+        raise InputError(f"{source} is a log of a real plant, and holds no table")
+    return table
 
 
 def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) -> tuple[str, str]:

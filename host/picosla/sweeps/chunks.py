@@ -44,10 +44,13 @@ class Scores:
     cpu_seconds: float
 
 
+def chunk_runs(settings: Settings) -> int:
+    return min(_CHUNK_RUNS, max(1, _CHUNK_ITERATIONS // settings.iterations))
+
+
 def split(settings: Settings, runs: int, *, keep_actions: bool = False) -> Iterator[Chunk]:
     """The cuts do not depend on the workers, so neither does the rounding of any sum."""
-    size = min(_CHUNK_RUNS, max(1, _CHUNK_ITERATIONS // settings.iterations))
-    end = settings.seed + runs
+    size, end = chunk_runs(settings), settings.seed + runs
     return (Chunk(settings, range(at, min(at + size, end)), keep_actions) for at in range(settings.seed, end, size))
 
 

@@ -1,5 +1,6 @@
 """A Dask cluster as a sweep's platform. Its workers need the same picosla."""
 
+import dataclasses
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -9,16 +10,19 @@ from typing import Any
 from picosla.errors import InputError, MissingExtraError, PicoslaError
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
+from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
 from picosla.sweeps.platforms import Platform, Progress
+from picosla.sweeps.scaling import Model
 
 CONNECT_S = 10
 _FIRST_WORKER_S = 60
 _STOP_CHECK_S = 0.5
+_PINGS = 8  # for each worker
 
 
 @contextmanager
-def cluster(address: str, cases: Sequence[Settings], progress: Progress) -> Iterator[Platform]:
+def cluster(address: str, cases: Sequence[Settings], runs: int, progress: Progress) -> Iterator[Platform]:
     try:
         import distributed
     except ImportError:
@@ -45,8 +49,9 @@ def cluster(address: str, cases: Sequence[Settings], progress: Progress) -> Iter
     with client:
         stop = distributed.Event(client=client)
         _prepare(client, list({settings.scheme: settings for settings in cases}.values()))
+        seconds = _predict(client, cases, runs)
         try:
-            yield Platform("dask", sum(client.nthreads().values()), submit, collect)
+            yield Platform("dask", sum(client.nthreads().values()), seconds, submit, collect)
         except KeyboardInterrupt:
             stop.set()  # Dask cannot cancel a task that has begun
             raise
@@ -65,6 +70,25 @@ def _prepare(client: Any, cases: list[Settings]) -> None:
         alike = False
     if not alike:
         raise PicoslaError("install this version of picosla on the cluster's scheduler and on every worker")
+
+
+def _predict(client: Any, cases: Sequence[Settings], runs: int) -> float:
+    """Each worker calibrates itself under its own load. Their speeds add up, and each chunk costs two messages."""
+    threads = client.nthreads()
+    tasks = [
+        client.submit(calibrate, cases, runs, count, workers=[name], pure=False) for name, count in threads.items()
+    ]
+    models: list[Model] = client.gather(tasks)
+    speed = sum(model.work / model.seconds(count) for model, count in zip(models, threads.values(), strict=True))
+    ping = Chunk(dataclasses.replace(cases[0], iterations=1), range(1))
+    started, pings = time.perf_counter(), _PINGS * len(threads)
+    client.gather([client.submit(_run_until_stopped, ping, "", pure=False) for _ in range(pings)])
+    event_seconds, pieces = (time.perf_counter() - started) / (2 * pings), models[0].pieces
+    workers = sum(threads.values())
+    whole = Model(
+        work=models[0].work, rate=speed / workers, messages=2 * pieces, event_seconds=event_seconds, pieces=pieces
+    )
+    return whole.seconds(workers)
 
 
 def _kernel_names(cases: list[Settings]) -> list[str]:

@@ -1,23 +1,25 @@
 """Where a sweep's queue of chunks is worked off: on this machine's threads, or on a Dask cluster."""
 
 import collections
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from picosla.errors import InputError
 from picosla.runs.settings import Settings
+from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
+from picosla.sweeps.scaling import cores
 from picosla.tables.table import check_count
 
 MOST_WORKERS = 1024
+PLATFORMS = ("threads", "dask", "auto")
 
 _POLL_S = 0.1
-_SHORT_RUN = 300  # iterations; a shorter run is mostly set-up in Python, which threads cannot share
+_AHEAD = 32  # chunks for each worker; so a worker must be this many times slower to hold up the others
 
 Progress = Callable[[int], Any]  # told of iterations as they are done
 
@@ -28,41 +30,58 @@ class Platform:
 
     name: str
     workers: int
+    predicted_seconds: float
     submit: Callable[[Chunk], Any]  # returns a future
     collect: Callable[[Any], Scores]  # waits for one
 
     def work_off(self, chunks: Iterable[Chunk]) -> Iterator[Scores]:
-        """In order. Only a few chunks are ever queued, however many there are."""
+        """In order. Only a few chunks are ever queued, however many there are.
+
+        A waiting chunk belongs to no worker, so a loaded one just takes fewer: threads share one queue, and Dask's
+        idle workers steal.
+        """
         queue: collections.deque[Any] = collections.deque()
         for chunk in chunks:
             queue.append(self.submit(chunk))
-            if len(queue) > 8 * self.workers:
+            if len(queue) > _AHEAD * self.workers:
                 yield self.collect(queue.popleft())
         while queue:
             yield self.collect(queue.popleft())
 
 
+@contextmanager
 def choose_platform(
-    cases: Sequence[Settings], runs: int, *, workers: int | None, scheduler: str | None, progress: Progress
-) -> AbstractContextManager[Platform]:
-    """The one place that decides where a sweep runs, and on how many workers."""
-    if scheduler is not None:
-        if workers is not None:
+    cases: Sequence[Settings],
+    runs: int,
+    *,
+    platform: str | None = None,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Iterator[Platform]:
+    """The one place that decides where a sweep runs, and on how many workers: by the model in scaling.py."""
+    platform = platform or ("threads" if scheduler is None else "dask")
+    if platform not in PLATFORMS:
+        raise InputError(f"--platform is {', '.join(PLATFORMS)}, not {platform!r}")
+    if platform != "auto" and (platform == "dask") != (scheduler is not None):
+        raise InputError("--scheduler goes with --platform dask or auto, and dask needs it")
+    if workers is not None:
+        check_count("--workers", workers, MOST_WORKERS)
+        if platform == "dask":
             raise InputError("give --workers or --scheduler, not both; a cluster has its own workers")
-        from picosla.sweeps.cluster import cluster
+    with ExitStack() as stack:
+        offers = []
+        if platform != "dask":
+            offers.append(stack.enter_context(_threads(workers, cases, runs, progress)))
+        if scheduler is not None:
+            from picosla.sweeps.cluster import cluster
 
-        return cluster(scheduler, cases, progress)
-    if workers is None:
-        workers = 1 if all(case.iterations < _SHORT_RUN for case in cases) else _cores()
-    return _threads(min(check_count("--workers", workers, MOST_WORKERS), runs * len(cases)), cases, progress)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+            offers.append(stack.enter_context(cluster(scheduler, cases, runs, progress)))
+        yield min(offers, key=lambda offer: offer.predicted_seconds)
 
 
 @contextmanager
-def _threads(workers: int, cases: Sequence[Settings], progress: Progress) -> Iterator[Platform]:
+def _threads(workers: int | None, cases: Sequence[Settings], runs: int, progress: Progress) -> Iterator[Platform]:
     stop = threading.Event()
     unreported: collections.deque[int] = collections.deque()
 
@@ -80,9 +99,14 @@ def _threads(workers: int, cases: Sequence[Settings], progress: Progress) -> Ite
 
     for settings in cases:
         warm_up(settings)
-    pool = futures.ThreadPoolExecutor(workers)
+    most = min(workers or cores(), runs * len(cases))
+    model = calibrate(cases, runs, most)
+    count = most if workers else model.best_workers(most)
+    pool = futures.ThreadPoolExecutor(count)
     try:
-        yield Platform("threads", workers, lambda chunk: pool.submit(run_chunk, chunk, pulse), collect)
+        yield Platform(
+            "threads", count, model.seconds(count), lambda chunk: pool.submit(run_chunk, chunk, pulse), collect
+        )
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

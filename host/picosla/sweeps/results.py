@@ -39,6 +39,7 @@ class SweepResult:
     on_best_curve: Curve  # the share of iterations, since the point before, spent on a best action
     platform: str
     workers: int
+    predicted_seconds: float  # of the whole sweep
     cpu_seconds: float
     seconds: float  # the sweep's time after compiling, shared among its cases by their CPU time
 

@@ -31,6 +31,7 @@ def sweep(
     scheme: str | Iterable[str] = DEFAULT_SCHEME,
     runs: int = DEFAULT_RUNS,
     seed: int = 0,
+    platform: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     keep_actions: bool = False,
@@ -46,7 +47,7 @@ def sweep(
     """
     paths = check_outputs(output, plot, force=force)
     cases = expand(table, scheme, seed=seed, **options)
-    results = run_cases(cases, runs, workers=workers, scheduler=scheduler, keep_actions=keep_actions)
+    results = run_cases(cases, runs, platform=platform, workers=workers, scheduler=scheduler, keep_actions=keep_actions)
     write_outputs(results, paths)
     return results
 
@@ -55,6 +56,7 @@ def run_cases(
     cases: Sequence[Settings],
     runs: int,
     *,
+    platform: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     keep_actions: bool = False,
@@ -62,12 +64,14 @@ def run_cases(
 ) -> list[SweepResult]:
     """Sweep any settings, which need not share a table. The results do not depend on the platform."""
     _check(cases, runs, keep_actions)
-    with choose_platform(cases, runs, workers=workers, scheduler=scheduler, progress=progress) as platform:
+    with choose_platform(
+        cases, runs, platform=platform, workers=workers, scheduler=scheduler, progress=progress
+    ) as chosen:
         started = time.perf_counter()
-        scores = platform.work_off(chunk for case in cases for chunk in split(case, runs, keep_actions=keep_actions))
+        scores = chosen.work_off(chunk for case in cases for chunk in split(case, runs, keep_actions=keep_actions))
         counts = [sum(1 for _ in split(case, runs)) for case in cases]
         results = [
-            _gather(case, itertools.islice(scores, count), platform) for case, count in zip(cases, counts, strict=True)
+            _gather(case, itertools.islice(scores, count), chosen) for case, count in zip(cases, counts, strict=True)
         ]
         wall_per_cpu = (time.perf_counter() - started) / sum(result.cpu_seconds for result in results)
     return [dataclasses.replace(result, seconds=result.cpu_seconds * wall_per_cpu) for result in results]
@@ -130,6 +134,7 @@ def _gather(settings: Settings, chunks: Iterable[Scores], platform: Platform) ->
         on_best_curve=Curve(ends, means[ON_BEST], margins[ON_BEST]),
         platform=platform.name,
         workers=platform.workers,
+        predicted_seconds=platform.predicted_seconds,
         cpu_seconds=max(cpu_seconds, time.get_clock_info("thread_time").resolution),
         seconds=0,
     )

@@ -1,0 +1,170 @@
+"""From a plant and constraints to a method, a platform, what to expect of them, and the command to run."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from picosla.agents.advisor.experience import Answer
+from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.knowledge import KnowledgeBase
+from picosla.agents.advisor.methods import PORTFOLIO, method_of, with_method
+from picosla.agents.advisor.problem import ENDLESS_HORIZON, Problem, pose
+from picosla.errors import InputError
+from picosla.runs.options import TableSource
+from picosla.sweeps.scaling import remembered_model
+from picosla.tables.table import check_count
+from picosla_fw.schemes import SCHEMES
+
+if TYPE_CHECKING:
+    from picosla.agents.advisor.peers import Consultation, Peers
+    from picosla.sweeps.platforms import Progress
+
+ENOUGH_CONFIDENCE = 0.7
+MOST_TRIALS = 100_000
+_CHECKING_RUNS = 1000
+_TRIAL_SEED = 1 << 40  # away from the seeds that users pick, so that trials add to their sweeps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    """The fields are the keys of `advise --json`. Regrets are means over runs, and None with no experience at all."""
+
+    scheme: str
+    parameters: dict[str, Any]
+    method: str
+    confidence: float
+    command: str | None
+    platform: str
+    iterations: int
+    rate_hz: float
+    top_rate_hz: float
+    expected_seconds: float | None  # None for a run with no end
+    expected_regret: float | None
+    regret_range: tuple[float, float] | None  # the first and ninth deciles
+    chance_regret: float
+    meets_max_regret: bool | None
+    sweep: dict[str, Any] | None  # where and how fast this machine would check the advice
+    source: str  # "local", or a peer's name
+    experience: int
+    reasonableness: float
+    similar_cases: list[dict[str, Any]]
+    peers: dict[str, Any] | None  # None if none were asked
+    ruled_out: dict[str, str]  # by scheme
+    features: dict[str, float]
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def advise(
+    source: TableSource,
+    *,
+    max_regret: float | None = None,
+    trials: int = 0,
+    knowledge: KnowledgeBase | None = None,
+    peers: "Peers | None" = None,
+    min_confidence: float = ENOUGH_CONFIDENCE,
+    progress: "Progress" = lambda _iterations: None,
+    **constraints: Any,
+) -> Advice:
+    """`source` is a table or a run's log. The keywords are the options of `picosla advise`."""
+    if max_regret is not None and not 0 <= max_regret < math.inf:
+        raise InputError(f"--max-regret must be a number from 0, not {max_regret!r}")
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence!r}")
+    problem, knowledge = pose(source, **constraints), knowledge or KnowledgeBase()
+    if trials:
+        _try_all(problem, trials, knowledge, progress)
+    features = problem.description.features
+    answer, whose, heard = knowledge.experience().answer(features, problem.possible), "local", None
+    if peers and (answer is None or not answer.experience or answer.confidence < min_confidence):
+        heard = peers.consult(features, problem.possible)
+        best = heard.accepted
+        if best is not None and (answer is None or heard.answers[best].reasonableness >= answer.reasonableness):
+            answer, whose = heard.answers[best], best
+    answer = answer or Answer(next(filter(problem.possible, PORTFOLIO)), 0, 0, ())
+    return _advice(problem, answer, whose, heard, max_regret)
+
+
+def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "Progress") -> None:
+    from picosla.agents.advisor.recording import measurements
+    from picosla.sweeps.sweeping import run_cases
+
+    if problem.settings.plant != "table":
+        raise InputError("--trials needs a table; a real plant cannot be swept")
+    settings = dataclasses.replace(problem.settings, seed=_TRIAL_SEED)
+    cases = [with_method(settings, method) for method in PORTFOLIO if problem.possible(method)]
+    knowledge.add(measurements(run_cases(cases, check_count("--trials", runs, MOST_TRIALS), progress=progress)))
+
+
+def _advice(
+    problem: Problem, answer: Answer, whose: str, heard: "Consultation | None", max_regret: float | None
+) -> Advice:
+    settings, description = with_method(problem.settings, answer.method), problem.description
+    method, iterations = method_of(settings), problem.options.get("iterations", settings.iterations)
+    low, _, _, _, regret, _, _, _, high = description.regret(np.array(answer.costs)).tolist() or [None] * 9
+    meets = None if max_regret is None or regret is None else bool(regret <= max_regret)
+    flat = not description.chance_regret
+    notes = {
+        "Every action is as good as any other, so any scheme will do.": flat,
+        "Nothing is known of such a plant, so this is only the first scheme that the board can run.": regret is None,
+        "No known case is close to this one, so the advice is a guess; --trials 100 would measure it.": (
+            regret is not None and not answer.experience and not flat
+        ),
+        f"The run has no end, so the regret is that of its first {ENDLESS_HORIZON:,} iterations.": not iterations,
+        f"The plant is estimated from the log, which tried {problem.tried_actions or 0:,} of {settings.actions:,} "
+        "actions. The confidence takes that estimate as true.": problem.tried_actions is not None,
+        "The known cases have rewards and penalties. adaptive also uses the size of a reading, so it may do better "
+        "than they say.": settings.plant in ("adc", "user"),
+        f"No method is expected to keep the regret under {max_regret or 0:g}.": meets is False,
+        "No peer's answer was more reasonable than none, so none was accepted and nothing was learned.": (
+            heard is not None and heard.accepted is None
+        ),
+    }
+    return Advice(
+        scheme=settings.scheme,
+        parameters=settings.options,
+        method=method,
+        confidence=1.0 if flat else answer.confidence,
+        command=problem.command(method),
+        platform="pico",
+        iterations=iterations,
+        rate_hz=problem.rate_hz(method),
+        top_rate_hz=problem.top_rate(method),
+        expected_seconds=iterations / problem.rate_hz(method) or None,
+        expected_regret=regret,
+        regret_range=None if low is None or high is None else (low, high),
+        chance_regret=description.chance_regret,
+        meets_max_regret=meets,
+        sweep=_checking_sweep(problem, method) if settings.table else None,
+        source=whose,
+        experience=answer.experience,
+        reasonableness=answer.reasonableness,
+        similar_cases=list(answer.similar),
+        peers=_what_peers_said(heard) if heard else None,
+        ruled_out={scheme: why for scheme in SCHEMES if (why := problem.obstacle(scheme))},
+        features=dict(zip(FEATURES, description.features.tolist(), strict=True)),
+        notes=[note for note, applies in notes.items() if applies],
+    )
+
+
+def _checking_sweep(problem: Problem, method: str) -> dict[str, Any]:
+    model, calibrated = remembered_model([with_method(problem.settings, method)], _CHECKING_RUNS)
+    workers = model.best_workers(int(model.cores))
+    return {
+        "runs": _CHECKING_RUNS,
+        "platform": "threads",
+        "workers": workers,
+        "predicted_seconds": model.seconds(workers),
+        "calibrated": calibrated,
+    }
+
+
+def _what_peers_said(heard: "Consultation") -> dict[str, Any]:
+    keys = ("method", "confidence", "experience", "reasonableness")
+    answers = {name: {key: getattr(answer, key) for key in keys} for name, answer in heard.answers.items()}
+    return {"routed": heard.routed, "accepted": heard.accepted, "answers": answers, "silent": heard.silences}

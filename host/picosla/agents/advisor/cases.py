@@ -1,0 +1,121 @@
+"""Reasoning from similar cases: a Gaussian process over the nearest rows of a table of features and costs.
+
+It needs only numpy to answer and nothing is trained on a new row, so an answer is quick and always up to date.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from picosla.tables.table import Floats
+
+NEIGHBOURS = 600
+_TRAINING_ROWS = 700
+_OUTCOMES = 120
+_SAME = 1e-6  # a distance
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What makes cases alike. Variances are shares of `variance`."""
+
+    scales: Floats  # multiply the features
+    variance: float
+    quirk: float  # the part of a case's cost that its features do not explain
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """For each method. A method that too few similar cases have tried has a cost of NaN."""
+
+    costs: Floats
+    outcomes: Floats  # (draws, methods): what the costs might prove to be
+    rows: NDArray[np.intp]  # the cases that it rests on, nearest first
+    distances: Floats
+
+
+def forecast(
+    features: Floats, costs: Floats, metric: Metric, query: Floats, *, errors: Floats | None = None
+) -> Forecast:
+    """`costs` is NaN where a method was not tried. `errors` are the variances of their measurement."""
+    # Past the edge of experience, the nearest edge is a better guess than the mean, though no surer.
+    asked, query = query, query.clip(features.min(axis=0), features.max(axis=0))
+    strangeness = 2 - 2 * _matern(np.linalg.norm([(asked - query) * metric.scales], axis=1)).item()
+    distances = np.linalg.norm((features - query) * metric.scales, axis=1)
+    rows = np.argsort(distances, kind="stable")[:NEIGHBOURS]
+    distances, costs = distances[rows], costs[rows]
+    noise = np.full(costs.shape, 1e-6) + (0 if errors is None else errors[rows] / metric.variance)
+    between = _distances((features[rows] - query) * metric.scales)
+    kernel, toward = (_matern(apart) + metric.quirk * (apart < _SAME) for apart in (between, distances))
+
+    tried = ~np.isnan(costs)
+    common = 2 * tried.sum(axis=0) >= tried.sum(axis=0).max(initial=1)
+    tried &= common | (distances < _SAME)[:, None]  # a rare method is judged only on this very case
+    means, spreads = np.full((2, costs.shape[1]), np.nan)
+    surprises = np.random.default_rng(0).standard_normal((max(len(rows), _OUTCOMES), costs.shape[1]))
+    alike: dict[bytes, list[int]] = {}  # methods measured alike share one solution
+    for method in sorted(np.flatnonzero(tried.any(axis=0)).tolist(), key=lambda method: not common[method]):
+        alike.setdefault(np.where(tried[:, method], noise[:, method], -1).tobytes(), []).append(method)
+    for methods in map(np.array, alike.values()):
+        seen = np.flatnonzero(tried[:, methods[0]])
+        observed = costs[np.ix_(seen, methods)]
+        inverse = np.linalg.inv(kernel[np.ix_(seen, seen)] + np.diag(noise[seen, methods[0]]))
+        usual = observed.mean(axis=0) if common[methods[0]] else np.median(means[common])
+        weights = inverse @ (observed - usual)
+        means[methods] = usual + toward[seen] @ weights
+        spreads[methods] = np.sqrt(max(1 + metric.quirk - toward[seen] @ inverse @ toward[seen], 0) + strangeness)
+        if len(seen) >= _OUTCOMES // 4:
+            # How wrong each neighbour's forecast would be without it. These keep the methods' correlation.
+            surprises[np.ix_(seen, methods)] = weights / np.sqrt(metric.variance * np.diag(inverse))[:, None]
+    count = len(rows) if _OUTCOMES // 4 <= len(rows) < _OUTCOMES else _OUTCOMES
+    outcomes = means + surprises[:count] * spreads * np.sqrt(metric.variance)
+    return Forecast(means, outcomes, rows, np.linalg.norm((features[rows] - asked) * metric.scales, axis=1))
+
+
+def learn_metric(features: Floats, costs: Floats, *, rows: int = _TRAINING_ROWS, seed: Any = 0) -> Metric:
+    """By the marginal likelihood of a sample of rows, with a weak prior that all features matter alike.
+
+    A choice depends on the differences between methods, so a row's mean cost counts as just one more column.
+    """
+    from scipy.linalg import cho_factor, cho_solve
+    from scipy.optimize import minimize
+
+    units = np.where(np.ptp(features, axis=0) > 0, features.std(axis=0), 1)
+    sample = np.random.default_rng(seed).permutation(len(features))[:rows]
+    points = ((features - features.mean(axis=0)) / units)[sample]
+    filled = np.nan_to_num(costs - np.nanmean(costs, axis=0))[sample]
+    levels = filled.mean(axis=1, keepdims=True)
+    targets = np.hstack([filled - levels, levels])
+    count, columns = targets.shape
+    start = np.log([*np.full(points.shape[1], 0.7 / np.sqrt(points.shape[1])), 0.1])
+    if not targets.any():
+        return Metric(np.exp(start[:-1]) / units, 1e-12, 0.1)
+
+    def solve(logs: Floats) -> tuple[float, Floats, float]:
+        scaled, quirk = points * np.exp(logs[:-1]), np.exp(logs[-1])
+        apart = _distances(scaled)
+        factor = cho_factor(_matern(apart) + quirk * np.eye(count))
+        inverse = cho_solve(factor, np.eye(count))
+        weights = inverse @ targets
+        variance = float((weights * targets).mean())
+        loss = count * np.log(variance) / 2 + np.log(np.diag(factor[0])).sum() + np.square(logs - start).sum() / 8
+        slope = (inverse - weights @ weights.T / (variance * columns)) / 2  # of the loss, by the kernel's entries
+        pull = -3 * slope * np.exp(-np.sqrt(3) * apart)
+        by_scale = 2 * (pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0))
+        return loss, np.append(by_scale, quirk * np.trace(slope)) + (logs - start) / 4, variance
+
+    bounds = [(-9.0, 3.0)] * len(start)
+    logs = minimize(lambda logs: solve(logs)[:2], start, jac=True, bounds=bounds, options={"maxiter": 30}).x
+    return Metric(np.exp(logs[:-1]) / units, solve(logs)[2], float(np.exp(logs[-1])))
+
+
+def _distances(points: Floats) -> Floats:
+    products = points @ points.T
+    squares = np.diag(products)
+    return np.sqrt(np.maximum(squares[:, None] + squares - 2 * products, 0))
+
+
+def _matern(distances: Floats) -> Floats:
+    return (1 + np.sqrt(3) * distances) * np.exp(-np.sqrt(3) * distances)

@@ -1,0 +1,205 @@
+"""Advisors that ask each other in KQML, accept the most reasonable answer, and learn whom to ask.
+
+    (ask-one :ontology picosla-advice-1 :content (advise (adaptive lrp) ((actions 7.0) (iterations 10.97) ...)))
+    (tell :content (advice "lri --alpha 0.88" CONFIDENCE EXPERIENCE (COST ...)))
+
+The question names the schemes that the asker's board can run. A peer with no similar case replies `sorry`.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from picosla.agents.advisor.cells import Boxes
+from picosla.agents.advisor.experience import Answer, Experience, read_starter
+from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.knowledge import KnowledgeBase
+from picosla.agents.kqml import Directory, Handler, Message, MessageError, PeerError, Server, Transport, Word, number
+from picosla.errors import InputError
+from picosla.tables.table import Floats
+from picosla_fw.schemes import SCHEMES
+
+ONTOLOGY = "picosla-advice-1"
+DEFAULT_TIMEOUT_S = 3.0
+
+_OFFER = Message("ask-one", ontology=ONTOLOGY)
+_THETA, _GAMMA = 0.3, 4.0
+_FAMILIAR = 0.9  # the membership from which a problem is routed
+_AS_GOOD = 0.95  # of the best reasonableness
+_LARGEST = 100.0  # of a feature or a cost, which are logs
+
+
+def answering(experience: Callable[[], Experience]) -> Handler:
+    """A peer's side. It answers from its own cases alone, so that a question never circles."""
+
+    def handle(message: Message) -> Message:
+        if message.performative != "ask-one" or message.get("ontology") != ONTOLOGY:
+            return message.error(f"an advisor takes ask-one in the ontology {ONTOLOGY}")
+        schemes, features = _read_question(message)
+        answer = experience().answer(features, lambda method: method.split()[0] in schemes)
+        if answer is None or not answer.experience:
+            return message.sorry("no experience of such a problem")
+        content = (Word("advice"), answer.method, answer.confidence, answer.experience, answer.costs)
+        return message.reply("tell", ontology=ONTOLOGY, content=content)
+
+    return handle
+
+
+@contextmanager
+def serving(
+    transport: Transport, handler: Handler, address: str, *, name: str | None = None, broker: str | None = None
+) -> Iterator[Server]:
+    """Answer at `address`, known to the broker for as long as that lasts."""
+    with transport.serve(handler, address) as server:
+        if broker is None:
+            yield server
+            return
+        if server.address.rpartition(":")[0] in ("0.0.0.0", "[::]"):
+            raise InputError("the broker needs an address that others can call; name this machine's in --serve")
+        directory, name = Directory(transport, broker), name or "advisor-" + server.address.translate(_NO_BRACKETS)
+        directory.register(name, server.address)
+        try:
+            directory.advertise(name, _OFFER)
+            yield server
+        finally:
+            with suppress(PeerError):
+                directory.unregister(name)
+
+
+_NO_BRACKETS = str.maketrans("", "", "[]")
+
+
+@dataclass
+class Consultation:
+    answers: dict[str, Answer] = field(default_factory=dict)  # by the peer's name
+    silences: dict[str, str] = field(default_factory=dict)  # why each of the others gave none
+    routed: bool = False  # only the peers that experience pointed to were asked
+
+    @property
+    def accepted(self) -> str | None:
+        """The peer with the most reasonable answer, if any is more reasonable than accepting nothing."""
+        best = max(self.answers, key=lambda name: self.answers[name].reasonableness, default=None)
+        return best if best is not None and self.answers[best].reasonableness > 0 else None
+
+
+class Peers:
+    """The asker's side. Peers are those that `broker` knows, and those at `addresses`.
+
+    Whom to ask is learned by fuzzy min-max boxes over the features, and kept in `knowledge` if that is given.
+    """
+
+    def __init__(
+        self,
+        transport: Transport,
+        *,
+        broker: str | None = None,
+        addresses: Sequence[str] = (),
+        knowledge: KnowledgeBase | None = None,
+        timeout: float = DEFAULT_TIMEOUT_S,
+    ) -> None:
+        self._transport, self._broker, self._knowledge, self._timeout = transport, broker, knowledge, timeout
+        self._listed = {address: address for address in addresses}
+        self._network = " ".join([broker or "", *sorted(self._listed)])
+        self._addresses: dict[str, str] = {}  # of the peers that are classes of the boxes, in their order
+        self._boxes = Boxes(len(FEATURES), 0, theta=_THETA, gamma=_GAMMA)
+        self._span = np.ptp(read_starter().features, axis=0)
+        if knowledge and (exemplars := knowledge.exemplars(self._network)):
+            self._learn(exemplars)
+
+    def consult(self, features: Floats, possible: Callable[[str], bool], *, flood: bool = False) -> Consultation:
+        """Ask those likely to know. If there are none, or they do not, ask all the rest and learn from that."""
+        schemes = tuple(Word(scheme) for scheme in SCHEMES if possible(scheme))
+        named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
+        question = _OFFER.replace(content=(Word("advise"), schemes, named))
+        heard = Consultation()
+        self._ask({} if flood else self._route(features), question, possible, heard)
+        if heard.accepted is not None:
+            heard.routed = True
+            return heard
+
+        asked = {self._addresses[name] for name in (*heard.answers, *heard.silences)}
+        everyone = self._everyone(heard)
+        self._ask({name: at for name, at in everyone.items() if at not in asked}, question, possible, heard)
+        if (accepted := heard.accepted) is not None:
+            best = heard.answers[accepted]
+            right = {
+                name: everyone[name]
+                for name, answer in heard.answers.items()
+                if answer.method == best.method and answer.reasonableness >= _AS_GOOD * best.reasonableness
+            }
+            self._learn([(features, right)])
+            if self._knowledge:
+                self._knowledge.add_exemplar(self._network, features, right)
+        return heard
+
+    def _route(self, features: Floats) -> dict[str, str]:
+        point = features[None] / self._span
+        if not self._boxes.count or self._boxes.memberships(point).max() < _FAMILIAR:
+            return {}
+        flags = self._boxes.classify(point)[0]
+        return {name: address for (name, address), flag in zip(self._addresses.items(), flags, strict=True) if flag}
+
+    def _learn(self, exemplars: Sequence[tuple[Floats, Mapping[str, str]]]) -> None:
+        before = len(self._addresses)
+        for _, peers in exemplars:
+            self._addresses.update(peers)
+        self._boxes.renumber(np.arange(before), len(self._addresses))
+        flags = np.array([[name in peers for name in self._addresses] for _, peers in exemplars])
+        self._boxes.learn(np.array([features for features, _ in exemplars]) / self._span, flags)
+
+    def _everyone(self, heard: Consultation) -> dict[str, str]:
+        if self._broker is None:
+            return self._listed
+        try:
+            return self._listed | Directory(self._transport, self._broker, timeout=self._timeout).recommend(_OFFER)
+        except PeerError as error:
+            heard.silences["the broker"] = str(error)
+            return self._listed
+
+    def _ask(
+        self, peers: Mapping[str, str], question: Message, possible: Callable[[str], bool], heard: Consultation
+    ) -> None:
+        replies = self._transport.ask_all(peers.values(), question, timeout=self._timeout)
+        for name, address in peers.items():
+            try:
+                heard.answers[name] = _read_answer(replies[address], possible)
+                heard.silences.pop(name, None)
+            except (PeerError, InputError) as error:
+                heard.silences[name] = str(error)
+
+
+def _read_question(message: Message) -> tuple[set[str], Floats]:
+    match message.content:
+        case ("advise", tuple() as schemes, tuple() as pairs):
+            named = {pair[0]: pair[1] for pair in pairs if isinstance(pair, tuple) and len(pair) == 2}
+            if named.keys() >= set(FEATURES):
+                return set(map(str, schemes)), np.array([_bounded(named[name]) for name in FEATURES])
+    raise MessageError("the content must be (advise (SCHEME ...) ((FEATURE VALUE) ...)), with every feature")
+
+
+def _read_answer(reply: Message | PeerError, possible: Callable[[str], bool]) -> Answer:
+    if isinstance(reply, PeerError):
+        raise reply
+    match reply.performative, reply.content:
+        case "sorry", _:
+            raise PeerError("it abstains")
+        case "error", _:
+            raise PeerError(f"it says {reply.get('comment')!r:.200}")
+        case "tell", ("advice", str() as method, p, n, tuple() as costs) if len(costs) == 9:
+            confidence, experience = number(p), number(n)
+            if not (0 <= confidence <= 1 and 1 <= experience < math.inf):
+                raise PeerError("its confidence or experience is out of range")
+            if not possible(str(method)):
+                raise PeerError("the board cannot run what it advises")
+            return Answer(str(method), confidence, int(experience), tuple(sorted(map(_bounded, costs))))
+    raise PeerError("its reply is not advice")
+
+
+def _bounded(word: object) -> float:
+    value = number(word)
+    if not abs(value) <= _LARGEST:
+        raise MessageError(f"a feature or cost is from -{_LARGEST:g} to {_LARGEST:g}")
+    return float(value)

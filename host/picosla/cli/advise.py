@@ -1,0 +1,172 @@
+"""`picosla advise`."""
+
+import signal
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from picosla.cli.common import json_option, knowledge_option, progress_bar, report
+from picosla.cli.run_options import given, size_options, table_options
+
+if TYPE_CHECKING:
+    from picosla.agents.advisor.advising import Advice
+    from picosla.agents.advisor.knowledge import KnowledgeBase
+
+_FREE_PORT = "0"
+
+
+@click.command()
+@click.argument("source", metavar="[TABLE|RUN.sla]", required=False)
+@click.option("--iterations", type=int, help="In the run; 0 for no end.  [default: the log's, or 2000]")
+@click.option("--rate", help="That the board must keep, in Hz or like 40kHz.  [default: the log's, or 2kHz]")
+@click.option("--deadline", metavar="TIME", help="The longest that the run may take, like 500ms or 10min.")
+@click.option("--max-regret", type=float, help="Say whether the run's regret is expected to stay under this.")
+@size_options
+@table_options
+@click.option("--trials", type=int, metavar="RUNS", help="First sweep every method that the board can run.")
+@knowledge_option
+@click.option("--no-starter", is_flag=True, help="Use only your own cases.")
+@click.option(
+    "--serve",
+    metavar="[ADDRESS]",
+    is_flag=False,
+    flag_value=_FREE_PORT,
+    help="Answer other advisors, at HOST:PORT or PORT.  [default: a free port on loopback]",
+)
+@click.option(
+    "--broker",
+    metavar="[ADDRESS]",
+    is_flag=False,
+    flag_value=_FREE_PORT,
+    help="Alone, be the broker. With a table or --serve, use the broker at this address.",
+)
+@click.option("--peer", "addresses", metavar="ADDRESS", multiple=True, help="An advisor to ask, with no broker.")
+@click.option("--name", help="What the broker calls this advisor.")
+@click.option("--token", envvar="PICOSLA_TOKEN", show_envvar=True, help="The shared secret, needed beyond loopback.")
+@click.option("--min-confidence", type=float, default=0.7, help="Ask peers when less confident than this.")
+@click.option("--timeout", metavar="TIME", default="3s", help="How long to wait for peers.")
+@json_option
+def command(
+    source: str | None,
+    knowledge: Path | None,
+    no_starter: bool,
+    serve: str | None,
+    broker: str | None,
+    addresses: tuple[str, ...],
+    name: str | None,
+    token: str | None,
+    min_confidence: float,
+    timeout: str,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Say which scheme and rates to use on a plant, and how sure that is.
+
+    The plant is a table, or the log of a run on it. The advice comes from similar cases: those that ship with
+    picosla, and your own sweeps and runs.
+    """
+    from picosla import units
+    from picosla.agents.advisor.advising import advise
+    from picosla.agents.advisor.knowledge import KnowledgeBase
+
+    known = KnowledgeBase(knowledge, starter=not no_starter)
+    if broker == _FREE_PORT and (source is not None or serve is not None):
+        raise click.UsageError("--broker needs the broker's address here")
+    if source is None:
+        if serve is None and broker is None:
+            raise click.UsageError("name a table or a run's log, or give --serve or --broker")
+        if given(options) or addresses:
+            raise click.UsageError(f"--{next(iter(given(options)), 'peer').replace('_', '-')} needs a table or a log")
+        _listen(known, serve, broker, name, token, as_json)
+        return
+    if serve is not None or name is not None:
+        raise click.UsageError("--serve and --name are for answering others, so they take no table")
+
+    peers = None
+    if broker or addresses:
+        from picosla.agents.advisor.peers import Peers
+        from picosla.agents.kqml import TcpTransport
+
+        transport, seconds = TcpTransport(token=token), units.seconds(timeout, "the time-out")
+        for address in filter(None, (broker, *addresses)):
+            transport.locate(address)
+        peers = Peers(transport, broker=broker, addresses=addresses, knowledge=known, timeout=seconds)
+    asked: dict[str, Any] = given(options) | {"knowledge": known, "peers": peers, "min_confidence": min_confidence}
+    if options["trials"]:
+        with progress_bar(None, "it") as bar:
+            advice = advise(source, progress=bar.update, **asked)
+    else:
+        advice = advise(source, **asked)
+    report(advice.to_json(), _describe(advice), as_json=as_json)
+
+
+def _listen(
+    known: "KnowledgeBase", serve: str | None, broker: str | None, name: str | None, token: str | None, as_json: bool
+) -> None:
+    """Until Ctrl-C or SIGTERM."""
+    from picosla.agents.advisor.peers import answering, serving
+    from picosla.agents.kqml import Broker, TcpTransport
+
+    transport = TcpTransport(token=token)
+    if serve is None:
+        role, listening = "broker", serving(transport, Broker(transport), broker or _FREE_PORT)
+    else:
+        known.experience()  # so that a file that cannot be read is reported here
+        role, listening = "advisor", serving(transport, answering(known.experience), serve, name=name, broker=broker)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), listening as server:
+        report({"role": role, "address": server.address}, f"The {role} is at {server.address}", as_json=as_json)
+        while not threading.Event().wait(1):  # Windows cannot interrupt an endless wait
+            pass
+
+
+def _describe(advice: "Advice") -> str:
+    from picosla.units import format_hertz, format_seconds
+
+    length = f"{advice.iterations:,} iterations in {format_seconds(advice.expected_seconds or 0)}"
+    rows = {
+        "Scheme": advice.scheme,
+        "Parameters": advice.method.partition(" ")[2] or ("the defaults" if advice.parameters else "it has none"),
+        "Platform": f"a Pico at {format_hertz(advice.rate_hz)}; it could reach {format_hertz(int(advice.top_rate_hz))}",
+        "Time": length if advice.iterations else "until you stop it",
+        "Regret": advice.regret_range
+        and f"about {_round(advice.expected_regret or 0)}, probably {_round(advice.regret_range[0])} to "
+        f"{_round(advice.regret_range[1])}; random actions would give {_round(advice.chance_regret)}",
+        "Confidence": f"{advice.confidence:.0%} that this is within 10% of the best method's regret",
+        "Ruled out": "\n".join(advice.ruled_out.values()),
+        "Rests on": "\n".join(
+            [
+                f"{advice.experience:,} similar case{'s' * (advice.experience != 1)}"
+                + ("" if advice.source == "local" else f" known to {advice.source}")
+                + ("; the nearest (actions × iterations), and what did best:" if advice.similar_cases else ""),
+                *(
+                    f"  {case['plant']}, {case['actions']:,} × {case['iterations']:,}: {case['best_method']}"
+                    for case in advice.similar_cases
+                ),
+            ]
+        ),
+        "Peers": advice.peers and _describe_peers(advice.peers),
+        "To check": advice.sweep
+        and f"a sweep of {advice.sweep['runs']:,} runs would take about {advice.sweep['predicted_seconds']:.2g} s here "
+        f"(threads: {advice.sweep['workers']})",
+        "Note": "\n".join(advice.notes),
+    }
+    lines = [f"{name:<15}" + str(text).replace("\n", "\n" + " " * 15) for name, text in rows.items() if text]
+    return "\n".join([*lines, f"{'Command':<15}{advice.command}"])
+
+
+def _describe_peers(peers: dict[str, Any]) -> str:
+    answers = [
+        f"{name}: {said['method']}, {said['confidence']:.0%} from {said['experience']:,} cases, "
+        f"reasonableness {said['reasonableness']:.2f}"
+        for name, said in peers["answers"].items()
+    ]
+    silent = [f"{name}: {why}" for name, why in peers["silent"].items()]
+    return "\n".join(["asked only those likely to know" if peers["routed"] else "asked all", *answers, *silent])
+
+
+def _round(regret: float) -> str:
+    return f"{float(f'{regret:.3g}'):,.15g}"

@@ -1,0 +1,219 @@
+"""The advisor's four targets, each beside its figure.
+
+Usage: python scripts/bench_advisor.py [--only advice|peers|fuzzy|times] [--seed N]. `fuzzy` needs the "bench" extra.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+import click
+import make_starter
+import numpy as np
+import plants
+import starter_plants
+from numpy.random import Generator
+from sklearn import datasets
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import minmax_scale
+
+import picosla
+from picosla.agents.advisor import FuzzyMinMax, Peers
+from picosla.agents.advisor.experience import NEAR_BEST, Experience, read_starter
+from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.knowledge import ENVIRONMENT_VARIABLE
+from picosla.agents.advisor.methods import PORTFOLIO
+from picosla.agents.advisor.peers import answering, serving
+from picosla.agents.advisor.problem import pose
+from picosla.agents.kqml import Broker, TcpTransport
+from picosla.sweeps.scaling import present_load
+from picosla.tables.table import Floats
+
+_THETAS = (0.05, 0.1, 0.2, 0.3, 0.5)
+_STRAYS = 0.02  # of the cases go to a peer whose speciality they are not
+_LEARNING, _SCORED = 400, 800  # questions
+
+
+def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
+    """Half are drawn as the starter's were, and half by the generators of bench_schemes.py."""
+    for _ in range(count // 2):
+        yield starter_plants.draw(rng)[1]
+    for motion, share in (("steady", 6), ("switching", 8), ("drifting", 16), ("distant", 16)):
+        yield from plants.smooth(motion, count // share, rng)
+    yield from plants.shuffled(count // 16, 5000, rng)
+    yield from plants.needles(count // 48, 10_000, rng)
+
+
+def advice(rng: Generator, count: int) -> None:
+    """Each plant is posed at 2 kHz, and at a rate from 10 kHz to the most that any scheme can do."""
+    starter = read_starter()
+    forest = RandomForestRegressor(200, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
+    rows = []
+    for case in unseen_cases(count, rng):
+        options: dict[str, Any] = {"iterations": case.iterations, "switch_every": case.switch_every}
+        slow = pose(case.table, **options)
+        regrets = make_starter.mean_regrets(
+            make_starter.settings_of(case, int(rng.integers(1 << 40))), make_starter.CAREFUL
+        )
+        theirs = forest.predict([slow.description.features])[0]
+        for problem in (slow, pose(case.table, rate=rng.uniform(10_000, slow.top_rate("lrp")), **options)):
+            able = np.array([problem.possible(method) for method in PORTFOLIO])
+            answer = starter.answer(problem.description.features, problem.possible)
+            assert answer
+            chosen = PORTFOLIO.index(answer.method), np.where(able, theirs, np.inf).argmin()
+            units = problem.description.chance_regret, case.iterations
+            rows.append((np.where(able, regrets, np.inf), chosen, answer.confidence, units))
+    regrets, choices, confidences, scales = map(np.array, zip(*rows, strict=True))
+    print(f"1. Gap closed on {len(rows):,} problems (target 62%); advisor / random forest")
+    print(f"   {'cost:':<58}{'regret over chance':>20}{'regret an iteration':>21}")
+    free = np.isfinite(regrets).all(axis=1)
+    for title, kept, by_limit in (
+        ("against the single best method", slice(None), False),
+        ("against the single best for each set of possible schemes", slice(None), True),
+        (f"only the {free.sum()} problems where every scheme is possible", free, False),
+    ):
+        gaps = [_gaps(regrets[kept] / scale[kept, None], choices[kept], by_limit) for scale in scales.T]
+        print(f"   {title:<58}" + " ".join(f"{ours:>14.0%} / {theirs:.0%}" for ours, theirs in gaps))
+    hits = regrets[np.arange(len(rows)), choices[:, 0]] <= 1.1 * regrets.min(axis=1)
+    fifths = [(confidences[at].mean(), hits[at].mean()) for at in np.array_split(confidences.argsort(), 5)]
+    print("   Confidence / share within 10%, by fifths: " + ", ".join(f"{p:.0%} / {hit:.0%}" for p, hit in fifths))
+    errors = [100 * abs(p - hit) for p, hit in fifths]
+    print(f"   Calibration error: {np.mean(errors):.1f} points on average, {max(errors):.1f} at worst (target 10)")
+
+
+def _gaps(costs: Floats, choices: Any, by_limit: bool) -> list[float]:
+    """The single best is chosen with hindsight."""
+    groups = np.unique(np.isfinite(costs) & by_limit, axis=0, return_inverse=True)[1]
+    single = sum(costs[groups == group].sum(axis=0).min() for group in set(groups))
+    best = costs.min(axis=1).sum()
+    return [(single - costs[np.arange(len(costs)), chosen].sum()) / (single - best) for chosen in choices.T]
+
+
+def peers(rng: Generator) -> None:
+    """Five peers share most of the starter by size and switching. Its other cases are the questions."""
+    starter = read_starter()
+    order = rng.permutation(len(starter.names))
+    questions, shared = np.split(order, [_LEARNING + _SCORED])
+    actions, stays = (starter.features[shared, FEATURES.index(name)] for name in ("actions", "stays"))
+    owners = np.where(stays == 0, np.digitize(actions, [5.5, 9]), 3 + (actions >= 7.5))
+    owners = np.where(rng.random(len(shared)) < _STRAYS, rng.integers(5, size=len(shared)), owners)
+
+    servers, routing, flooding = TcpTransport(), TcpTransport(), TcpTransport()
+    with ExitStack() as stack:
+        broker = stack.enter_context(servers.serve(Broker(servers))).address
+        for owner in range(5):
+            handler = answering(_always(starter.rows(shared[owners == owner])))
+            stack.enter_context(serving(servers, handler, "0", name=f"peer-{owner}", broker=broker))
+        router, flooder = Peers(routing, broker=broker), Peers(flooding, broker=broker)
+        hits = []
+        for number, row in enumerate(questions):
+            barred = [(), ("adaptive",), ("adaptive", "pursuit")][rng.choice(3, p=[0.5, 0.25, 0.25])]
+            costs = {m: cost for m, cost in zip(PORTFOLIO, starter.costs[row], strict=True) if not m.startswith(barred)}
+            routed = router.consult(starter.features[row], costs.__contains__)
+            if number < _LEARNING:
+                early = routing.sent
+                continue
+            flooded = flooder.consult(starter.features[row], costs.__contains__, flood=True)
+            answers = list(flooded.answers.values())
+            chosen = [
+                max(among, key=lambda answer: getattr(answer, merit), default=None)
+                for among, merit in (
+                    (routed.answers.values(), "reasonableness"),
+                    (answers, "reasonableness"),
+                    (answers, "confidence"),
+                )
+            ]
+            hits.append([bool(each and costs[each.method] <= min(costs.values()) + NEAR_BEST) for each in chosen])
+    routed_hits, reasonable, confident = 100 * np.mean(hits, axis=0)
+    print(f"2. Five peers over TCP, {_SCORED} questions after {_LEARNING} of learning; no answer counts as wrong")
+    print(
+        f"   Routing sends {(routing.sent - early) / flooding.sent:.1%} of flooding's messages (target 33.3%), "
+        f"and sent {early / _LEARNING / (flooding.sent / _SCORED):.1%} while learning"
+    )
+    print(
+        f"   Within 10% of the best: routed {routed_hits:.1f}%, flooded {reasonable:.1f}% (target: under 2 points lost)"
+    )
+    print(f"   The most reasonable answer {reasonable:.1f}%, the most confident {confident:.1f}% (target: better)")
+
+
+def _always(experience: Experience) -> Callable[[], Experience]:
+    return lambda: experience
+
+
+def fuzzy(rng: Generator) -> None:
+    try:
+        from hbbrain.numerical_data.incremental_learner.fmnn import FMNNClassifier
+        from hbbrain.numerical_data.incremental_learner.onln_gfmm import OnlineGFMM
+    except ImportError:
+        raise click.ClickException('the peer is missing: install the "bench" extra') from None
+    print(f"3. Best accuracy over θ in {_THETAS}, five folds (target: within 2 points)")
+    folds = StratifiedKFold(5, shuffle=True, random_state=int(rng.integers(1 << 31)))
+    for name in ("iris", "wine", "breast_cancer", "digits"):
+        points, classes = getattr(datasets, f"load_{name}")(return_X_y=True)
+        points = minmax_scale(points).clip(0, 1)
+        trials = {
+            kind.__name__: np.array([_cross_validate(kind, theta, points, classes, folds) for theta in _THETAS])
+            for kind in (FuzzyMinMax, FMNNClassifier, OnlineGFMM)
+        }
+        print(f"   {name:<15}" + ", ".join(f"{kind} {each[:, 0].max():.3f}" for kind, each in trials.items()))
+    ours = trials.pop("FuzzyMinMax")[:, 1]
+    print("   CPU seconds to fit and predict digits, by θ: " + ", ".join(f"{each:.2f}" for each in ours))
+    for kind, each in trials.items():
+        print(f"   Times as fast as {kind} (target 10): " + ", ".join(f"{ratio:.0f}" for ratio in each[:, 1] / ours))
+
+
+def _cross_validate(kind: Any, theta: float, points: Floats, classes: Any, folds: Any) -> tuple[float, float]:
+    started = time.process_time()
+    right = [
+        np.mean(kind(theta=theta).fit(points[train], classes[train]).predict(points[test]) == classes[test])
+        for train, test in folds.split(points, classes)
+    ]
+    return float(np.mean(right)), time.process_time() - started
+
+
+def times(rng: Generator) -> None:
+    print(f"4. Sweeps, with {present_load(0.5):.1f} other busy threads at the start (target: within 25%)")
+    errors = []
+    for scheme in ("adaptive", "lrp", "pursuit"):
+        for iterations, work in ((100, 5e6), (2000, 3e7), (50_000, 3e7), (2_000_000, 4e7)):
+            case = starter_plants.draw(rng)[1]
+            options = {"iterations": iterations, "switch_every": case.switch_every, "runs": int(work / iterations)}
+            (result,) = picosla.sweep(case.table, scheme=scheme, **options)  # type: ignore[arg-type]
+            errors.append(abs(result.predicted_seconds / result.seconds - 1))
+            print(
+                f"   {scheme:<9}{case.table.actions:>7,} actions{result.runs:>8,} ×{iterations:>10,}, threads: "
+                f"{result.workers}, predicted {result.predicted_seconds:.2f} s, took {result.seconds:.2f} s"
+            )
+    print(f"   {sum(error <= 0.25 for error in errors)} of {len(errors)} within; median error {np.median(errors):.0%}")
+    walls, started = [], os.times()
+    for _ in range(5):
+        walls.append(time.perf_counter())
+        subprocess.run([sys.executable, "-m", "picosla", "advise", "neville"], check=True, capture_output=True)
+        walls[-1] = time.perf_counter() - walls[-1]
+    cpu = (sum(os.times()[2:4]) - sum(started[2:4])) / len(walls)
+    print(f"   `picosla advise neville`: {statistics.median(walls):.2f} s, and {cpu:.2f} s of CPU (target 2 s)")
+
+
+@click.command()
+@click.option("--only", type=click.Choice(["advice", "peers", "fuzzy", "times"]))
+@click.option("--plants", "count", default=480, help="For the advice.")
+@click.option("--seed", default=2718)
+def main(only: str | None, count: int, seed: int) -> None:
+    if seed in (make_starter.SEED, make_starter.CALIBRATION_SEED):
+        raise click.BadParameter("the starter was made with that seed")
+    parts = {"advice": lambda rng: advice(rng, count), "peers": peers, "fuzzy": fuzzy, "times": times}
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ[ENVIRONMENT_VARIABLE] = folder
+        for name in [only] if only else parts:
+            parts[name](np.random.default_rng(seed))
+
+
+if __name__ == "__main__":
+    main()

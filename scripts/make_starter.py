@@ -1,0 +1,92 @@
+"""Regenerates the advisor's starter: sweeps every method of its portfolio on generated plants.
+
+It takes about 15 minutes of one core. Usage: python scripts/make_starter.py [--cases N] [-o FILE.npz]
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import numpy as np
+from plants import Case
+from sklearn.linear_model import LogisticRegression
+from starter_plants import draw
+from tqdm import tqdm
+
+from picosla.agents.advisor.cases import learn_metric
+from picosla.agents.advisor.experience import STARTER_PATH, Experience, write_starter
+from picosla.agents.advisor.features import describe
+from picosla.agents.advisor.methods import PORTFOLIO, with_method
+from picosla.runs.options import resolve
+from picosla.runs.settings import Settings
+from picosla.sweeps.chunks import Chunk, run_chunk
+from picosla.tables.table import Floats
+
+SEED, CALIBRATION_SEED = 1995, 1996  # a benchmark must use others
+ROUGH, CAREFUL = (100_000, 3), (400_000, 8)  # iterations spent on a method, and the fewest runs
+
+_METRIC_ROWS = 1000
+_ERROR_SHARE = 0.25  # of what the features leave unexplained, put down to the few runs
+_TYPICAL_EXPERIENCE = 5  # three problems in four have this many cases within the radius
+_SCHEMES_LEFT = (("adaptive", "pursuit", "lrp", "lri"), ("pursuit", "lrp", "lri"), ("lrp", "lri"))  # as the rate rises
+
+
+def settings_of(case: Case, seed: int) -> Settings:
+    return resolve(case.table, iterations=case.iterations, switch_every=case.switch_every, seed=seed, paced=False)
+
+
+def mean_regrets(settings: Settings, effort: tuple[int, int]) -> Floats:
+    """Of each method of the portfolio."""
+    budget, fewest = effort
+    seeds = range(settings.seed, settings.seed + int(np.clip(budget // settings.iterations, fewest, budget // 2000)))
+    chunks = (Chunk(with_method(settings, method), seeds) for method in PORTFOLIO)
+    return np.array([run_chunk(chunk, lambda _iterations: None).regrets.mean() for chunk in chunks])
+
+
+def measure(seed: int, count: int, effort: tuple[int, int]) -> tuple[list[str], Floats, Floats]:
+    """Names, features and costs."""
+    names, features, costs = [], [], []
+    for index in tqdm(range(count), disable=None, leave=False):
+        name, case = draw(np.random.default_rng([seed, index]))
+        settings = settings_of(case, 1000 * index)
+        description = describe(settings, case.table.penalties)
+        names.append(f"generated: {name}")
+        features.append(description.features)
+        costs.append(description.cost(mean_regrets(settings, effort)))
+    return names, np.array(features), np.array(costs)
+
+
+def build(names: Sequence[str], features: Floats, costs: Floats, unseen: Floats, their_costs: Floats) -> Experience:
+    """The radius and the correction of confidence come from cases that are not in the starter."""
+    metric = learn_metric(features, costs, rows=_METRIC_ROWS)
+    errors = np.full(costs.shape, _ERROR_SHARE * metric.quirk * metric.variance)
+    metric = dataclasses.replace(metric, quirk=(1 - _ERROR_SHARE) * metric.quirk)
+    starter = Experience(names, features, PORTFOLIO, costs, errors, metric, radius=1)
+    radius = np.quantile([starter.forecast(each).distances[_TYPICAL_EXPERIENCE - 1] for each in unseen], 0.75)
+    log_odds, hits = [], []
+    for each, truth in zip(unseen, their_costs, strict=True):
+        for schemes in _SCHEMES_LEFT:
+            left = {method: cost for method, cost in zip(PORTFOLIO, truth, strict=True) if method.split()[0] in schemes}
+            answer = starter.answer(each, left.__contains__)
+            assert answer
+            log_odds.append([np.log(answer.confidence / (1 - answer.confidence))])
+            hits.append(left[answer.method] <= min(left.values()) + np.log(1.1))
+    fitted = LogisticRegression().fit(log_odds, hits)
+    return dataclasses.replace(
+        starter, radius=float(radius), calibration=(fitted.coef_.item(), fitted.intercept_.item())
+    )
+
+
+@click.command()
+@click.option("--cases", default=7000, help="In the starter.")
+@click.option("--calibration-cases", default=400)
+@click.option("-o", "--output", type=click.Path(path_type=Path), default=STARTER_PATH)
+def main(cases: int, calibration_cases: int, output: Path) -> None:
+    _, unseen, their_costs = measure(CALIBRATION_SEED, calibration_cases, CAREFUL)
+    write_starter(build(*measure(SEED, cases, ROUGH), unseen, their_costs), output)
+    print(f"Wrote {output}: {cases:,} cases, {output.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from picosla.agents.advisor import Advisor
+from picosla.agents.advisor.selectors import SELECTORS
+from picosla.errors import InputError
+
+
+def solvers(count, seed):
+    """Times of a direct, an iterative and a multigrid solver, by unknowns, singularity and two idle features."""
+    rng = np.random.default_rng(seed)
+    unknowns, singular = 10 ** rng.uniform(1, 6, count), rng.random(count)
+    times = np.column_stack([unknowns**2 / 1e3, unknowns**1.5 / 30, 3 * unknowns * 30**singular])
+    return np.column_stack([unknowns, singular, rng.random((count, 2))]), times * rng.lognormal(0, 0.05, times.shape)
+
+
+@pytest.mark.parametrize("selector", SELECTORS)
+def test_each_selector_learns_which_solver_is_fastest(selector):
+    features, times = solvers(100, 1)
+    chosen = clone(Advisor(selector)).fit(*solvers(150, 0)).predict(features)
+    assert np.mean(chosen == times.argmin(axis=1)) > 0.7  # the commonest winner has 0.45
+
+
+def test_confidence_is_low_where_it_errs():
+    features, times = solvers(200, 1)
+    advisor = Advisor("cases").fit(*solvers(40, 0))
+    confidence = advisor.confidence(features)
+    hits = times[np.arange(200), advisor.predict(features)] <= 1.1 * times.min(axis=1)
+    assert confidence.mean() == pytest.approx(hits.mean(), abs=0.1)
+    assert confidence[~hits].mean() < confidence[hits].mean() - 0.1
+
+
+def test_gaps_failures_and_negative_costs():
+    features = np.column_stack([np.linspace(-1, 1, 60), np.ones(60)])
+    costs = np.column_stack([np.full(60, np.nan), features[:, 0], -features[:, 0], np.full(60, np.inf)])
+    costs[::7, 1] = features[::9, 1] = np.nan
+    assert Advisor().fit(features, costs).predict([[-0.7, 1], [0.7, np.nan]]).tolist() == [1, 2]
+    assert Advisor().fit([[1]], [[3, 2]]).predict([[5]]).tolist() == [1]
+    with pytest.raises(InputError, match="finite"):
+        Advisor().fit([[1]], [[np.nan]])
