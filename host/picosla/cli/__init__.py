@@ -24,6 +24,8 @@ COMMANDS = (
     "reproduce",
     "survey",
     "select",
+    "rules",
+    "plan",
     "advise",
     "arbitrate",
 )

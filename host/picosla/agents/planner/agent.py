@@ -78,10 +78,8 @@ class Planner:
         learning_curve: LearningCurve = hyperbolic,
         **options: Any,
     ) -> None:
-        if seed is not None and (not isinstance(seed, numbers.Integral) or seed < 0):
-            raise InputError(f"seed must be a whole number from 0, not {seed!r}")
         self.options = Options(**options)
-        self._chance = random.Random(None if seed is None else int(seed))
+        self._chance = random.Random(None if seed is None else _count("seed", seed))
         self._stepper = Stepper(env, self.options.goal, self._chance.getrandbits(31))
         self.senses, self._curve = self._stepper.senses, learning_curve
         self._uniformities = self._checked(uniformities or {})
@@ -99,7 +97,7 @@ class Planner:
     def learn(self, steps: int, *, progress: Callable[[int], object] | None = None) -> History:
         """Explore for this many steps, going on from where the last call stopped."""
         history, stepper = History(), self._stepper
-        for _ in range(_count("steps", steps, least=0)):
+        for _ in range(_count("steps", steps)):
             before, mask = stepper.observe()
             if mask is not None and len(self._masks) < self.options.memory:
                 self._masks[before] = self._masks.get(before, mask) | mask
@@ -134,7 +132,7 @@ class Planner:
         stepper = self._stepper if env is None else Stepper(env, self.options.goal, self._chance.getrandbits(31))
         stepper.abandon_episode()
         history = History()
-        while len(history.returns) < _count("episodes", episodes, least=0):
+        while len(history.returns) < _count("episodes", episodes):
             history.add(step := stepper.step(self._exploit(*stepper.observe())))
             if step.episode_return is not None and len(history.utilities) >= most_steps:
                 break
@@ -142,6 +140,8 @@ class Planner:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """The theories, and the steps remembered, as JSON."""
+        if self._recent:  # learning was interrupted
+            self._update(revise=False)
         content = {
             "features": self.senses.features,
             "actions": self.senses.actions,
@@ -335,7 +335,7 @@ class Planner:
         return checked
 
 
-def _count(name: str, value: Any, *, least: int) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number from {least}, not {value!r}")
+def _count(name: str, value: Any) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise InputError(f"{name} must be a whole number from 0, not {value!r}")
     return int(value)

@@ -57,6 +57,11 @@ class Attribute:
     def slots(self) -> int:
         return len(self.values) + 1
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """Words for each value."""
+        return [self.spans(only)[0] for only in np.eye(len(self.values), dtype=np.bool_)]
+
     def slots_of(self, column: Any) -> Ints:
         """Among many numbers, one that was never seen counts as the one below it."""
         other = len(self.values)

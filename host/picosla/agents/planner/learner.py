@@ -1,7 +1,7 @@
 """`TheoryLearner`: the rule learner as a scikit-learn classifier."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -29,8 +29,9 @@ _STEP_EFFORT = 0.05  # of a whole fit's
 class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns a uniquely predictive theory of the class. See docs/planner.md.
 
-    Columns may hold text, whole numbers, or measurements, which are cut into bands. `rules_` are the rules of the
-    best theory, its default rule included, and they alone make each prediction. `theories_` are the best `keep`.
+    X is an array, a frame, or a dict of columns. They may hold text, whole numbers, or measurements, which are cut
+    into bands. `rules_` are the rules of the best theory, its default rule included, and they alone make each
+    prediction. `theories_` are the best `keep`.
 
     `encoding` is the prior: "uniform", "rules", "features" or "terms". `memory` bounds the different rows kept,
     and `effort` the work of one `fit`, very roughly in ms; one `partial_fit` may use a twentieth of it.
@@ -111,8 +112,10 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _take(self, X: Any, y: Any, classes: Any, *, first: bool) -> None:
         self._validate_params()
-        outcome = getattr(y, "name", None)
-        X, y = validate_data(self, _tabular(X), y, reset=first, dtype=None, ensure_all_finite=False)
+        outcome, keys = getattr(y, "name", None), list(X) if _is_columns(X) else None
+        X, y = validate_data(
+            self, _tabular(X, keys if first else self._names), y, reset=first, dtype=None, ensure_all_finite=False
+        )
         check_classification_targets(y)
         labels = np.unique(y if classes is None else np.append(y, classes))
         if not first:
@@ -121,7 +124,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"the limits are {MOST_CLASSES} classes and {MOST_COLUMNS:,} columns")
         if first:
             self._outcome = outcome if isinstance(outcome, str) else "y"
-            self._names = list(getattr(self, "feature_names_in_", (f"x{at}" for at in range(X.shape[1]))))
+            self._names = keys or list(getattr(self, "feature_names_in_", (f"x{at}" for at in range(X.shape[1]))))
             self._memory = Memory(X.shape[1] + 1, self.memory, self.random_state)
             self._pending: list[Floats] = []
             self._pending_rows = 0
@@ -131,7 +134,8 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for label in labels.tolist():
             self._class_numbers.setdefault(label, len(self._class_numbers))
         columns = [self._stored(at, column, first=first) for at, column in enumerate(X.T)]
-        self._pending.append(np.column_stack([*columns, [self._class_numbers[label] for label in y.tolist()]]))
+        class_numbers = np.array([self._class_numbers[label] for label in labels.tolist()])
+        self._pending.append(np.column_stack([*columns, class_numbers[np.searchsorted(labels, y)]]))
         self._pending_rows += len(y)
         self.classes_ = labels
 
@@ -194,7 +198,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(slots, np.intp), places[labels.astype(np.intp)]
 
     def _slots_of(self, X: Any) -> Ints:
-        X = validate_data(self, _tabular(X), reset=False, dtype=None, ensure_all_finite=False)
+        X = validate_data(self, _tabular(X, self._names), reset=False, dtype=None, ensure_all_finite=False)
         slots, tested = np.zeros(X.T.shape, np.intp), self.theory_.features
         for at, attribute in enumerate(self.theory_.language.attributes):
             if attribute.name in tested:
@@ -205,8 +209,17 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return slots
 
 
-def _tabular(X: Any) -> Any:
+def _is_columns(X: Any) -> bool:
+    return isinstance(X, Mapping) and all(isinstance(name, str) for name in X)
+
+
+def _tabular(X: Any, names: Sequence[str] | None) -> Any:
     """Keep numbers beside text from becoming text, and a frame's own kinds of column from being cast."""
+    if names and _is_columns(X):
+        if absent := [name for name in names if name not in X]:
+            raise InputError(f"the column {absent[0]} is missing")
+        columns = [np.asarray(X[name]) for name in names]
+        return np.array(columns, np.float64 if all(each.dtype.kind in "biuf" for each in columns) else object).T
     if hasattr(X, "iloc") and any(not isinstance(kind, np.dtype) for kind in np.ravel(X.dtypes)):
         return X.astype(object).where(X.notna(), None)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -91,8 +92,14 @@ def _per_condition(language: Language) -> float:
     return math.log(2 + sum(len(attribute.values) for attribute in language.attributes))
 
 
+@lru_cache(maxsize=4096)
+def _condition_length(language: Language, condition: Context) -> float:
+    ((feature, allowed),) = language.conditions(condition)
+    return naming_length(language.attributes[feature], allowed)
+
+
 def _by_terms(language: Language, context: Context) -> float:
-    names = [naming_length(language.attributes[feature], allowed) for feature, allowed in language.conditions(context)]
+    names = [_condition_length(language, context & field) for field in language.fields if context & field]
     return sum(names) + _log_choices(len(language.attributes), len(names)) + (1 + len(names)) * math.log(2)
 
 

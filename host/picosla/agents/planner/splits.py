@@ -10,7 +10,6 @@ from picosla.agents.planner.attributes import Bools, Context, Floats, Ints, Lang
 from picosla.agents.planner.scoring import naming_length
 
 _MOST_DENSE_SLOTS = 128
-_MOST_THRESHOLDS = 32
 _MOST_CACHED_BYTES = 64 * 2**20
 _KEPT_OF_EACH_PARENT = 4
 
@@ -95,7 +94,7 @@ class Cases:
         if len(present) > 2 and attribute.kind != "bands":
             tests += [(slot, slot + 1, True) for slot in singles]
         if attribute.kind != "names":
-            cuts = range(1, values, math.ceil(values / _MOST_THRESHOLDS))
+            cuts = range(1, values)
             tests += [(0, cut, False) for cut in cuts] + [(cut, values, False) for cut in cuts]
         return list(dict.fromkeys(tests))
 

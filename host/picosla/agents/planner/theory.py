@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ _CHECKING_EFFORT = 10_000_000
 _LEAST_SHOWN = 0.02
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Rule:
     """Its probabilities hold where it is the only most specific rule. `counts` are the outcomes seen there."""
 
@@ -33,10 +33,13 @@ class Rule:
     counts: dict[Any, int]
     matches: dict[Any, int]  # the outcomes in all the rows that meet its conditions, whichever rules decide them
     sentence: str
-    context: Context = field(repr=False)
+    context: Context
 
     def __str__(self) -> str:
         return self.sentence
+
+    def __repr__(self) -> str:
+        return f"<Rule: {self.sentence}>"
 
 
 class Theory:
@@ -173,11 +176,9 @@ class Theory:
         else:
             ranked = np.argsort(-chances, kind="stable")[: 1 if len(chances) == 2 else 4].tolist()
             shown = ranked[:1] + [slot for slot in ranked[1:] if chances[slot] >= _LEAST_SHOWN]
-        first, *others = np.eye(outcome.slots, dtype=np.bool_)[shown]
         sentence = f"If {' and '.join(conditions.values())}, then " if conditions else "By default, "
-        sentence += f"{outcome.phrase(first)} with probability {chances[shown[0]]:.2f}"
-        for only, slot in zip(others, shown[1:], strict=True):
-            sentence += f", {outcome.spans(only[:-1])[0]} with {chances[slot]:.2f}"
+        sentence += f"{outcome.phrase(np.arange(outcome.slots) == shown[0])} with probability {chances[shown[0]]:.2f}"
+        sentence += "".join(f", {outcome.labels[slot]} with {chances[slot]:.2f}" for slot in shown[1:])
         if matches.any():
             seen, remark = (counts, "") if counts.any() else (matches, ", always with other rules")
             sentence += f" ({' / '.join(f'{seen[slot]:,}' for slot in shown)} of {seen.sum():,}{remark})"
