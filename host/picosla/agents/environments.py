@@ -28,6 +28,8 @@ class World(NamedTuple):
 WORLDS = {
     "ralph": World("picosla/Ralph-v0", "picosla.agents.planner.ralph:RalphWorld"),
     "heater": World("picosla/Heater-v0", "picosla.agents.heater:heater_world", on_board=True),
+    "bunny": World("picosla/Bunny-v0", "picosla.agents.arbiter.worlds:BunnyWorld"),
+    "food-and-predator": World("picosla/FoodAndPredator-v0", "picosla.agents.arbiter.worlds:FoodAndPredator"),
 }
 for _world in WORLDS.values():
     gymnasium.register(_world.id, _world.entry_point, disable_env_checker=True)

@@ -53,10 +53,18 @@ _SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "
 
 
 class Formula:
-    """Checked once, and then evaluated for numbers or arrays. Its names are in lower case; `used` are those in it."""
+    """Checked once, and then evaluated for numbers or arrays. Its names are in lower case; `used` are those in it.
 
-    def __init__(self, text: str, names: Collection[str]) -> None:
+    With `logic` it may also use and, or, not and chains like 1 < x < 2, each of which gives 0 or 1.
+    """
+
+    def __init__(self, text: str, names: Collection[str], *, logic: bool = False) -> None:
         self._text, self._tree = text, _parse(text)
+        if logic:
+            try:
+                self._tree = _Logic().visit(self._tree)
+            except RecursionError:
+                raise InputError("the formula is nested too deeply") from None
         _check(self._tree, [*_CONSTANTS, *names], depth=0)
         self.used = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node.id in names}
         self._evaluator = SimpleEval(_OPERATORS, {name: function for name, (function, _) in _FUNCTIONS.items()})
@@ -66,6 +74,29 @@ class Formula:
         """NaN or infinite where it is undefined or overflows."""
         self._evaluator.names = {**_CONSTANTS, **variables}
         return self._evaluator.eval(self._text, previously_parsed=self._tree)
+
+
+class _Logic(ast.NodeTransformer):
+    """Rewrites logic as arithmetic."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        tests: list[ast.expr] = [
+            ast.Compare(self.visit(each), [ast.NotEq()], [ast.Constant(0)]) for each in node.values
+        ]
+        return ast.Call(ast.Name("min" if isinstance(node.op, ast.And) else "max"), tests, [])
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        if isinstance(node.op, ast.Not):
+            return ast.Compare(self.visit(node.operand), [ast.Eq()], [ast.Constant(0)])
+        return self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        match node:
+            # The middle is evaluated twice, so it may only be a name.
+            case ast.Compare(left=low, ops=[first, second], comparators=[ast.Name() as middle, high]):
+                sides: list[ast.expr] = [ast.Compare(low, [first], [middle]), ast.Compare(middle, [second], [high])]
+                return self.visit_BoolOp(ast.BoolOp(ast.And(), sides))
+        return self.generic_visit(node)
 
 
 def evaluate(formula: str, variables: Mapping[str, Floats]) -> Floats:

@@ -22,6 +22,7 @@ from picosla.errors import InputError
 from picosla.files import PathLike
 
 MOST_MODULES, MOST_ACTIONS = 64, 32_768
+LARGEST_REWARD = 1e30
 _BLOCKS = 200  # in a history
 _FREE = Ruling({})
 
@@ -60,7 +61,8 @@ class Agent:
     def learn(self, env: Any, steps: int, *, progress: Callable[[int], Any] | None = None) -> History:
         """Reset `env` and train on it. Exploring and the referee's learning slow toward the end of each call."""
         self._prepare(env)
-        return self._run(env, steps, None if self.steps else int(self.seed), progress, learning=True)
+        seed = self._random.getrandbits(31) if self.steps else int(self.seed)
+        return self._run(env, steps, seed, progress, learning=True)
 
     def evaluate(
         self, env: Any, steps: int, *, seed: int | None = None, progress: Callable[[int], Any] | None = None
@@ -70,7 +72,7 @@ class Agent:
         return self._run(env, steps, seed, progress, learning=False)
 
     def act(self, obs: Any, info: Info | None = None) -> int:
-        """The best action known, with no exploring. It moves a running sequence on. `info` may hold an `action_mask`."""
+        """The best action known, not exploring. It moves a running sequence on. `info` may hold an `action_mask`."""
         action, ruling = self._decide(obs, info)
         self._progress = ruling.progress
         return action
@@ -124,6 +126,8 @@ class Agent:
                     f"but this agent has {', '.join(self._names)} under {self.arbitration}"
                 )
             actions, steps = range(*header["actions"]), int(header["steps"])
+            if len(actions) != arrays["0.values"].shape[1]:
+                raise ValueError
             mind = self._new_mind(actions)
             if header["episodic"]:
                 mind.become_episodic()
@@ -211,13 +215,15 @@ class Agent:
         steps, mind = int(steps), self._trained()
         advance, see, learn, chance, first = env.step, mind.see, mind.step, self._random.random, self._actions.start
         judges = list(enumerate([*(module.reward for module in self.modules), self.reward]))
-        rewards, scripted = mind.memory.rewards.data, bool(self.behaviours)
+        rewards, constrained = mind.memory.rewards.data, bool(self.behaviours)
 
         def respond(obs: Any, info: Info, left: float, terminated: bool = False) -> int:
+            nonlocal constrained
             see(obs, True)
             if terminated:  # nothing is done here, so no behaviour is asked
                 mind.memory.allowed.fill(True)
-            elif scripted or "action_mask" in info:
+            elif constrained or "action_mask" in info:
+                constrained = True
                 self._progress = self._constrain(mind, obs, info.get("action_mask")).progress
             return learn(mind.memory, TERMINAL if terminated else LEARN, left, chance(), chance()) + first
 
@@ -242,9 +248,11 @@ class Agent:
                         rewards[at] = value
                     except TypeError:
                         rewards[at] = math.nan
-                    if not math.isfinite(value := rewards[at]):
+                    if not -LARGEST_REWARD < (value := rewards[at]) < LARGEST_REWARD:
                         name = [*self._names, f"the {GREATER_GOOD}"][at]
-                        raise InputError(f"the reward of {name} must be one finite number, not {judge(obs, info)!r}")
+                        raise InputError(
+                            f"the reward of {name} must be one number under 1e30, not {judge(obs, info)!r}"
+                        )
                     totals[at] += value
                 if learning:
                     if terminated and not mind.episodic:

@@ -21,12 +21,14 @@ from picosla.agents.arbiter.voting import best_allowed, vote
 
 ACT, LEARN, TERMINAL = range(3)
 
-_STAKES = 3.0  # the widest spread of preferences
+_WIDEST = 3.0  # a module's preferences never span more
 _GAUGE_STEP = 3e-4
-_STEP_POWER, _LEAST_STEP, _HASTE = 0.7, 0.002, 1.0
+_STEP_POWER, _LEAST_STEP = 0.7, 0.002
 _LAST_EXPLORATION = 0.15  # as a share of the first
 _LONGEST_BOUT, _CONTINUING_BOUTS = 100, 0.1
+_BOREDOM = 1000  # steps in which the greater good never varies, after which only novelty is sought
 _CURIOUS_DISCOUNT = 0.9
+_NOTHING = 1e-40  # as a unit, anything smaller could make later rewards overflow
 _EXPLAINED = 1e-3  # a fit that leaves this share of the greater good's variance is exact
 
 
@@ -54,7 +56,7 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
     forecasts = wishes[SCORES, best], wishes[PLAIN, best]
     action = best
     exploration = mind.exploration * (_LAST_EXPLORATION + (1 - _LAST_EXPLORATION) * left)
-    if mind.bout > 0:
+    if mind.bout > 0 or (refereed and goals[-1].usual == 0 and goals[-1].age > _BOREDOM):
         mind.bout -= 1
         action = _most_novel(goals, rows, memory.novelty, allowed, draw)
     elif chance < exploration:
@@ -115,7 +117,7 @@ def _hear(goals: Array, rows: Array, values: Array, wishes: Array, allowed: Arra
             wishes[module, action] = value = value / goal.tilings
             total, least, most = total + value, min(least, value), max(most, value)
         goal.level, goal.gap = total / actions, most - least
-        goal.stake = max(goal.spread, goal.gap / _STAKES)
+        goal.stake = max(goal.spread, goal.gap / _WIDEST)
         goal.favourite = best_allowed(wishes[module], allowed, draw)
 
 
@@ -139,9 +141,10 @@ def _take_rewards(goals: Array, rewards: Array) -> None:
     """
     for at in range(len(goals)):
         goal = goals[at]
-        if goal.unit == 0:
+        if goal.unit == 0 and abs(rewards[at]) > _NOTHING:
             goal.unit = abs(rewards[at])
-        reward = float(np.float32(rewards[at] / goal.unit)) if goal.unit else 0.0
+        mantissa, exponent = math.frexp(rewards[at] / goal.unit if goal.unit else 0.0)
+        reward = math.ldexp(np.float64(np.float32(mantissa)), exponent)
         goal.age += 1
         if goal.centred:
             goal.centre += max(1 / goal.age, _GAUGE_STEP) * (reward - goal.centre)
@@ -173,7 +176,7 @@ def _learn(memory: Memory, action: int, following: int, discount: float) -> None
                 signed = float(reversals[row, action])
                 count = abs(signed) + (signed * error <= 0)
                 reversals[row, action] = math.copysign(count, error)
-                values[row, action] += max(_LEAST_STEP, (1 + (count - 1) * _HASTE) ** -_STEP_POWER) * error
+                values[row, action] += max(_LEAST_STEP, count**-_STEP_POWER) * error
 
 
 @compiled

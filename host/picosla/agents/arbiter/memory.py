@@ -3,13 +3,15 @@
 Each state of each module has one row of the tables, so memory grows with the sum of the modules' state spaces.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 ARBITRATIONS = ("gm-q", "top-q", "negotiated-w", "gm-sarsa", "hydra-q")
 GM_Q, TOP_Q, NEGOTIATED_W, GM_SARSA, HYDRA_Q = range(len(ARBITRATIONS))
@@ -85,7 +87,11 @@ class Memory(NamedTuple):
 NOW, BEFORE = 0, 1
 OWN_VOTE, PLAIN, SCORES = -3, -2, -1
 
-compiled: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+def compiled(function: Function) -> Function:
+    """Sums may be reordered, so that they use vector instructions."""
+    dispatcher: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    return dispatcher
 
 
 def new_memory(modules: int, actions: int, seed: int) -> Memory:

@@ -67,7 +67,8 @@ class Mind:
             if module.knowledge:
                 self.absorb(at, module.knowledge)
         # Calling the compiled code directly saves working out the arguments' types at every step.
-        self.step = learning.step.compile((numba.typeof(memory), numba.int64, *[numba.float64] * 3))
+        dispatcher: Any = learning.step
+        self.step = dispatcher.compile((numba.typeof(memory), numba.int64, *[numba.float64] * 3))
 
     @property
     def discount(self) -> float:

@@ -6,8 +6,10 @@
 
 The rates of exchange are the least-squares fit of the greater good's reward to the modules' rewards, which takes tens
 of steps. The outputs come from one hidden layer, which sees the preferences and a learned code for each module's
-state, and is trained by Q-learning on the forecast. So nothing is ever stored for a joint state. The outputs count
-only while they make the forecasts better.
+state, and is trained by Q-learning on the forecast. So nothing is ever stored for a joint state.
+
+The plain forecast leaves the outputs out, and `size` is its usual error, so the network fades where it has nothing to
+add. If all modules see the same states and the fit is exact, the plain forecast is Q-learning itself, and acts alone.
 """
 
 import math
@@ -16,7 +18,7 @@ import numpy as np
 
 from picosla.agents.arbiter.memory import BEFORE, HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, Array, compiled
 
-_STRONGEST = 3.0  # preferences and levels are held to this many usual spreads
+_STRONGEST = 3.0  # levels are held to this many stakes
 _INPUT_STEP, _CODE_STEP, _OUTPUT_STEP = 0.02, 0.5, 0.004
 _LARGEST_ERROR = 4.0  # in sizes
 _SLOWEST = 1e-4  # of the running means

@@ -113,7 +113,7 @@ def spell(key: Any) -> str:
         return f"{{{','.join(sorted(map(spell, key)))}}}"
     if isinstance(key, int) or (isinstance(key, float) and key.is_integer()):
         return str(int(key))
-    if type(key).__repr__ is object.__repr__:
+    if repr(key) == object.__repr__(key):
         raise InputError(f"a state of type {type(key).__name__} cannot be stored; use numbers, text and tuples")
     return repr(key)
 

@@ -19,7 +19,7 @@ def best_allowed(scores: Array, allowed: Array, draw: float) -> int:
             if skip == 0:
                 return action
             skip -= 1
-    return NOBODY
+    return int(np.argmax(allowed))  # a veto holds even if the scores are not numbers
 
 
 @compiled
