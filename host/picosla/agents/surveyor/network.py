@@ -14,7 +14,6 @@ from picosla.tables.table import Floats
 
 _LANDMARKS = 400
 _WILDEST = 5.0  # standard deviations, so that a rare value in one column does not make its row a world apart
-_BIAS = 0.3
 
 
 class WideNetwork:
@@ -22,7 +21,9 @@ class WideNetwork:
         X = X / np.maximum(np.abs(X).max(axis=0), 1e-300)
         spread = X.std(axis=0)
         scaled = ((X - X.mean(axis=0)) / np.where(spread > 1e-12, spread, np.inf)).clip(-_WILDEST, _WILDEST)
-        self.inputs = np.column_stack([scaled / np.sqrt(max(squares(scaled).mean(), 1e-12)), np.full(len(X), _BIAS)])
+        # With few inputs the kernel is nearly linear, so it needs more bias and less ridge to bend.
+        bias, self.ridge = max(0.3, X.shape[1] ** -0.5), min(0.1, 0.005 * X.shape[1])
+        self.inputs = np.column_stack([scaled / np.sqrt(max(squares(scaled).mean(), 1e-12)), np.full(len(X), bias)])
         self._landmarks = self.inputs[rng.permutation(len(X))[:_LANDMARKS]]
         identity = np.eye(len(self._landmarks))
         self._root = solve_triangular(cholesky(self._kernel(self._landmarks) + 1e-5 * identity), identity)

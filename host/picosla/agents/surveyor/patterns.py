@@ -28,10 +28,9 @@ MOST_CLASSES = 256
 
 _MOST_CANDIDATES = 1500
 _MOST_GUESSED_CLASSES = 30
-_GROWTH = 0.5
-_OPENING = 0.1
-_NOISE = 0.03
-_MARGIN = 1.0
+_OPENING = 0.1  # of the budget, drawn at random
+_GROWTH = 0.3  # of the selection, in each round after that
+_MARGIN = 0.55  # where 1 is the gap between a class's target and the others'.
 
 
 @dataclass(frozen=True)
@@ -162,7 +161,7 @@ class _Data:
     def situation(self, chosen: Indices, count: int, rng: Generator) -> Situation:
         names = np.sort(rng.permutation(np.setdiff1d(np.arange(len(self.y)), chosen))[:_MOST_CANDIDATES])
         known, features, taught = self._network.features(chosen), self._network.features(names), self._targets(chosen)
-        precision = 1 / (_NOISE + self._network.unexplained(chosen, known))
+        precision = 1 / (self._network.ridge + self._network.unexplained(chosen, known))
         factor, root = posterior_factor(known, precision, features)
         weights = root @ (root.T @ (known.T @ (precision[:, None] * taught)))
         if self._estimator is None:
@@ -188,8 +187,8 @@ class _Data:
             classes=self._classes[names],
             errors=validation.losses(validation.residuals),
             training_error=float(training.losses(training.residuals).mean()),
-            covariance=factor @ factor.T + np.diag(own),
-            noise=np.full(len(names), _NOISE),
+            covariance=np.asarray(factor @ factor.T + np.diag(own), np.float32),
+            noise=np.full(len(names), self._network.ridge),
             member=member,
             validation=validation,
         )

@@ -15,7 +15,7 @@ from picosla.agents.surveyor.situation import Situation, subsample_fit
 from picosla.tables.table import Floats
 
 _OPENING = 0.4  # of the budget, spread evenly
-_ROUNDS, _MOST_ROUNDS = 5, 10
+_ROUNDS, _MOST_ROUNDS = 4, 10
 _MOST_CANDIDATES = 1200
 _HIDDEN = 1.0  # fine detail that the map may have missed, as a share of its usual variance
 _OPEN_MINDED = 5.0  # a temperature at which the rival maps get probes that tell them apart

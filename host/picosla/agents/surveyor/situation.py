@@ -89,7 +89,7 @@ class Situation:
             else:
                 slopes, own = self.validation.slopes(residuals).astype(np.float32), residuals[among] / spread[:, None]
                 pull = rows @ slopes - near.T @ (past @ slopes)
-                merits = 2 * (pull * own).sum(axis=1) - CURVATURE * (slopes != 0).mean() * reach * (own**2).sum(axis=1)
+                merits = 2 * (pull * own).sum(axis=1) - (slopes != 0).mean() * reach * (own**2).sum(axis=1)
             best = int(np.where(barred, -np.inf, merits).argmax())
             update = (rows[best] - near[:, best] @ past) / np.float32(np.sqrt(spread[best]))
             if merit == "gain":
@@ -102,9 +102,6 @@ class Situation:
             updates[step], local[step], barred[best] = update, update[among], not self.repeatable
             picks.append(among[best])
         return np.array(picks)
-
-
-CURVATURE = 1.0
 
 
 def posterior_factor(known: Floats, precision: Floats, features: Floats) -> tuple[Floats, Floats]:

@@ -122,7 +122,7 @@ def survey(
         "rms_uncertainty": float(np.sqrt(np.mean(deviation[allowed] ** 2))),
         "wins": dict(team.wins),
     }
-    mapped = Table(mean, settings.grid, settings.table and settings.table.axes, name)
+    mapped = Table(mean, settings.grid, settings.table.axes if settings.table else None, name)
     result = Survey(mapped, deviation, allowed, actions, penalties, summary)
     if output:
         save_table(mapped, output, force=True, extra_columns={"uncertainty": deviation, "probes": result.counts})

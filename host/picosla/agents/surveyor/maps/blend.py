@@ -41,15 +41,10 @@ class Blend:
         scores = [tally.judge(field.left_out, field.left_out_variance)[0].sum() for field in fields]
         cliffs = fit_cliffs(tally, self.plain, max(scores))
         scores += [cliff.score - _CLIFF_HANDICAP for cliff in cliffs]
-        self.scores = scores
         weights = softmax(np.array(scores) / temperature)
         weights[weights < _LEAST_WEIGHT] = 0
         models: list[Field | Cliff] = [*fields, *cliffs]
         self._members = [(w, model) for w, model in zip(weights / weights.sum(), models, strict=True) if w]
-
-    @property
-    def has_cliff(self) -> bool:
-        return bool(sum(weight for weight, model in self._members if isinstance(model, Cliff)) > 0.5)
 
     def at(self, actions: Indices) -> Belief:
         beliefs = [(weight, self._member_at(model, actions)) for weight, model in self._members]

@@ -17,6 +17,7 @@ _LEAST_GAIN = 10.0  # χ² of the best step, below which no cliff is sought
 _STEEPNESS = 5.0  # the gate's usual rise in log-odds from one cell to the next
 _BENDS = ((0.01, 0.4), (0.25, 0.4), (0.2, 0.15))  # its curved part's size and length: straight, bent, winding
 _GATE_WAVES = 80
+_MOST_DOUBT = 10.0**2  # Laplace's method overstates it far from the edge, where the probes bound the gate one way only
 _MOST_SEARCHED = 2048
 
 
@@ -31,7 +32,7 @@ class Gate:
     def log_odds(self, actions: Indices) -> Floats:
         """Of being on side 1, moderated by the doubt about the gate."""
         columns = self.waves.at(actions)
-        return columns @ self.weights / np.sqrt(1 + np.pi / 8 * squares(columns @ self.root))
+        return columns @ self.weights / np.sqrt(1 + np.pi / 8 * np.minimum(squares(columns @ self.root), _MOST_DOUBT))
 
 
 @dataclass(frozen=True)
@@ -49,20 +50,16 @@ class Cliff:
 
 def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float) -> list[Cliff]:
     """By expectation and maximisation from the likeliest steps. Empty if the probes show no sign of one."""
-    starts = [_refit(tally, shares, (smoother(plain),), ()) for shares in _likeliest_steps(tally, plain)]
+    starts = [_refit(tally, shares, (smoother(plain),), passes=2) for shares in _likeliest_steps(tally, plain)]
     if not starts:
         return []
     step = max(starts, key=lambda cliff: cliff.score)
-    step = _refit(tally, _shares(tally, step), step.fields, (step.gate,))
-    split = _refit(tally, _shares(tally, step), step.fields * 2, (step.gate,))
+    step = _refit(tally, _shares(tally, step), step.fields)
+    split = _refit(tally, _shares(tally, step), step.fields * 2)
     cliffs = [step, split]
     for _ in range(2):
         best = max(score_to_beat, *(cliff.score for cliff in cliffs))
-        cliffs = [
-            _refit(tally, _shares(tally, cliff), cliff.fields, (cliff.gate,))
-            for cliff in cliffs
-            if cliff.score > best - 12
-        ]
+        cliffs = [_refit(tally, _shares(tally, cliff), cliff.fields) for cliff in cliffs if cliff.score > best - 12]
         if not cliffs:
             break
     return cliffs
@@ -77,11 +74,10 @@ def _likeliest_steps(tally: Tally, plain: Field) -> list[Floats]:
     offsets = points - np.array(list(itertools.product(np.linspace(-0.5, 0.5, 11 - 2 * axes), repeat=axes)))[:, None]
     families = [normals @ points.T, (offsets**2).sum(axis=2), np.abs(offsets).max(axis=2)]
     families.append(plain.predict(tally.actions).mean[None])
-    plain = fit_field(tally, start=smoother(plain), passes=1, tune=False)
-    fitted = plain.predict(tally.actions).mean
-
-    precision = (1 / (tally.noise(fitted) / tally.counts + plain.nugget))[rows]
-    explained = plain.predict(tally.actions[rows]).factor * precision[:, None]
+    start = smoother(plain)
+    fitted, factor = fit_field(tally, start=start, passes=1, tune=False).predict(tally.actions)
+    precision = (1 / (tally.noise(start.left_out) / tally.counts + start.nugget))[rows]  # as in that fit
+    explained = factor[rows] * precision[:, None]
     terms = np.column_stack([precision, precision * (tally.means - fitted)[rows], explained])
 
     def best_cut(height: Floats) -> tuple[float, Floats]:
@@ -93,8 +89,8 @@ def _likeliest_steps(tally: Tally, plain: Field) -> list[Floats]:
         return gains.max(), np.where(height >= ranked[cuts[gains.argmax()]], 0.95, 0.05)
 
     best = [max(map(best_cut, heights), key=lambda found: found[0]) for heights in families]
-    least = max(_LEAST_GAIN, max(gain for gain, _ in best[:-1]) * 0.7)
-    return [shares for gain, shares in best if gain > least]
+    least = max(gain for gain, _ in best) / 3
+    return [shares for gain, shares in best if gain > least] if 3 * least > _LEAST_GAIN else []
 
 
 def _shares(tally: Tally, cliff: Cliff) -> Floats:
@@ -102,11 +98,11 @@ def _shares(tally: Tally, cliff: Cliff) -> Floats:
     return expit(cliff.gate.log_odds(tally.actions))
 
 
-def _refit(tally: Tally, shares: Floats, starts: tuple[Field, ...], gates: tuple[Gate, ...]) -> Cliff:
+def _refit(tally: Tally, shares: Floats, starts: tuple[Field, ...], passes: int = 1) -> Cliff:
     sides, sureness = (shares > 0.5).astype(float), np.abs(2 * shares - 1)
     fields: tuple[Field, ...]
     if len(starts) == 1:
-        field = fit_field(tally, start=starts[0], shares=sureness, sides=sides, passes=1 if gates else 2)
+        field = fit_field(tally, start=starts[0], shares=sureness, sides=sides, passes=passes)
         fields = (field,)
         left_out = [(field.left_out + (side - sides) * field.weights[-1], field.left_out_variance) for side in (0, 1)]
     else:

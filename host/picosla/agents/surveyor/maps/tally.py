@@ -1,5 +1,6 @@
 """The probes summed by action, and how likely they are under a prediction."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,7 @@ class Tally:
             spread = variance + self.reading_noise / self.counts
             usual = -((self.means - mean) ** 2 / spread + np.log(2 * np.pi * spread)) / 2
             exceptional = np.zeros(len(mean))
-        exceptional = exceptional - np.log(max(np.prod(self.grid), 100))
+        exceptional = exceptional - np.log(max(math.prod(self.grid), 100))
         return np.logaddexp(usual, exceptional), expit(exceptional - usual)
 
 

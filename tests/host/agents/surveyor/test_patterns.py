@@ -1,0 +1,109 @@
+import json
+import random
+import time
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from sklearn.datasets import make_moons
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVC
+
+from picosla.agents.surveyor import METHODS, methods, select_patterns
+from picosla.agents.surveyor.situation import Situation
+from picosla.cli import main
+from picosla.errors import InputError
+
+X, Y = make_moons(200, noise=0.15, random_state=0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_gives_different_rows_for_classes_and_for_numbers(method):
+    for y in (np.array(["in", "out"])[Y], X[:, 0] ** 2):
+        rows = select_patterns(X[:40], y[:40], budget=39, method=method, seed=0)
+        assert len(rows) == len(set(rows) & set(range(40))) == 39
+
+
+def test_the_team_beats_chance():
+    def accuracy(method, seed):
+        rows = select_patterns(X, Y, budget=14, method=method, seed=seed)
+        return SVC(C=100).fit(X[rows], Y[rows]).score(X, Y)
+
+    team, chance = (np.mean([accuracy(method, seed) for seed in range(4)]) for method in ("blackboard", "random"))
+    assert team > max(chance, 0.94)
+
+
+def test_the_order_of_posting_changes_nothing(monkeypatch):
+    expected = select_patterns(X, Y, budget=14, seed=3)
+    for name, agent in list(methods.AGENTS.items()):
+        monkeypatch.setitem(methods.AGENTS, name, lambda *a, agent=agent: time.sleep(random.random() / 50) or agent(*a))
+    assert np.array_equal(select_patterns(X, Y, budget=14, seed=3), expected)
+
+
+def test_boundary_pairs_lie_at_the_boundary():
+    x = np.linspace(-1, 1, 200)
+    rows = select_patterns(x[:, None], x > 0.3, budget=10, method="boundary", seed=0)
+    assert np.median(np.abs(x[rows[2:]] - 0.3)) < 0.1
+
+
+def test_greedy_picks_and_scores_agree_with_exact_conditioning():
+    rng = np.random.default_rng(0)
+    factor = rng.normal(size=(12, 5))
+    covariance, noise = factor @ factor.T, rng.uniform(0.5, 2, 12)
+    situation = Situation(np.arange(12), 6, None, None, None, 0, covariance.astype(np.float32), noise, None)
+
+    def exact(picks):
+        precision = np.eye(5) + (factor[picks].T / noise[picks]) @ factor[picks]
+        return np.trace(factor @ np.linalg.inv(precision) @ factor.T) / 12
+
+    best = []
+    for _ in range(6):
+        best.append(min(range(12), key=lambda pick: exact([*best, pick])))
+    assert situation.one_by_one("gain").tolist() == best
+    assert situation.error_after(np.array(best)) == pytest.approx(exact(best), rel=1e-3)
+
+
+@pytest.mark.parametrize(("estimator", "y"), [(LogisticRegression(), Y), (SVC(), Y), (Ridge(), X[:, 1])])
+def test_the_users_estimator_is_consulted_and_left_unfitted(estimator, y):
+    rows = select_patterns(X, y, budget=10, seed=0, estimator=estimator)
+    assert len(set(rows)) == 10
+    assert not np.array_equal(rows, select_patterns(X, y, budget=10, seed=0))
+    assert not hasattr(estimator, "n_features_in_")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"budget": 0}, {"budget": 201}, {"method": "x"}, {"seed": -1}, {"y": Y[1:]}, {"X": X * np.nan}, {"y": Y * np.nan}],
+)
+def test_bad_arguments(change):
+    with pytest.raises(InputError):
+        select_patterns(**{"X": X, "y": Y, "budget": 5} | change)
+
+
+def select(folder, content, *options):
+    (folder / "data.csv").write_bytes(content)
+    arguments = [str(folder / "data.csv"), "--target", "kind", "--seed", "0", "-o", str(folder / "subset.csv")]
+    return CliRunner().invoke(main, ["select", *arguments, "--force", "--json", *options])
+
+
+def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
+    rows = [
+        f"{n:03},{a:.2f},{b:.4f},caf\xe9 {n},{'+-'[kind]}ve" for n, ((a, b), kind) in enumerate(zip(X, Y, strict=True))
+    ]
+    clean = select(tmp_path, "\n".join(["id,a,b,note,kind", *rows]).encode(), "--budget", "12")
+    rows = [row.replace(",", ";").replace(".", ",").encode("cp1252") for row in rows]
+    other = select(tmp_path, b"\r\n".join([b"Title", b"", b"ID;A;B;Note;Kind", *rows]), "--budget", "12")
+    chosen = json.loads(clean.stdout)["rows"]
+    assert json.loads(other.stdout)["rows"] == chosen
+    assert (tmp_path / "subset.csv").read_bytes().splitlines() == [b"ID;A;B;Note;Kind", *(rows[n] for n in chosen)]
+
+
+def test_a_formula_stays_text(tmp_path):
+    select(tmp_path, b'a,note,kind\n-1,=1+1,x\n+2,"two\nlines",y\n3,@SUM(A1),x\n', "--budget", "3")
+    assert (tmp_path / "subset.csv").read_text() == "a,note,kind\n-1,'=1+1,x\n+2,\"two\nlines\",y\n3,'@SUM(A1),x\n"
+
+
+def test_a_bad_cell_is_named(tmp_path):
+    result = select(tmp_path, b"a,kind\n1,x\n2,\n3,y\n", "--budget", "2")
+    assert result.exit_code == 1
+    assert "line 3: kind is missing" in result.stderr
