@@ -89,6 +89,8 @@ class Planner:
         self._recent: list[tuple[float, ...]] = []
         self._masks: dict[State, Bools] = {}
         self._model: Model | None = None
+        self._hopes: Floats | None = None  # the worth of the states at the horizon, with the bonus for exploring
+        self._plan: tuple[Floats, Floats] | None = None  # of the states a step on, and of the actions now, without it
 
     @property
     def theories(self) -> dict[str, Theory]:
@@ -255,8 +257,7 @@ class Planner:
         self._span = float(np.ptp(seen.utilities)) or max(1.0, 2 * abs(seen.utilities[0]))
         self._bonus: Floats = self._novelty(self._model.tries)
         self._new_tries: dict[State, Floats] = {}
-        self._hopes: Floats | None = None
-        self._plan: tuple[Floats, Floats] | None = None
+        self._hopes = self._plan = None
 
     def _revise_goals(self, seen: Experience) -> None:
         if seen.ended.any():

@@ -74,6 +74,7 @@ class Goal:
             keep=2,
             most_rules=_MOST_RULES,
             effort=_EFFORT,
+            restart=False,
         )
 
     def chances(self, cases: Mapping[str, Ints]) -> Floats:

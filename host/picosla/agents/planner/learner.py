@@ -37,6 +37,8 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     and `effort` the work of one `fit`, very roughly in ms; one `partial_fit` may use a twentieth of it.
     """
 
+    classes_: NDArray[Any]
+    _names: list[str]
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "encoding": [StrOptions(set(ENCODINGS))],
         "max_rules": [Interval(numbers.Integral, 1, MOST_RULES, closed="both")],

@@ -6,6 +6,7 @@ Features that are not goals are expected to be as they usually are.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -157,7 +158,7 @@ class Model:
         return utilities, endings, sparse.csr_array((weights / np.bincount(rows, weights)[rows], (rows, columns)))
 
 
-def _wisest_trust(loss: Callable[[float], float]) -> float:
+def _wisest_trust(loss: Callable[[float], Any]) -> float:
     return min(_TRUSTS.tolist(), key=loss)
 
 

@@ -23,7 +23,7 @@ _PURSUIT = 0.3  # the chance in each step that a pursuer comes closer
 _WALLS = 0.08  # of the squares
 
 
-class RalphWorld(gymnasium.Env[NDArray[np.int64], int]):
+class RalphWorld(gymnasium.Env[NDArray[np.int64], Any]):
     """Each episode has a new map. Eaten food, and a pursuer that has bitten, reappear somewhere else."""
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012

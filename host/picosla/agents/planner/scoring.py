@@ -106,7 +106,7 @@ def _by_terms(language: Language, context: Context) -> float:
 # The nats that describe one rule, at four levels of detail.
 ENCODINGS: dict[str, Callable[[Language, Context], float]] = {
     "uniform": lambda language, context: 0.0,
-    "rules": lambda language, context: 2 * _per_condition(language),
+    "rules": lambda language, context: sum(math.log(2 * each.slots) for each in language.attributes),
     "features": lambda language, context: (1 + len(language.features(context))) * _per_condition(language),
     "terms": _by_terms,
 }

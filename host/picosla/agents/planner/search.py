@@ -1,10 +1,10 @@
-"""The search among theories by splitting and merging rules. It keeps the best few, and stops when its effort is spent."""
+"""The search among theories by splitting and merging rules. It keeps the best few, within a bounded effort."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import combinations, islice
+from itertools import combinations, cycle, islice
 
 import numpy as np
 from scipy.special import softmax
@@ -21,6 +21,7 @@ _FINAL_SPREADS = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 40.0)
 _CHECKING_EFFORT = 20_000
 _NARROW, _WIDE = 4, 64  # contexts followed at each level of specialising
 _RIVALS, _FOLLOWERS, _MOST_REWRITES = 3, 12, 40
+_MOST_RESTARTS = 6
 _LEAST_GAIN = 0.1  # nats
 
 
@@ -44,15 +45,19 @@ def best_theories(
     encoding: str = "terms",
     keep: int = 3,
     most_rules: int = 100,
-    effort: float = 20_000,
+    effort: float,
+    restart: bool = True,
 ) -> list[Theory]:
     """The best few theories, best first, starting from earlier ones. A unit of effort is very roughly 1 ms."""
     examples, groups = group_rows([*slots, outcomes], len(outcomes))
-    cases = Cases(language, slots[:, examples], outcomes[examples], np.bincount(groups, counts), len(outcome.values))
+    counts = np.bincount(groups, counts).astype(np.float64)
+    cases = Cases(language, slots[:, examples], outcomes[examples], counts, len(outcome.values))
     search = _Search(cases, encoding, keep, most_rules, effort)
     for theory in earlier:
         search.resume(theory)
-    search.run()
+    search.climb()
+    if restart:
+        search.restart()
     return [search.finish(candidate, outcome, polish=candidate is search.best[0]) for candidate in search.best]
 
 
@@ -74,7 +79,25 @@ class _Search:
             self.tried.add(frozenset(contexts))
             self._offer(self._pruned(self._fitted(tuple(contexts), self._cells(contexts), {})))
 
-    def run(self) -> None:
+    def restart(self) -> None:
+        """Knock out the rules that test one feature, and climb again, in case the first way up was wrong."""
+        failures = 0.0
+        for feature in cycle(range(len(self.language.fields))):
+            leader, field = self.best[0], self.language.fields[feature]
+            rest = tuple(context for context in leader.contexts if not context & field)
+            if self.effort <= 0 or failures >= min(_MOST_RESTARTS, len(self.language.fields)):
+                return
+            if len(leader.contexts) - len(rest) < 2 or self._ambiguity(rest) is not None:
+                failures += _MOST_RESTARTS / len(self.language.fields) / 2
+                continue
+            kept, self.best = self.best, [self._fitted(rest, self._cells(rest), {})]
+            self.climb()
+            kept, self.best = self.best, kept
+            for candidate in kept:
+                self._offer(candidate)
+            failures += 1
+
+    def climb(self) -> None:
         """Expand the best theory until it stops improving, then the next best, which may overtake it."""
         while self.effort > 0 and self.cases.outcome_count > 1:
             waiting = (each for each in self.best if each.looks < (2 if each is self.best[0] else 1))

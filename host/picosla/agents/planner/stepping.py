@@ -52,6 +52,8 @@ class History:
 
 
 class Stepper:
+    _over: bool
+
     def __init__(self, env: gymnasium.Env[Any, Any], goal: str, seed: int) -> None:
         """`goal` is a formula of `reward`, the features, and the numbers in `info`."""
         space, inner = env.action_space, env.unwrapped
@@ -86,7 +88,7 @@ class Stepper:
         observation, reward, terminated, truncated, info = self._env.step(self.first_action + action)
         self._now = self.read(observation, info)
         try:
-            utility = float(self._formula(self._variables(reward, info)) if self._formula else np.sum(reward))
+            utility = float(self._formula(self._variables(reward, info)) if self._formula else np.asarray(reward).sum())
         except NameNotDefined as error:
             raise InputError(f"the goal uses {error.name}, which a step did not return") from None
         if not math.isfinite(utility):

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import picosla
+from picosla.agents.planner import RalphWorld, Theory
+from picosla.cli import main
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def invoke(line):
+    return CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+
+def result(line):
+    return json.loads(invoke(line + " --json").stdout)
+
+
+def write_log(path, *, untidy=False):
+    chance = np.random.default_rng(0)
+    lines = ["time,mode,heat,fan,loss"]
+    for row in range(800):
+        mode, heat, fan = chance.choice(["eco", "full"]), chance.integers(200, 900) / 10, chance.integers(3)
+        loss = chance.uniform(0, 1) + 5 * (mode == "full" and heat >= 55)
+        lines.append(f"t{row},{mode.upper() if untidy and row % 9 == 0 else mode},{heat},{fan},{loss:.4f}")
+    text = "\n".join(lines)
+    path.write_text("Oven 2\n\n" + text.replace(",", ";").replace(".", ",") if untidy else text)
+
+
+def test_rules_of_a_csv_however_it_was_saved(tmp_path):
+    write_log(tmp_path / "clean.csv")
+    write_log(tmp_path / "untidy.csv", untidy=True)
+    found = result("rules clean.csv --predict LOSS -o theory.json")
+    assert (set(found["inputs_that_matter"]), found["other_inputs"]) == ({"mode", "heat"}, ["fan"])
+    assert list(found["rules"][1]["conditions"].values()) == ["mode is full", "heat ≥ 55"]
+    assert result("rules untidy.csv --predict loss")["rules"] == found["rules"]
+    assert found["rules"][1]["sentence"] in invoke("rules clean.csv --predict loss").stdout
+    assert list(Theory.load("theory.json").predict({"mode": "full", "heat": 70}).values())[-1] > 0.8
+
+
+def test_rules_about_the_next_row(tmp_path):
+    (tmp_path / "log.csv").write_text("lamp\n" + "red\ngreen\namber\n" * 50)
+    text = invoke("rules log.csv --predict lamp --next -o theory.json").stdout
+    assert "3 rules from 149 rows" in text
+    assert Theory.load("theory.json").predict({"lamp": "red"})["green"] > 0.95
+
+
+def test_rules_of_a_run_find_the_good_action():
+    picosla.run(np.where(np.arange(8) == 5, 0.2, 0.9), port="emulator", iterations=1500, seed=1, output="run.sla")
+    found = result("rules run.sla --predict penalty -o theory.json")
+    assert (found["target"], next(iter(found["inputs_that_matter"]))) == ("emulator", "action")
+    assert Theory.load("theory.json").predict({"action": 5, "last_action": 5, "last_penalty": 0})[1] == pytest.approx(0.2, abs=0.04)
+
+
+def test_plan_learns_saves_draws_and_loads(tmp_path):
+    world = "plan frozenlake --option is_slippery=False --episodes 3"
+    found = result(f"{world} --steps 800 -o lake.json")
+    assert (found["mean_return"], found["curve"][-1]["step"]) == (1, 800)
+    assert [goal["name"] for goal in found["goals"]] == ["utility", "ended", "state"]
+    assert (tmp_path / "lake.png").read_bytes().startswith(b"\x89PNG")
+    assert "a mean return of 1 over 3 episodes" in invoke(f"{world} --steps 0 --load lake.json").stdout
+
+
+def test_plan_on_a_board_maximises_the_goal_named():
+    found = result("plan heater --goal=-output --steps 200 --episodes 1")
+    assert (found["target"], found["mean_return"]) == ("emulator", 0)
+
+
+def test_what_was_learned_survives_ctrl_c(tmp_path, monkeypatch):
+    step, fuse = RalphWorld.step, iter(range(50))
+
+    def interrupted(world, action):
+        if next(fuse, None) is None:
+            raise KeyboardInterrupt
+        return step(world, action)
+
+    monkeypatch.setattr(RalphWorld, "step", interrupted)
+    assert invoke("plan ralph -o ralph.json").exit_code != 0
+    assert sum(json.loads((tmp_path / "ralph.json").read_text())["memory"]["counts"]) == 50
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("rules log.csv --predict colour", "no column 'colour'"),
+        ("rules log.csv --predict loss --inputs loss", "no column left"),
+        ("rules log.csv --predict time", "different texts"),
+        ("rules log.csv --predict loss --bins 1", "--bins must be"),
+        ("rules absent.csv --predict loss", "absent.csv"),
+        ("plan CartPole-v1", "not discrete"),
+        ("plan ralph --goal lunch", "it has only"),
+        ("plan ralph --depth 0", "depth must be"),
+        ("plan ralph --uniformity utility:smell=0.9", "names 'smell'"),
+        ("plan ralph --uniformity 0.9", "write --uniformity"),
+        ("plan ralph --load log.csv", "not a whole saved planner"),
+    ],
+)
+def test_mistakes(line, message, tmp_path):
+    write_log(tmp_path / "log.csv")
+    outcome = invoke(line)
+    assert outcome.exit_code == 1
+    assert message in outcome.stderr
