@@ -1,9 +1,11 @@
+import itertools
 import json
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from picosla.agents.arbiter import BunnyWorld
 from picosla.agents.arbiter.description import EXAMPLES, open_agent
 from picosla.cli import main
 
@@ -119,3 +121,18 @@ def test_a_mistake_names_its_key_and_writes_nothing(old, new, message):
     assert result.exit_code == 1
     assert message in result.stderr
     assert [path.name for path in Path().iterdir()] == ["agent.toml"]
+
+
+def test_what_was_learned_survives_ctrl_c(monkeypatch):
+    calls, step = itertools.count(), BunnyWorld.step
+
+    def interrupted(world, action):
+        if next(calls) == 2000:
+            raise KeyboardInterrupt
+        return step(world, action)
+
+    monkeypatch.setattr(BunnyWorld, "step", interrupted)
+    assert arbitrate(BUNNY, "--steps", "5000", "-o", "a.npz").exit_code == 1
+    with open_agent("agent.toml") as described:
+        described.agent.restore("a.npz")
+    assert 1800 < described.agent.steps < 2000

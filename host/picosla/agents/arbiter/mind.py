@@ -43,7 +43,7 @@ class Mind:
         self.modules, self._chosen_discount = modules, discount
         self.memory = memory = new_memory(len(modules), actions, seed)
         self.episodic = False
-        self.indexes = [StateIndex(None) for _ in modules]
+        self.indexes = [StateIndex() for _ in modules]
         self._used = 1
         self._row_bytes = sum(getattr(memory, name).nbytes for name in TABLES)
         self._rows = memory.rows[NOW].reshape(-1).data  # a memoryview is set faster than an array
@@ -165,17 +165,16 @@ class Mind:
         """The slow path of `see`. True if it took a new row."""
         index, used = self.indexes[at], self._used
         if learning and (tiles := index.needed_tiles()):
-            _log.info("%s has a continuous state, so it now uses %s", self.modules[at].name, tiles)
-            self._use_tiles(at, tiles)
+            _log.info("%s has a continuous state, so it starts again with %s", self.modules[at].name, tiles)
+            self._use_tiles(at, tiles, guessed=True)
             self.start_episode()  # the last step's rows are of the old kind
         keys = index.tiles.covering(state) if index.tiles else [hashable(state)]
         for slot, key in enumerate(keys, at * MOST_TILINGS):
             self._rows[slot] = index.row(key, self._allot if learning else None)
         return self._used > used
 
-    def _use_tiles(self, at: int, tiles: Tiles | None) -> None:
-        index = self.indexes[at]
-        index.tiles, index.rows, index.stored = tiles, {}, {}
+    def _use_tiles(self, at: int, tiles: Tiles | None, *, guessed: bool = False) -> None:
+        self.indexes[at].restart(tiles, guessed=guessed)
         self.memory.goals["tilings"][at] = tiles.tilings if tiles else 1
 
     def _allot(self) -> int:

@@ -13,6 +13,7 @@ from picosla.errors import InputError
 
 # A module with this many states, of which a part takes this many values with fractions, is continuous.
 _SAMPLE, _FRACTIONS = 512, 256
+_OUTGROWN = 2.5
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,12 @@ class Tiles:
 class StateIndex:
     """One module's rows. A state from a file is known by its text until it is met again."""
 
-    def __init__(self, tiles: Tiles | None) -> None:
-        self.tiles = tiles
+    def __init__(self) -> None:
+        self.restart(None)
+
+    def restart(self, tiles: Tiles | None, *, guessed: bool = False) -> None:
+        """Forget every state. Tiles that are `guessed` may be fitted again."""
+        self.tiles, self.guessed, self._next_look = tiles, guessed, _SAMPLE
         self.rows: dict[Hashable, int] = {}
         self.stored: dict[str, int] = {}
 
@@ -73,10 +78,17 @@ class StateIndex:
         return self.stored | {spell(key): row for key, row in self.rows.items()}
 
     def needed_tiles(self) -> Tiles | None:
-        """Tiles that fit the states met so far, if those have turned out to be continuous."""
+        """Tiles that fit the states met so far, if those are continuous or have far outgrown the last fit."""
         count = len(self.rows)
-        if self.tiles or count < _SAMPLE or count & (count - 1):  # look again at each doubling
+        if (self.tiles and not self.guessed) or self.stored or count < self._next_look:
             return None
+        self._next_look = 2 * count
+        if self.tiles:
+            met = np.array(list(self.rows))
+            spans = np.ptp(met[met[:, 0] == 0, 1:], axis=0)  # in tiles of the first tiling
+            widths = np.array(self.tiles.width)
+            growth = np.where(widths == 1, 1, np.maximum(1, spans / _across(np.count_nonzero(widths != 1))))
+            return Tiles((widths * growth).tolist()) if growth.max() > _OUTGROWN else None
         try:
             parts = np.array([_flat(key) for key in self.rows], dtype=float).T
         except (TypeError, ValueError):
@@ -84,7 +96,7 @@ class StateIndex:
         fractions = [len(np.unique(part[part != np.floor(part)])) for part in parts]
         if max(fractions) < _FRACTIONS or not np.isfinite(parts).all():
             return None
-        across = max(2, 8 // math.isqrt(np.count_nonzero(fractions)))
+        across = _across(np.count_nonzero(fractions))
         return Tiles([np.ptp(part) / across or 1 if some else 1 for part, some in zip(parts, fractions, strict=True)])
 
 
@@ -116,6 +128,11 @@ def spell(key: Any) -> str:
     if repr(key) == object.__repr__(key):
         raise InputError(f"a state of type {type(key).__name__} cannot be stored; use numbers, text and tuples")
     return repr(key)
+
+
+def _across(parts: Any) -> int:
+    """How many tiles span each of that many continuous parts."""
+    return max(2, 8 // math.isqrt(max(1, parts)))
 
 
 def _flat(key: Any) -> list[Any]:

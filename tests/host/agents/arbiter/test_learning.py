@@ -225,3 +225,14 @@ def test_rewards_may_span_many_orders_of_magnitude():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(InputError, match=message):
         mistake()
+
+
+def test_guessed_tiles_widen_when_the_states_outgrow_them():
+    env = Dial()
+    span = [0.01]
+    agent = Agent([Module("dial", lambda obs: obs * span[0], lambda obs, info: info["reward"])], discount=0.5)
+    agent.learn(env, 1000)
+    span[0] = 1
+    agent.learn(env, 6000)
+    assert agent.evaluate(env, 1000, seed=1).score > 0.95
+    assert agent.states["dial"] < 100
