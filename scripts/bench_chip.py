@@ -3,7 +3,6 @@
 Times are the chip's own. Usage: python scripts/bench_chip.py [--scheme S ...] [--actions N ...]
 """
 
-import dataclasses
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -43,31 +42,17 @@ def plain(table, iterations):
 """
 
 
-def _run(settings: Settings, image: Path, **changes: Any) -> dict[str, Any]:
-    settings = dataclasses.replace(settings, **changes)
+def _run(settings: Settings, image: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         chip = Chip(image, board_files(), simulated_wiring(settings))
         return run_to_log(settings, Path(folder, "run.sla"), port=chip)
-
-
-def _capacity(settings: Settings, image: Path, iterations: int) -> float:
-    """Iterations a second under a clock that it cannot keep up with.
-
-    The difference between two lengths of run, so that the head start of a table run does not count.
-    """
-    period = settings.period * 3 // 4
-    short, long = (
-        length + _run(settings, image, period=period, settle=5, iterations=length)["missed_ticks"]
-        for length in (iterations, 2 * iterations)
-    )
-    return float(iterations / (long - short) * STEP_HZ / period)
 
 
 @click.command()
 @click.option("--scheme", "schemes", multiple=True, default=["lrp"])
 @click.option("--actions", "sizes", type=int, multiple=True, default=[128], help="Powers of two.")
 @click.option("--plant", "plants", multiple=True, default=["table", "gpio", "adc"])
-@click.option("--seconds", default=1.0, help="Of chip time, at the top rate.")
+@click.option("--seconds", default=1.0, help="Of chip time. A table run starts 62 ms ahead, so longer is surer.")
 @click.option("--image", type=click.Path(path_type=Path))
 def main(schemes: list[str], sizes: list[int], plants: list[str], seconds: float, image: Path | None) -> None:
     image = find_image(image)
@@ -81,16 +66,16 @@ def main(schemes: list[str], sizes: list[int], plants: list[str], seconds: float
             table = neville(grid=(actions // rows, rows)).table
             for plant in plants:
                 where: Any = {"table": table} if plant == "table" else {"plant": plant, "simulate": table, "settle": 3}
-                options: Any = {"scheme": scheme, "seed": 0, **where}
+                options: Any = {"scheme": scheme, "seed": 0, "switch_every": 2000, **where}
                 slow = resolve(rate=100, **options)
                 top = STEP_HZ / timing.shortest_period(slow, 30 if plant != "table" else 5)
                 settings = resolve(rate=top, iterations=round(top * seconds), **options)
                 summary = _run(settings, image)
-                line = f"{scheme:9}{actions:6} {plant:6} top rate {top:7,.0f} Hz for {seconds:g} s: "
-                line += f"{summary['missed_ticks']} missed, {summary['lost_records']} lost"
-                if plant == "table":
-                    line += f"; overdriven, {_capacity(settings, image, round(top / 4)):,.0f} iterations/s"
-                print(line, flush=True)
+                print(
+                    f"{scheme:9}{actions:6} {plant:6} top rate {top:7,.0f} Hz for {seconds:g} s: "
+                    f"{summary['missed_ticks']} missed, {summary['lost_records']} lost",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
