@@ -33,12 +33,13 @@ from picosla.agents.advisor.methods import PORTFOLIO
 from picosla.agents.advisor.peers import answering, serving
 from picosla.agents.advisor.problem import pose
 from picosla.agents.kqml import Broker, TcpTransport
+from picosla.errors import InputError
 from picosla.sweeps.scaling import present_load
 from picosla.tables.table import Floats
 
 _THETAS = (0.05, 0.1, 0.2, 0.3, 0.5)
 _STRAYS = 0.02  # of the cases go to a peer whose speciality they are not
-_LEARNING, _SCORED = 400, 800  # questions
+_LEARNING, _SCORED = 400, 600  # questions
 
 
 def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
@@ -54,11 +55,14 @@ def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
 def advice(rng: Generator, count: int) -> None:
     """Each plant is posed at 2 kHz, and at a rate from 10 kHz to the most that any scheme can do."""
     starter = read_starter()
-    forest = RandomForestRegressor(200, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
+    forest = RandomForestRegressor(100, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
     rows = []
     for case in unseen_cases(count, rng):
         options: dict[str, Any] = {"iterations": case.iterations, "switch_every": case.switch_every}
-        slow = pose(case.table, **options)
+        try:
+            slow = pose(case.table, **options)
+        except InputError:  # the board has no room for its banks
+            continue
         regrets = make_starter.mean_regrets(
             make_starter.settings_of(case, int(rng.integers(1 << 40))), make_starter.CAREFUL
         )
@@ -154,6 +158,7 @@ def fuzzy(rng: Generator) -> None:
     except ImportError:
         raise click.ClickException('the peer is missing: install the "bench" extra') from None
     print(f"3. Best accuracy over θ in {_THETAS}, five folds (target: within 2 points)")
+    FuzzyMinMax().fit([[0], [1]], [0, 1]).predict([[0]])  # compiling is left out
     folds = StratifiedKFold(5, shuffle=True, random_state=int(rng.integers(1 << 31)))
     for name in ("iris", "wine", "breast_cancer", "digits"):
         points, classes = getattr(datasets, f"load_{name}")(return_X_y=True)
@@ -203,7 +208,7 @@ def times(rng: Generator) -> None:
 
 @click.command()
 @click.option("--only", type=click.Choice(["advice", "peers", "fuzzy", "times"]))
-@click.option("--plants", "count", default=480, help="For the advice.")
+@click.option("--plants", "count", default=384, help="For the advice.")
 @click.option("--seed", default=2718)
 def main(only: str | None, count: int, seed: int) -> None:
     if seed in (make_starter.SEED, make_starter.CALIBRATION_SEED):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from picosla.tables.table import Floats
 
-NEIGHBOURS = 600
+NEIGHBOURS = 400
 _TRAINING_ROWS = 700
 _OUTCOMES = 120
 _SAME = 1e-6  # a distance

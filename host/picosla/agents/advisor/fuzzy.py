@@ -84,8 +84,8 @@ class FuzzyMinMax(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         low, high = (np.asarray(end, float) for end in (found if self.bounds is None else self.bounds))
         self.origin_, self.span_ = low, np.where(high > low, high - low, 1)
         self.classes_, self.multilabel_ = names, multilabel
-        self.cells_ = SHAPES[self.shape](
-            points.shape[1], len(names), theta=self.theta, gamma=self.gamma, overlap=self.overlap
+        self.cells_ = Cells(
+            points.shape[1], len(names), theta=self.theta, gamma=self.gamma, shape=self.shape, overlap=self.overlap
         )
 
     def _batches(self, X: ArrayLike) -> list[Floats]:

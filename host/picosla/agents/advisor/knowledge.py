@@ -1,6 +1,7 @@
 """The knowledge base: a table of features, method and cost. It is the shipped starter, and the user's own cases."""
 
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
@@ -139,6 +140,15 @@ class KnowledgeBase:
             raise KnowledgeError(
                 f"cannot use the knowledge base {self.path} ({error}); move it, or name another folder with --knowledge"
             ) from None
+
+
+@contextmanager
+def harmless() -> Iterator[None]:
+    """Around adding to the knowledge, when that is a side effect of something that has worked."""
+    try:
+        yield
+    except Exception as error:
+        logging.getLogger(__name__).warning("Not added to the advisor's knowledge: %s", error)
 
 
 def _pack(features: Floats) -> str:

@@ -6,29 +6,32 @@
 The question names the schemes that the asker's board can run. A peer with no similar case replies `sorry`.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from picosla.agents.advisor.cells import Boxes
-from picosla.agents.advisor.experience import Answer, Experience, read_starter
+from picosla.agents.advisor.experience import Answer, Experience
 from picosla.agents.advisor.features import FEATURES
-from picosla.agents.advisor.knowledge import KnowledgeBase
+from picosla.agents.advisor.knowledge import KnowledgeBase, harmless
 from picosla.agents.kqml import Directory, Handler, Message, MessageError, PeerError, Server, Transport, Word, number
 from picosla.errors import InputError
 from picosla.tables.table import Floats
 from picosla_fw.schemes import SCHEMES
 
+if TYPE_CHECKING:
+    from picosla.agents.advisor.routing import Router
+
 ONTOLOGY = "picosla-advice-1"
 DEFAULT_TIMEOUT_S = 3.0
 
 _OFFER = Message("ask-one", ontology=ONTOLOGY)
-_THETA, _GAMMA = 0.3, 4.0
-_FAMILIAR = 0.9  # the membership from which a problem is routed
 _AS_GOOD = 0.95  # of the best reasonableness
+_NO_BRACKETS = str.maketrans("", "", "[]")  # a name is a KQML word
 _LARGEST = 100.0  # of a feature or a cost, which are logs
 
 
@@ -69,9 +72,6 @@ def serving(
                 directory.unregister(name)
 
 
-_NO_BRACKETS = str.maketrans("", "", "[]")
-
-
 @dataclass
 class Consultation:
     answers: dict[str, Answer] = field(default_factory=dict)  # by the peer's name
@@ -103,26 +103,21 @@ class Peers:
         self._transport, self._broker, self._knowledge, self._timeout = transport, broker, knowledge, timeout
         self._listed = {address: address for address in addresses}
         self._network = " ".join([broker or "", *sorted(self._listed)])
-        self._addresses: dict[str, str] = {}  # of the peers that are classes of the boxes, in their order
-        self._boxes = Boxes(len(FEATURES), 0, theta=_THETA, gamma=_GAMMA)
-        self._span = np.ptp(read_starter().features, axis=0)
-        if knowledge and (exemplars := knowledge.exemplars(self._network)):
-            self._learn(exemplars)
 
     def consult(self, features: Floats, possible: Callable[[str], bool], *, flood: bool = False) -> Consultation:
-        """Ask those likely to know. If there are none, or they do not, ask all the rest and learn from that."""
+        """Ask those likely to know. If there are none, or none answers, ask all the rest and learn from that."""
         schemes = tuple(Word(scheme) for scheme in SCHEMES if possible(scheme))
         named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
         question = _OFFER.replace(content=(Word("advise"), schemes, named))
         heard = Consultation()
-        self._ask({} if flood else self._route(features), question, possible, heard)
-        if heard.accepted is not None:
+        likely = {} if flood else self._router.route(features)
+        self._ask(likely, question, possible, heard)
+        if heard.answers:
             heard.routed = True
             return heard
 
-        asked = {self._addresses[name] for name in (*heard.answers, *heard.silences)}
         everyone = self._everyone(heard)
-        self._ask({name: at for name, at in everyone.items() if at not in asked}, question, possible, heard)
+        self._ask({name: at for name, at in everyone.items() if at not in likely.values()}, question, possible, heard)
         if (accepted := heard.accepted) is not None:
             best = heard.answers[accepted]
             right = {
@@ -130,25 +125,21 @@ class Peers:
                 for name, answer in heard.answers.items()
                 if answer.method == best.method and answer.reasonableness >= _AS_GOOD * best.reasonableness
             }
-            self._learn([(features, right)])
+            self._router.learn([(features, right)])
             if self._knowledge:
-                self._knowledge.add_exemplar(self._network, features, right)
+                with harmless():
+                    self._knowledge.add_exemplar(self._network, features, right)
         return heard
 
-    def _route(self, features: Floats) -> dict[str, str]:
-        point = features[None] / self._span
-        if not self._boxes.count or self._boxes.memberships(point).max() < _FAMILIAR:
-            return {}
-        flags = self._boxes.classify(point)[0]
-        return {name: address for (name, address), flag in zip(self._addresses.items(), flags, strict=True) if flag}
+    @functools.cached_property
+    def _router(self) -> "Router":
+        """Made only when peers are needed, since it loads numba."""
+        from picosla.agents.advisor.routing import Router
 
-    def _learn(self, exemplars: Sequence[tuple[Floats, Mapping[str, str]]]) -> None:
-        before = len(self._addresses)
-        for _, peers in exemplars:
-            self._addresses.update(peers)
-        self._boxes.renumber(np.arange(before), len(self._addresses))
-        flags = np.array([[name in peers for name in self._addresses] for _, peers in exemplars])
-        self._boxes.learn(np.array([features for features, _ in exemplars]) / self._span, flags)
+        router = Router()
+        if self._knowledge and (exemplars := self._knowledge.exemplars(self._network)):
+            router.learn(exemplars)
+        return router
 
     def _everyone(self, heard: Consultation) -> dict[str, str]:
         if self._broker is None:

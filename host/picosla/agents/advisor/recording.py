@@ -1,9 +1,7 @@
 """How sweeps and runs become cases. Recording is a side effect of a command, and never fails it."""
 
 import dataclasses
-import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from picosla.agents.advisor.estimates import penalties_of
 from picosla.agents.advisor.features import Description, describe
-from picosla.agents.advisor.knowledge import KnowledgeBase, Measurement
+from picosla.agents.advisor.knowledge import KnowledgeBase, Measurement, harmless
 from picosla.agents.advisor.methods import method_of
 from picosla.board.frames import Frame
 from picosla.runs.log import ENDING, read_frames
@@ -28,11 +26,9 @@ _ESTIMATE_VARIANCE = 1.0  # when the plant is known only from that run
 _LOG_BYTES = 1 << 15  # a longer log is a case of its beginning, so that recording takes no time or memory to speak of
 _FLAT_HINTS = {EXCLUDED, 128}
 
-_log = logging.getLogger(__name__)
-
 
 def record_sweep(results: "Sequence[SweepResult]", knowledge: KnowledgeBase) -> None:
-    with _harmless():
+    with harmless():
         knowledge.add(measurements(results))
 
 
@@ -52,7 +48,7 @@ def measurements(results: "Sequence[SweepResult]") -> list[Measurement]:
 
 def record_run(path: Path, knowledge: KnowledgeBase) -> None:
     """A run that resumed or lost records says nothing of a method's regret from the start, and is left out."""
-    with _harmless():
+    with harmless():
         run = assemble(_beginning(path), str(path))
         if not len(run.actions) or run.gaps or run.summary["resumed"] or _has_prior(run.settings):
             return
@@ -82,11 +78,3 @@ def _beginning(path: Path) -> Iterator[Frame]:
         yield frame
         if taken >= _LOG_BYTES:
             return
-
-
-@contextmanager
-def _harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        _log.warning("Not added to the advisor's knowledge: %s", error)

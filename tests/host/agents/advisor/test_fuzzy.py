@@ -27,13 +27,13 @@ def test_membership_is_simpsons_formula():
 
 def test_overlapping_boxes_meet_halfway_on_the_axis_of_least_overlap():
     model = FuzzyMinMax(1).fit([[0.1, 0.1], [0.5, 0.6], [0.8, 0.9], [0.4, 0.2]], [0, 0, 1, 1])
-    assert model.cells_.vectors == pytest.approx(np.array([[[0.1, 0.1], [0.45, 0.2]], [[0.45, 0.6], [0.8, 0.9]]]))
+    assert model.cells_.vectors == pytest.approx(np.array([[[0.1, 0.1], [0.45, 0.6]], [[0.45, 0.2], [0.8, 0.9]]]))
 
 
 def test_the_best_box_that_can_expand_does():
     """The last point is nearest the first box, which is full."""
     model = FuzzyMinMax(0.3).fit([[0.0], [0.3], [0.6], [0.35]], [0] * 4)
-    assert model.cells_.vectors[..., 0].T.tolist() == [[0, 0.3], [0.35, 0.6]]
+    assert model.cells_.vectors[..., 0].tolist() == [[0, 0.3], [0.35, 0.6]]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
