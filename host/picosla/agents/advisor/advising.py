@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 ENOUGH_CONFIDENCE = 0.7
 MOST_TRIALS = 100_000
+_FROM_AN_ESTIMATE = 0.85  # about how often advice on a short log is as good as advice on the table
 _CHECKING_RUNS = 1000
 _TRIAL_SEED = 1 << 40  # away from the seeds that users pick, so that trials add to their sweeps
 
@@ -117,7 +118,7 @@ def _advice(
         ),
         f"The run has no end, so the regret is that of its first {ENDLESS_HORIZON:,} iterations.": not iterations,
         f"The plant is estimated from the log, which tried {problem.tried_actions or 0:,} of {settings.actions:,} "
-        "actions. The confidence takes that estimate as true.": problem.tried_actions is not None,
+        "actions. The confidence is lowered for that, and is only rough.": problem.tried_actions is not None,
         "The known cases have rewards and penalties. adaptive also uses the size of a reading, so it may do better "
         "than they say.": settings.plant in ("adc", "user"),
         f"No method is expected to keep the regret under {max_regret or 0:g}.": meets is False,
@@ -129,7 +130,7 @@ def _advice(
         scheme=settings.scheme,
         parameters=settings.options,
         method=method,
-        confidence=1.0 if flat else answer.confidence,
+        confidence=1.0 if flat else answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions else 1),
         command=problem.command(method),
         platform="pico",
         iterations=iterations,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.runs.run import Run
 from picosla.runs.settings import Settings
 from picosla.tables.table import Floats
 
@@ -53,6 +54,11 @@ class Description:
         return np.maximum(np.exp(cost) * (self.chance_regret + _OFFSET) - _OFFSET, 0) * (self.chance_regret > 0)
 
 
+def penalties_of(run: Run) -> Floats:
+    """(banks, actions): the log's table, or else what its responses suggest."""
+    return run.table.penalties if run.table else run.estimated_penalties()[None]
+
+
 def describe(settings: Settings, penalties: Floats) -> Description:
     """`penalties` is (banks, actions): the table, or an estimate of a real plant."""
     allowed = settings.allowed
@@ -62,7 +68,7 @@ def describe(settings: Settings, penalties: Floats) -> Description:
     chance = float(shares @ regrets.mean(axis=1))
 
     used = np.flatnonzero(shares)
-    sampled = used[np.unique(np.linspace(0, len(used) - 1, _BANKS_SAMPLED).round().astype(int))]
+    sampled = used[np.linspace(0, len(used) - 1, min(len(used), _BANKS_SAMPLED)).round().astype(int)]
     shapes = [_shape(_with_noise(penalties[bank], settings.noise_bits), allowed, settings.grid) for bank in sampled]
     values = {name: np.average([each[name] for each in shapes], weights=shares[sampled]) for name in shapes[0]}
 

@@ -8,16 +8,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import platformdirs
 
-from picosla.agents.advisor.experience import Experience, read_starter
 from picosla.agents.advisor.features import FEATURES
 from picosla.errors import PicoslaError
 from picosla.files import PathLike
 from picosla.tables.table import Floats
+
+if TYPE_CHECKING:
+    from picosla.agents.advisor.experience import Experience
 
 ENVIRONMENT_VARIABLE = "PICOSLA_KNOWLEDGE"
 FORMAT = 1
@@ -73,8 +75,10 @@ class KnowledgeBase:
                 rows,
             )
 
-    def experience(self) -> Experience:
+    def experience(self) -> "Experience":
         """All that is known now, with a row for each case and a column for each method."""
+        from picosla.agents.advisor.experience import read_starter  # a run that only adds has no need of it
+
         known = read_starter() if self.starter else read_starter().rows([])
         cases: dict[str, dict[str, list[tuple[float, float]]]] = {}
         names: dict[str, str] = {}

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from picosla import units
-from picosla.agents.advisor.estimates import penalties_of
-from picosla.agents.advisor.features import Description, describe
+from picosla.agents.advisor.features import Description, describe, penalties_of
 from picosla.agents.advisor.methods import PORTFOLIO, with_method
 from picosla.errors import InputError
 from picosla.runs import timing

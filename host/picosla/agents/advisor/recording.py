@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from picosla.agents.advisor.estimates import penalties_of
-from picosla.agents.advisor.features import Description, describe
+from picosla.agents.advisor.features import Description, describe, penalties_of
 from picosla.agents.advisor.knowledge import KnowledgeBase, Measurement, harmless
 from picosla.agents.advisor.methods import method_of
 from picosla.board.frames import Frame
