@@ -156,7 +156,7 @@ def ralph(seeds: range, cache: Memory, figure: Path | None) -> None:
     adopted, peer = [step for step in adoptions if step is not None], cache.cache(q_learning)
     grid = [dict(zip(_Q_GRID, values, strict=True)) for values in itertools.product(*_Q_GRID.values())]
     for repeats, kept in ((1, 6), (4, 1)):  # on seeds of its own
-        tuning = range(seeds.stop, seeds.stop + repeats)
+        tuning = range(seeds.start + max(len(seeds), 20), seeds.stop + 100)[:repeats]
         merits = [np.mean([peer(seed, (10_000, 20_000), **each) for seed in tuning]) for each in grid]
         grid = [grid[at] for at in np.argsort(merits)[::-1][:kept]]
     curves = {
@@ -200,7 +200,7 @@ def without(part: str, seeds: range, cache: Memory) -> None:
 
 
 def heater(seeds: range) -> None:
-    ours, theirs, decisions, steps = [], [], [], 5000
+    ours, theirs, decisions, steps = [], [], [], 2000
     for seed in seeds:
         with heater_world() as world:
             planner = Planner(world, seed=seed)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.env import BoardEnv
+from picosla.errors import InputError
 from picosla.targets.wiring import SUPPLY_VOLTS
 
 POWERS = 4  # the actions, from off to full
@@ -75,4 +76,6 @@ def heater_world(**overrides: Any) -> BoardEnv:
         "simulate": Heater(),
         "port": "emulator",
     }
+    if overrides.get("actions", POWERS) != POWERS:
+        raise InputError(f"the heater has {POWERS} actions; leave some out with `exclude`")
     return BoardEnv(**options | overrides)

@@ -52,7 +52,11 @@ def command(
     theory = found.theory
     matter = {name: bits for name, bits in found.importances.items() if name in theory.features}
     others = [name for name in found.importances if name not in matter]
-    rows = f"{found.rows:,} rows" if found.sampled == found.rows else f"{found.sampled:,} of the {found.rows:,} rows"
+    rows = (
+        f"{found.rows:,} row{'s' * (found.rows != 1)}"
+        if found.sampled == found.rows
+        else f"{found.sampled:,} of the {found.rows:,} rows"
+    )
     count = len(theory.rules)
     lines = [
         f"{count} rule{'s' * (count != 1)} from {rows} of {log}{f' ({found.target})' if found.target else ''}",

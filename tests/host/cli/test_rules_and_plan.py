@@ -55,7 +55,9 @@ def test_rules_of_a_run_find_the_good_action():
     picosla.run(np.where(np.arange(8) == 5, 0.2, 0.9), port="emulator", iterations=1500, seed=1, output="run.sla")
     found = result("rules run.sla --predict penalty -o theory.json")
     assert (found["target"], next(iter(found["inputs_that_matter"]))) == ("emulator", "action")
-    assert Theory.load("theory.json").predict({"action": 5, "last_action": 5, "last_penalty": 0})[1] == pytest.approx(0.2, abs=0.04)
+    assert Theory.load("theory.json").predict({"action": 5, "last_action": 5, "last_penalty": 0})[1] == pytest.approx(
+        0.2, abs=0.04
+    )
 
 
 def test_plan_learns_saves_draws_and_loads(tmp_path):

@@ -97,7 +97,7 @@ class Planner:
         return {name: goal.theory for name, goal in self.goals.items() if goal.theories}
 
     def learn(self, steps: int, *, progress: Callable[[int], object] | None = None) -> History:
-        """Explore for this many steps, going on from where the last call stopped."""
+        """Explore for this many steps, going on with the last call's episode: use another `env` in between."""
         history, stepper = History(), self._stepper
         for _ in range(_count("steps", steps)):
             before, mask = stepper.observe()
@@ -115,8 +115,9 @@ class Planner:
                 self._update(revise=False)
             if progress:
                 progress(1)
-        if self.steps > self._revised_at:
-            self._update(revise=True)
+        stale = self.steps > 1.02 * self._revised_at
+        if stale or self._recent:
+            self._update(revise=stale)
         return history
 
     def act(self, observation: Any, info: Mapping[str, Any] | None = None) -> int:
@@ -294,18 +295,19 @@ class Planner:
             return None
         values = model.usual(model.backup(model.look_ahead(model.long_run(), 2)), 0.25)
 
-        def worth(names: Collection[str]) -> float:
-            known, more = ([model.states[name] for name in each] for each in (model.foreseen, names))
+        def worth(names: Collection[str], given: Collection[str]) -> float:
+            known, more = ([model.states[name] for name in each] for each in (given, names))
             return worth_of_knowing(values, model.visits, known, more)
 
         deviations = np.abs(seen.utilities - np.average(seen.utilities, weights=seen.counts))
-        if (
-            worth(unforeseen)
-            <= _LEAST_WORTH * np.average(deviations, weights=seen.counts) + 1e-9 * np.abs(values).max()
-        ):
-            return None
-        best = max(unforeseen, key=lambda name: worth([name]))
-        return Goal(best, self.steps, worth([best]))
+        least = _LEAST_WORTH * np.average(deviations, weights=seen.counts) + 1e-9 * np.abs(values).max()
+        # What the utility's own rules test is judged by itself, so that other goals are never left to stand in for it.
+        direct = [name for name in unforeseen if name in self.goals[UTILITY].theory.features]
+        worths = {name: found for name in direct if (found := worth([name], ())) > least}
+        if not worths and worth(unforeseen, model.foreseen) > least:
+            worths = {name: worth([name], model.foreseen) for name in unforeseen}
+        best = max(worths, key=worths.__getitem__, default=None)
+        return None if best is None else Goal(best, self.steps, worths[best])
 
     def _foreseen(self) -> list[str]:
         return [name for name in self.senses.features if name in self.goals]

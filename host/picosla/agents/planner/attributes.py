@@ -43,13 +43,10 @@ class Attribute:
         slack = len(known) // (8 * bands)
         places = np.arange(1, bands) * len(known) // bands
         gaps = [(known[at - slack - 1], known[at + slack]) for at in places]
-        gaps += [(distinct[at - 1], distinct[at]) for at in np.searchsorted(distinct, list(cuts)) % len(distinct) if at]
-        edges = {float(distinct[0])}
-        for low, high in gaps:
-            if low < high:
-                edges.add(_roundest(float(low), float(high)))
-            else:  # one value so common that it is a band by itself
-                edges.update(distinct[np.searchsorted(distinct, low) :][:2].tolist())
+        common = np.searchsorted(distinct, [low for low, high in gaps if low == high])  # each is a band by itself
+        exact = [*np.searchsorted(distinct, list(cuts)), *common, *(common + 1)]
+        gaps += [(distinct[at - 1], distinct[at]) for at in exact if 0 < at < len(distinct)]
+        edges = {float(distinct[0]), *(_roundest(float(low), float(high)) for low, high in gaps if low < high)}
         filled = np.unique(np.searchsorted(rising := sorted(edges), distinct, "right") - 1)
         return cls(name, tuple(plain_number(rising[at]) for at in filled), "bands")
 

@@ -54,7 +54,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         keep: int = 3,
         max_rules: int = 100,
         memory: int = 100_000,
-        effort: int = 6000,
+        effort: int = 4000,
         random_state: int | None = 0,
     ) -> None:
         self.encoding, self.keep, self.max_rules = encoding, keep, max_rules

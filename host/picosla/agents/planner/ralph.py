@@ -42,8 +42,8 @@ class RalphWorld(gymnasium.Env[NDArray[np.int64], Any]):
     def __init__(
         self, size: int = 8, food: int = 3, pursuers: int = 1, episode_length: int = 200, render_mode: str | None = None
     ) -> None:
-        if not all(isinstance(count, numbers.Integral) and count >= 0 for count in (size, food, pursuers)):
-            raise InputError("size, food and pursuers must be whole numbers")
+        if not all(isinstance(n, numbers.Integral) and n >= 0 for n in (size, food, pursuers, episode_length)):
+            raise InputError("size, food, pursuers and episode_length must be whole numbers")
         if not 3 <= size <= 100 or not food or food + pursuers > size * size // 2:
             raise InputError("size must be from 3 to 100, with some food, and with half of the squares left empty")
         self.size, self.episode_length, self.render_mode = size, episode_length, render_mode
