@@ -52,7 +52,7 @@ def _planes(figure: Figure, survey: Survey) -> str:
     for axes, (title, values, colours) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
         image = axes.imshow(values.T, origin="lower", aspect="auto", cmap=colours, vmin=0, interpolation="nearest")
         figure.colorbar(image, ticks=MaxNLocator(5, integer=title == "Probes"))
-        axes.plot(best[across], best[up], "*", color=VERMILION, markersize=10, markeredgecolor="white")
+        axes.plot(best[across], best[up], "*", color=VERMILION, markersize=10, markeredgecolor="white", clip_on=False)
         axes.set(title=title, xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])
         axes.label_outer()
         for side, axis in ((axes.xaxis, across), (axes.yaxis, up)):

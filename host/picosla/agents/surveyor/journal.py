@@ -20,16 +20,16 @@ _HEADER = "action,penalty\n"
 
 
 def read_plant(path: Path) -> dict[str, Any]:
-    """What `begin` was given."""
+    """What `begin` was given, or nothing if no probe followed."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        title = file.readline(1 << 16)
+        title, _, probe = (file.readline(1 << 16) for _ in range(3))
     try:
         if not title.startswith(_TITLE):
             raise ValueError("its first line is not the survey's")
         stored = json.loads(title.removeprefix(_TITLE))
         if stored["version"] != VERSION:
             raise ValueError(f"its format is version {stored['version']}; upgrade picosla")
-        return dict(stored["plant"])
+        return dict(stored["plant"]) if probe.endswith("\n") else {}
     except (ValueError, KeyError, TypeError, RecursionError) as cause:
         raise InputError(f"cannot resume from {path}: {cause}. --force starts afresh") from None
 
@@ -41,10 +41,7 @@ def begin(path: Path, plant: dict[str, Any]) -> None:
 
 def recover(path: Path, actions: int) -> tuple[Indices, Floats]:
     """The probes so far. A last line that a crash cut short is removed."""
-    whole = path.read_bytes().rpartition(b"\n")[0] + b"\n"
-    os.truncate(path, len(whole))
-    if whole.rstrip().endswith(_HEADER.strip().encode()):
-        return np.zeros(0, np.int64), np.zeros(0)
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
     sheet = read_sheet(path, expect=["action", "penalty"])
     penalties = sheet.numbers("penalty")
     for row in np.flatnonzero((penalties < 0) | (penalties > 1)).tolist():

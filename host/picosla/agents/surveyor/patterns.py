@@ -29,6 +29,7 @@ MOST_CLASSES = 256
 _MOST_CANDIDATES = 1500
 _MOST_GUESSED_CLASSES = 30
 _OPENING = 0.1  # of the budget, drawn at random
+_LEAST_FOR_ESTIMATOR = 10  # some, such as nearest neighbours, refuse fewer rows
 _GROWTH = 0.3  # of the selection, in each round after that
 _MARGIN = 0.55  # where 1 is the gap between a class's target and the others'.
 
@@ -85,7 +86,8 @@ def select_patterns(
     if method == "random":
         return rng.permutation(len(data.y))[:budget]
     with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        chosen = data.opening(math.ceil(_OPENING * budget), rng)[:budget]
+        least = 1 if estimator is None else _LEAST_FOR_ESTIMATOR
+        chosen = data.opening(max(math.ceil(_OPENING * budget), least), rng)[:budget]
         while len(chosen) < budget:
             count = min(budget - len(chosen), max(4, int(_GROWTH * len(chosen))), MOST_PICKS)
             situation = data.situation(chosen, count, rng)

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from sklearn.datasets import make_moons
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from picosla.agents.surveyor import METHODS, methods, select_patterns
@@ -63,11 +64,11 @@ def test_greedy_picks_and_scores_agree_with_exact_conditioning():
     assert situation.error_after(np.array(best)) == pytest.approx(exact(best), rel=1e-3)
 
 
-@pytest.mark.parametrize(("estimator", "y"), [(LogisticRegression(), Y), (SVC(), Y), (Ridge(), X[:, 1])])
+@pytest.mark.parametrize(("estimator", "y"), [(KNeighborsClassifier(), Y), (SVC(), Y), (Ridge(), X[:, 1])])
 def test_the_users_estimator_is_consulted_and_left_unfitted(estimator, y):
-    rows = select_patterns(X, y, budget=10, seed=0, estimator=estimator)
-    assert len(set(rows)) == 10
-    assert not np.array_equal(rows, select_patterns(X, y, budget=10, seed=0))
+    rows = select_patterns(X, y, budget=16, seed=0, estimator=estimator)
+    assert len(set(rows)) == 16
+    assert not np.array_equal(rows, select_patterns(X, y, budget=16, seed=0))
     assert not hasattr(estimator, "n_features_in_")
 
 
