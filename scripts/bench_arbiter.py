@@ -78,9 +78,9 @@ def scaling(seeds: range, steps: int) -> None:
 
 
 def grid_agent(foods: int, seed: int, *, joint: bool) -> Agent:
-    if joint:  # with one module, gm-q is plain Q-learning
+    if joint:  # with one module this is Q-learning, with the same centring of rewards and exploring
         whole = Module("all", lambda obs: tuple(obs.values()), lambda obs, info: info["reward"])
-        return Agent([whole], lambda obs, info: info["reward"], "gm-q", seed)
+        return Agent([whole], lambda obs, info: info["reward"], "hydra-q", seed)
     modules = [
         Module(f"food {n}", itemgetter("agent", f"food_{n}"), partial(lambda key, obs, info: info[key], f"ate_{n}"))
         for n in range(1, foods + 1)
