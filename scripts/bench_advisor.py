@@ -34,6 +34,7 @@ from picosla.agents.advisor.peers import answering, serving
 from picosla.agents.advisor.problem import pose
 from picosla.agents.kqml import Broker, TcpTransport
 from picosla.errors import InputError
+from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.scaling import present_load
 from picosla.tables.table import Floats
 
@@ -185,18 +186,20 @@ def _cross_validate(kind: Any, theta: float, points: Floats, classes: Any, folds
 
 def times(rng: Generator) -> None:
     print(f"4. Sweeps, with {present_load(0.5):.1f} other busy threads at the start (target: within 25%)")
-    errors = []
+    errors = []  # by the wall clock, and in CPU time, which does not depend on foreseeing the load
     for scheme in ("adaptive", "lrp", "pursuit"):
         for iterations, work in ((100, 5e6), (2000, 3e7), (50_000, 3e7), (2_000_000, 4e7)):
             case = starter_plants.draw(rng)[1]
             options = {"iterations": iterations, "switch_every": case.switch_every, "runs": int(work / iterations)}
             (result,) = picosla.sweep(case.table, scheme=scheme, **options)  # type: ignore[arg-type]
-            errors.append(abs(result.predicted_seconds / result.seconds - 1))
+            model = calibrate([result.settings], result.runs, result.workers)
+            errors.append([result.predicted_seconds / result.seconds, model.work / model.rate / result.cpu_seconds])
             print(
                 f"   {scheme:<9}{case.table.actions:>7,} actions{result.runs:>8,} ×{iterations:>10,}, threads: "
                 f"{result.workers}, predicted {result.predicted_seconds:.2f} s, took {result.seconds:.2f} s"
             )
-    print(f"   {sum(error <= 0.25 for error in errors)} of {len(errors)} within; median error {np.median(errors):.0%}")
+    for clock, off in zip(("Wall clock", "CPU time"), np.abs(np.array(errors).T - 1), strict=True):
+        print(f"   {clock}: {np.sum(off <= 0.25)} of {len(off)} within; median error {np.median(off):.0%}")
     walls, started = [], os.times()
     for _ in range(5):
         walls.append(time.perf_counter())
