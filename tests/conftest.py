@@ -11,10 +11,8 @@ from picosla.targets.emulator import Emulator
 def pytest_collection_modifyitems(items):
     """Tests that share the booted chip go to one worker."""
     for item in items:
-        if (
-            "chip" in item.fixturenames
-            or (getattr(item, "callspec", None)
-            and item.callspec.params.get("board") == "chip")
+        if "chip" in item.fixturenames or (
+            getattr(item, "callspec", None) and item.callspec.params.get("board") == "chip"
         ):
             item.add_marker(pytest.mark.xdist_group("chip"))
 

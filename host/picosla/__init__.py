@@ -1,7 +1,8 @@
 """picosla: find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from picosla.lazy import exports
 
 if TYPE_CHECKING:
     from picosla.board.doctor import doctor as doctor
@@ -35,9 +36,4 @@ _HOMES = {
     "sweep": "sweeps.sweeping",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'picosla' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"picosla.{_HOMES[name]}"), name)
+__getattr__ = exports(__name__, _HOMES)

@@ -1,5 +1,6 @@
 """Writing outputs so that nothing that exists is lost."""
 
+import itertools
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,12 @@ def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = ())
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or overwrite it with --force")
     return path
+
+
+def free_name(stem: str, suffix: str) -> Path:
+    """For an output that the user did not name: the first of STEM, STEM-2, STEM-3 … that is not taken."""
+    names = (Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix) for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from picosla.board.frames import Frame, FrameReader
 from picosla.errors import InputError
-from picosla.files import PathLike, check_output
+from picosla.files import PathLike, check_output, free_name
 from picosla_fw.protocol import BLOCK_HEAD
 
 FORMAT = 1
@@ -52,7 +52,7 @@ class Records(NamedTuple):
 
 def check_log_path(output: PathLike | None, *, force: bool) -> Path:
     """The log to write: the one named, or else one named for the time."""
-    return check_output(output or f"run-{datetime.now():%Y%m%d-%H%M%S}.sla", force=force)
+    return check_output(output or free_name(f"run-{datetime.now():%Y%m%d-%H%M%S}", ".sla"), force=force)
 
 
 def opening(header: dict[str, Any]) -> bytes:

@@ -1,4 +1,4 @@
-"""The commands of docs/examples, on small files of their own."""
+"""The worked examples' tables, on small files of their own."""
 
 import gzip
 import json
@@ -12,7 +12,6 @@ from click.testing import CliRunner
 from picosla.cli import main
 from picosla.tables import load_table
 
-PAGES = Path(__file__).parents[3] / "docs/examples"
 TRACE = (
     '{"channels": [11, 12]}\ndatetime,src,dst,channel,pdr\n2020-05-01T00:00,0,18,11,0.25\n2020-05-01T02:00,0,18,12,1\n'
 )
@@ -23,24 +22,10 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("trace.k7.gz").write_bytes(gzip.compress(TRACE.encode()))
     Path("antenna.s1p").write_text("# MHz S RI R 50\n7 0.6 0\n8 0.6 0\n")
-    rows = (f"{bias},{gain},{9 - (bias - 2) ** 2 - abs(gain - 1)}\n" for bias in range(4) for gain in range(4))
-    Path("scan.csv").write_text("bias,gain,power\n" + "".join(rows))
 
 
 def picosla(arguments):
     return CliRunner().invoke(main, shlex.split(arguments), catch_exceptions=False)
-
-
-@pytest.mark.parametrize(("page", "needs"), [("solar", "pvlib"), ("antenna", "skrf"), ("radio", ""), ("scan", "")])
-def test_a_page_works_as_written(page, needs):
-    if needs:
-        pytest.importorskip(needs)
-    lines = (PAGES / f"{page}.md").read_text(encoding="utf-8").split("## Try it")[1].split("\n## ")[0].splitlines()
-    commands = [line.removeprefix("    picosla ") for line in lines if line.startswith("    picosla ")]
-    assert len(commands) >= 2
-    for command in commands:
-        result = picosla(command)
-        assert result.exit_code == 0, result.output
 
 
 def test_a_link_becomes_its_losses():

@@ -1,7 +1,8 @@
 """The advisor, after Joshi's PYTHIA: which scheme, which rates, on which machine."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from picosla.lazy import exports
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.advising import advise as advise
@@ -21,9 +22,4 @@ _HOMES = {
     "reasonableness": "utility",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = exports(__name__, _HOMES)

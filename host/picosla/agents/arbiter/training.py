@@ -1,6 +1,5 @@
 """Training a described agent, testing it, and writing what came of it."""
 
-import itertools
 import logging
 import re
 import time
@@ -13,7 +12,7 @@ from picosla.agents.arbiter.agent import Agent
 from picosla.agents.arbiter.description import Description
 from picosla.agents.arbiter.figure import returns_figure
 from picosla.errors import InputError
-from picosla.files import check_output
+from picosla.files import check_output, free_name
 from picosla.plots.style import FIGURE_SUFFIXES, save_figure
 
 _log = logging.getLogger(__name__)
@@ -34,8 +33,7 @@ class Outputs:
             output, plot = None, output
         if output:
             output = check_output(output, force=force, suffixes=(".npz",) if plot else (".npz", *FIGURE_SUFFIXES))
-        names = (Path(f"{stem}-{number}.png" if number > 1 else f"{stem}.png") for number in itertools.count(1))
-        plot = plot or (output.with_suffix(".png") if output else next(name for name in names if not name.exists()))
+        plot = plot or (output.with_suffix(".png") if output else free_name(stem, ".png"))
         modules = {
             module.name: check_output(folder / (re.sub(r"\W", "-", module.name.lower()) + ".npz"), force=force)
             for module in agent.modules
