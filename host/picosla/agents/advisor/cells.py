@@ -76,4 +76,4 @@ class Cells:
 
 def _plain(array: Floats) -> Floats:
     """numba would compile again for another layout, or for a read-only array."""
-    return np.require(array, np.float64, "CW")
+    return np.require(array, np.float64, ["C", "W"])
