@@ -43,5 +43,5 @@ def draw_curve(history: History, final: History, goals: Iterable[Goal], *, title
             axes.axvline(goal.adopted_at, color=GREY, linewidth=0.5, label=None if index else "adopts a goal")
         axes.set(title=title, xlabel="step", ylabel="mean return an episode" if by_episode else "mean utility a step")
         axes.set_xlim(left=first_step)
-        axes.legend(loc="lower right")
+        figure.legend(loc="outside lower center", ncols=3)
     return figure
