@@ -28,6 +28,18 @@ export long.sla -o long.csv
 sweep neville --runs 1000 --iterations 2000
 sweep neville --runs 1000 --iterations 20000
 reproduce -o 1979
+survey small.csv --budget 400 -o small-map.csv
+survey large.csv --budget 4000 -o large-map.csv
+advise small.csv
+advise large.csv
+select small-map.csv --target penalty --budget 20 -o few.csv
+select large-map.csv --target penalty --budget 200 -o more.csv
+rules adc.sla --predict penalty
+rules million.sla --predict penalty
+plan heater --steps 1000
+plan heater --steps 10000
+arbitrate bunny --steps 100000
+arbitrate bunny --steps 1000000
 """
 
 
@@ -47,6 +59,7 @@ def measure(line: str, folder: str) -> tuple[float, float]:
 def main(words: list[str]) -> None:
     print("| `picosla …` | Seconds | Peak MB |\n|---|---:|---:|")
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["PICOSLA_KNOWLEDGE"] = folder  # so that the user's advisor does not learn from this
         for line in COMMANDS.strip().splitlines():
             if not words or any(word in line for word in words):
                 seconds, megabytes = measure(line, folder)

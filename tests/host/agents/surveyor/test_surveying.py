@@ -39,6 +39,15 @@ def test_a_cliff_draws_probes_and_is_mapped_sharply():
     assert result.counts[edge].mean() > 1.3 * result.counts[~edge].mean()
 
 
+def test_a_product_of_two_stages_is_mapped_better_than_by_a_field_alone():
+    x, y = np.indices((24, 20)).reshape(2, -1)
+    truth = 0.95 - 0.9 * (0.55 + 0.45 * np.sin(x / 2.5)) * (0.55 + 0.45 * np.cos(y / 2))
+    actions = np.tile(np.arange(480), 5)
+    responses = (np.random.default_rng(0).random(len(actions)) < truth[actions]).astype(float)
+    blend = Blend(Tally.of((24, 20), actions, responses))
+    assert rms(blend.everywhere()[0], truth) < 0.85 * rms(blend.plain.predict(np.arange(480)).mean, truth)
+
+
 def test_a_needle_is_not_smoothed_away():
     truth = load_table("needle").penalties[0]
     actions = np.tile(np.arange(128), 30)

@@ -1,4 +1,4 @@
-"""The default map: several fields and cliffs, each weighted by how well it predicts probes that it has not seen."""
+"""The default map: fields, products and cliffs, each weighted by how well it predicts probes that it has not seen."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 
 from picosla.agents.surveyor.maps.cliffs import Cliff, fit_cliffs
 from picosla.agents.surveyor.maps.field import Field, Prediction, fit_field, squares
+from picosla.agents.surveyor.maps.products import Products, fit_products
 from picosla.agents.surveyor.maps.tally import Indices, Tally
 from picosla.tables.table import Floats
 
@@ -34,7 +35,8 @@ class Blend:
         self.tally = tally
         self.plain = fit_field(tally)
         low, high = np.quantile(self.plain.left_out, [0.15, 0.85]).clip(0, 1)
-        fields = [self.plain] + [
+        fields: list[Field | Products] = [self.plain, *fit_products(tally, self.plain)]
+        fields += [
             fit_field(tally, start=self.plain, limits=limits)
             for limits in ((-0.01, 1.01), (-0.3, high + 0.035), (low - 0.035, 1.3))
         ]
@@ -43,7 +45,7 @@ class Blend:
         scores += [cliff.score - _CLIFF_HANDICAP for cliff in cliffs]
         weights = softmax(np.array(scores) / temperature)
         weights[weights < _LEAST_WEIGHT] = 0
-        models: list[Field | Cliff] = [*fields, *cliffs]
+        models: list[Field | Products | Cliff] = [*fields, *cliffs]
         self._members = [(w, model) for w, model in zip(weights / weights.sum(), models, strict=True) if w]
 
     def at(self, actions: Indices) -> Belief:
@@ -60,10 +62,10 @@ class Blend:
         mean, variance = np.hstack([(belief.mean, belief.variance) for belief in beliefs])
         return mean, np.sqrt(variance).clip(0, 0.5)
 
-    def _member_at(self, model: Field | Cliff, actions: Indices) -> Belief:
+    def _member_at(self, model: Field | Products | Cliff, actions: Indices) -> Belief:
         place = np.searchsorted(self.tally.actions, actions).clip(0, len(self.tally.actions) - 1)
         probed = self.tally.actions[place] == actions
-        if isinstance(model, Field):
+        if not isinstance(model, Cliff):
             exceptional = self.tally.judge(model.left_out, model.left_out_variance)[1]
             return self._with_own_probes(model.predict(actions), model.nugget, exceptional, place, probed)
         judged = [self.tally.judge(*side) for side in model.left_out]
