@@ -43,7 +43,7 @@ def linked(name: str, *, for_board: bool) -> str:
     if for_board:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, _VIPER):
-                allocate_registers(node)
+                allocate_registers(_BinaryOnly().visit(node))
     text = ast.unparse(ast.fix_missing_locations(tree))
     return text + "\n" if text else ""
 
@@ -98,6 +98,16 @@ def _without_unused_imports(body: list[ast.stmt]) -> list[ast.stmt]:
         if isinstance(statement, ast.ImportFrom):
             statement.names = [alias for alias in statement.names if (alias.asname or alias.name) in used]
     return [statement for statement in body if getattr(statement, "names", True)]
+
+
+class _BinaryOnly(ast.NodeTransformer):
+    """Viper's `-x` and `~x` overwrite `x` if it is in a register, so they become `0 - x` and `-1 - x`."""
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.USub | ast.Invert) and not isinstance(node.operand, ast.Constant):
+            return ast.BinOp(ast.Constant(0 if isinstance(node.op, ast.USub) else -1), ast.Sub(), node.operand)
+        return node
 
 
 class _Stripper(ast.NodeTransformer):

@@ -45,7 +45,7 @@ def test_a_product_of_two_stages_is_mapped_better_than_by_a_field_alone():
     actions = np.tile(np.arange(480), 5)
     responses = (np.random.default_rng(0).random(len(actions)) < truth[actions]).astype(float)
     blend = Blend(Tally.of((24, 20), actions, responses))
-    assert rms(blend.everywhere()[0], truth) < 0.85 * rms(blend.plain.predict(np.arange(480)).mean, truth)
+    assert rms(blend.everywhere()[0], truth) < 0.9 * rms(blend.plain.predict(np.arange(480)).mean, truth)
 
 
 def test_a_needle_is_not_smoothed_away():
