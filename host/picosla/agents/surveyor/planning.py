@@ -66,7 +66,8 @@ class Planner:
     def _situation(self, blend: Blend, count: int, repeats: int, rng: Generator) -> Situation:
         tally, plain, names = blend.tally, blend.plain, self._allowed
         if len(names) > _MOST_CANDIDATES:  # half are the most doubtful, as beside a cliff; half are spread evenly
-            doubtful = names[np.argsort(-blend.everywhere()[1][names] * rng.uniform(0.5, 1, len(names)))]
+            names = rng.permutation(names)[: 4 * _MOST_CANDIDATES]  # a fresh sample each round, as the whole is slow
+            doubtful = names[np.argsort(-np.sqrt(blend.at(names).variance) * rng.uniform(0.5, 1, len(names)))]
             half = _MOST_CANDIDATES // 2
             names = np.sort(np.r_[doubtful[:half], rng.choice(doubtful[half:], half, replace=False)])
         belief = blend.at(names)
