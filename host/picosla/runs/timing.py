@@ -51,8 +51,8 @@ def layout_of(settings: Settings) -> Layout:
     except ValueError as error:
         raise InputError(str(error)) from None
     except Fault as fault:
-        others = (settings.config() | {"scheme": scheme, "options": {}} for scheme in SCHEMES)
-        fitting = " or ".join(config["scheme"] for config in others if Layout(config).size <= ARENA_BYTES)
+        sizes = {name: Layout(settings.config() | {"scheme": name, "options": {}}).size for name in SCHEMES}
+        fitting = " or ".join(name for name, size in sizes.items() if size <= ARENA_BYTES)
         raise InputError(
             f"{settings.scheme} with {settings.actions:,} actions on this plant needs {fault.args[1]:,} bytes, "
             f"and the board has {ARENA_BYTES:,}; use {f'--scheme {fitting}' if fitting else 'fewer banks or actions'}"
