@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from picosla.errors import InputError
-from picosla.files import PathLike
+from picosla.files import PathLike, check_input
 
 Kinds = type | tuple[type, ...]
 
@@ -26,11 +26,9 @@ _KIND_WORDS = {
 
 
 def read_toml(path: PathLike) -> "Document":
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is over {MOST_BYTES:,} bytes, too large for a TOML description")
+    path = check_input(
+        Path(path), most_bytes=MOST_BYTES, too_large=f"{MOST_BYTES:,} bytes, too large for a TOML description"
+    )
     try:
         return Document(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
     except UnicodeError:

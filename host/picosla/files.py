@@ -1,6 +1,7 @@
-"""Writing outputs so that nothing that exists is lost."""
+"""Checking inputs, and writing outputs so that nothing that exists is lost."""
 
 import itertools
+import math
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,15 @@ from pathlib import Path
 from picosla.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def check_input(path: PathLike, *, most_bytes: float = math.inf, too_large: str = "") -> Path:
+    """Refuse an input that is absent or too large. `too_large` ends the sentence "PATH is over …"."""
+    if not Path(path).is_file():
+        raise InputError(f"there is no file {path}")
+    if Path(path).stat().st_size > most_bytes:
+        raise InputError(f"{path} is over {too_large}")
+    return Path(path)
 
 
 def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = ()) -> Path:

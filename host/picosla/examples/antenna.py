@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from picosla import units
 from picosla.errors import InputError, MissingExtraError
-from picosla.files import PathLike
+from picosla.files import PathLike, check_input
 from picosla.tables.generate import Surface
 from picosla.tables.table import Floats, Table
 
@@ -81,11 +81,7 @@ def read_s1p(path: PathLike) -> Antenna:
         from skrf.io.touchstone import Touchstone  # not skrf.Network, which tries a file as a pickle first
     except ImportError:
         raise MissingExtraError("reading an .s1p file", "examples") from None
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB")
+    path = check_input(Path(path), most_bytes=MAX_BYTES, too_large=f"the limit of {MAX_BYTES >> 20} MiB")
     try:
         with warnings.catch_warnings(action="ignore"):
             file = Touchstone(str(path), encoding="utf-8-sig")

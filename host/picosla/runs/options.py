@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from picosla import units
 from picosla.errors import InputError
-from picosla.files import PathLike
+from picosla.files import PathLike, check_input
 from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
@@ -162,11 +162,11 @@ def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) ->
         return name, ""
     if not name.endswith(".py"):
         raise InputError(f"--plant is gpio, adc or a FILE.py, not {plant}")
-    path = Path(str(plant))
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    if path.stat().st_size > MOST_SOURCE_BYTES:
-        raise InputError(f"{path} is over {MOST_SOURCE_BYTES:,} bytes; put its drivers on the board and import them")
+    path = check_input(
+        Path(str(plant)),
+        most_bytes=MOST_SOURCE_BYTES,
+        too_large=f"{MOST_SOURCE_BYTES:,} bytes; put its drivers on the board and import them",
+    )
     try:
         source = path.read_text(encoding="utf-8-sig")
         compile(source, path.name, "exec")

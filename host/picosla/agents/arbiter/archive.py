@@ -5,14 +5,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from picosla.agents.arbiter.memory import Array
 from picosla.errors import InputError
-from picosla.files import PathLike, check_output, replacing
+from picosla.files import PathLike, check_input, check_output, replacing
 
 VERSION = 1
 MOST_BYTES = 4 << 30
@@ -27,8 +26,7 @@ def write(path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[
 @contextmanager
 def reading(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     """The header and the arrays. What the caller then finds missing or misshapen is reported as damage."""
-    if not Path(path).is_file():
-        raise InputError(f"there is no file {path}")
+    check_input(path)
     try:
         with zipfile.ZipFile(path) as packed:
             if sum(entry.file_size for entry in packed.infolist()) > MOST_BYTES:
