@@ -4,9 +4,8 @@ from picosla_fw import hardware, slots
 from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
 from picosla_fw.plant import Plant
-from picosla_fw.protocol import STEP_HZ, Fault
+from picosla_fw.protocol import STEPS_PER_US, Fault
 
-_STEPS_PER_US = const(STEP_HZ // 1_000_000)
 _LONGEST_PASS_US = const(20_000)
 
 
@@ -16,8 +15,8 @@ class Prober:
     def __init__(self, engine: Engine, plant: Plant) -> None:
         config = engine.config
         self._engine, self._plant = engine, plant
-        self._period_us: int = config["period"] // _STEPS_PER_US
-        self._settle_us: int = (config["settle"] or config["period"]) // _STEPS_PER_US + 1
+        self._period_us: int = config["period"] // STEPS_PER_US
+        self._settle_us: int = (config["settle"] or config["period"]) // STEPS_PER_US + 1
         self._digital = [hardware.digital_input(pin) for pin in config["digital_inputs"]]
         self._analog = [hardware.analog_input(pin) for pin in config["analog_inputs"]]
         self._actions: list[int] = []  # still to do, the next one last

@@ -23,6 +23,7 @@ LONGEST_CALL_S = const(6)  # of a user's plant; the watchdog allows 8
 
 # The clock counts steps of a tenth of a microsecond.
 STEP_HZ = const(10_000_000)
+STEPS_PER_US = const(STEP_HZ // 1_000_000)
 MIN_SETTLE = const(5)
 CLOCK_OVERHEAD = const(12)  # steps of a period that can be neither settling nor learning
 LOOKAHEAD = const(STEP_HZ // 16)  # of a table run, 62 ms: two long passes of the main loop and a garbage collection

@@ -6,12 +6,11 @@ from picosla_fw.dialect import const, micropython
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
-from picosla_fw.protocol import LOOKAHEAD, MIN_SETTLE, PACKET, STEP_HZ
+from picosla_fw.protocol import LOOKAHEAD, MIN_SETTLE, PACKET, STEP_HZ, STEPS_PER_US
 
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
 _FOR_EVER = 1 << 54
 _BATCHES_PER_POLL = const(32)
-_STEPS_PER_US = const(STEP_HZ // 1_000_000)
 _LONGEST_WAIT_US = const(20_000)
 _SPARE_US = const(1500)
 
@@ -153,9 +152,9 @@ class UserRun(Run):
     def _apply(self) -> None:
         tick = hardware.ticks_us()
         self._plant.apply(self._engine.action())
-        settle, period_us = self._engine.config["settle"], self._period // _STEPS_PER_US
+        settle, period_us = self._engine.config["settle"], self._period // STEPS_PER_US
         if settle is not None:
-            self._due_us = hardware.ticks_add(hardware.ticks_us(), settle // _STEPS_PER_US + 1)
+            self._due_us = hardware.ticks_add(hardware.ticks_us(), settle // STEPS_PER_US + 1)
         elif self._longest_us:  # as late as learning allows
             self._due_us = hardware.ticks_add(tick, max(0, period_us - 2 * self._longest_us - _SPARE_US))
         else:

@@ -7,15 +7,13 @@ from picosla.errors import InputError
 from picosla.runs.settings import Settings
 from picosla.units import format_hertz, format_seconds
 from picosla_fw.layout import Layout
-from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, Fault
+from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, STEPS_PER_US, Fault
 from picosla_fw.schemes import SCHEMES
 
 SLOWEST_HZ = 0.1
 TABLE_HZ = 2000.0
 LINK_BYTES_PER_S = 200_000  # reports of real boards run from 106 to 875 kB/s
 STALL_COVERED_S = 0.25
-
-_STEPS_PER_US = STEP_HZ / 1e6
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,8 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE) -> int:
     latency_us = worst_us if settings.plant != "table" else 0
     return math.ceil(
         max(
-            settle + CLOCK_OVERHEAD + latency_us * _STEPS_PER_US,
-            (usual_us + record_bytes * _LOG_BYTE_US) * _STEPS_PER_US,
+            settle + CLOCK_OVERHEAD + latency_us * STEPS_PER_US,
+            (usual_us + record_bytes * _LOG_BYTE_US) * STEPS_PER_US,
             STEP_HZ * record_bytes / LINK_BYTES_PER_S,
             STEP_HZ * (STALL_COVERED_S + 0.07) / layout.capacity,  # a table run also works ahead in the ring
         )
@@ -89,7 +87,7 @@ def pace(settings: Settings, rate_hz: float | None, settle_s: float | None) -> t
     if shortest > longest:
         raise InputError(f"the settling time must be under {1 / SLOWEST_HZ:g} s, the longest period")
     if rate_hz is None:
-        spare = _FLASH_CACHE_US * _STEPS_PER_US if settings.plant != "user" else shortest / 10
+        spare = _FLASH_CACHE_US * STEPS_PER_US if settings.plant != "user" else shortest / 10
         slowed = min(longest, shortest + round(spare))
         period = max(slowed, round(STEP_HZ / TABLE_HZ)) if settings.plant == "table" else slowed
     elif rate_hz < SLOWEST_HZ:
@@ -110,8 +108,8 @@ def pace(settings: Settings, rate_hz: float | None, settle_s: float | None) -> t
         return period, None
     if settings.plant == "table":
         return period, max(MIN_SETTLE, min(period // 2, period - CLOCK_OVERHEAD))
-    room = period - CLOCK_OVERHEAD - _learning_us(settings, layout_of(settings))[1] * _STEPS_PER_US
-    return period, max(MIN_SETTLE, math.floor(room - min(room / 4, _FLASH_CACHE_US * _STEPS_PER_US)))
+    room = period - CLOCK_OVERHEAD - _learning_us(settings, layout_of(settings))[1] * STEPS_PER_US
+    return period, max(MIN_SETTLE, math.floor(room - min(room / 4, _FLASH_CACHE_US * STEPS_PER_US)))
 
 
 def _learning_us(settings: Settings, layout: Layout) -> tuple[float, float]:

@@ -12,9 +12,8 @@ from typing import Any
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
-from picosla_fw.protocol import PACKET, STEP_HZ
+from picosla_fw.protocol import PACKET, STEP_HZ, STEPS_PER_US
 
-_STEPS_PER_US = STEP_HZ // 1_000_000
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
 _WATCHDOG_STEPS = 8 * STEP_HZ
 _LOOP_US = 20  # what a pass of a `while` costs a user's plant
@@ -69,10 +68,10 @@ class VirtualHardware:
         return self.clock
 
     def ticks_us(self) -> int:
-        return self.steps // _STEPS_PER_US % _TICKS_WRAP
+        return self.steps // STEPS_PER_US % _TICKS_WRAP
 
     def ticks_ms(self) -> int:
-        return self.steps // (1000 * _STEPS_PER_US) % _TICKS_WRAP
+        return self.steps // (1000 * STEPS_PER_US) % _TICKS_WRAP
 
     @staticmethod
     def ticks_add(ticks: int, delta: int) -> int:
@@ -83,7 +82,7 @@ class VirtualHardware:
         return (later - earlier + _TICKS_WRAP // 2) % _TICKS_WRAP - _TICKS_WRAP // 2
 
     def wait_us(self, duration: float) -> None:
-        end = self.steps + max(0, round(duration * _STEPS_PER_US))
+        end = self.steps + max(0, round(duration * STEPS_PER_US))
         while self._timer and self._timer_due <= end:
             self.advance(max(0, self._timer_due - self.steps))
             self._timer_due = self.steps + STEP_HZ
