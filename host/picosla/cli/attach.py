@@ -32,4 +32,4 @@ def command(output: Path | None, port: str, iterations: int, duration: str | Non
     with open_port(port, may_emulate=False) as opened, watching(iterations, key_does="detach") as controls:
         controls.most_iterations, controls.most_seconds = iterations, seconds
         summary = attach(Link(opened), path, controls)
-    conclude(summary | {"output": str(path)}, as_json=as_json, endless=True)
+    conclude(summary, path, as_json=as_json, endless=True)

@@ -26,6 +26,11 @@ def output_option(description: str, *, required: bool = True) -> Callable[[F], F
     return click.option("-o", "--output", type=click.Path(path_type=Path), required=required, help=description)
 
 
+def plot_option(default: str = "") -> Callable[[F], F]:
+    description = "The figure: .png, .svg or .pdf." + (f"  [default: {default}]" if default else "")
+    return click.option("--plot", type=click.Path(path_type=Path), help=description)
+
+
 def notice(message: str) -> None:
     """Tell the user something that is not the result, so on stderr."""
     click.echo(message, err=True)
@@ -38,6 +43,10 @@ def progress_bar(total: int | None, unit: str) -> "tqdm[NoReturn]":
     return tqdm(total=total, unit=unit, unit_scale=True, leave=False, disable=None)
 
 
-def report(result: Mapping[str, Any], text: str, *, as_json: bool) -> None:
-    """Print a command's result, for a program or for a person."""
-    click.echo(json.dumps(result, default=str, allow_nan=False) if as_json else text)
+def report(result: Mapping[str, Any], text: str, *, as_json: bool, wrote: Mapping[str, Any] | None = None) -> None:
+    """Print a command's result, for a program or for a person. `wrote` has its files by JSON key, None if not made."""
+    wrote = wrote or {}
+    if as_json:
+        click.echo(json.dumps({**result, **wrote}, default=str, allow_nan=False))
+    else:
+        click.echo("\n".join([text, *(f"Wrote {path}" for path in wrote.values() if path)]))

@@ -41,5 +41,4 @@ def command(output: Path, port: str, image: Path | None, seed: int, force: bool,
     save_table(table, paths["table"], force=force)
     save_figure(surface_figure(table, fine=surface.fine), paths["surface"])
     plot_run(paths["log"], paths["figure"], force=force)
-    written = "".join(f"\n{name.capitalize():<15}{path}" for name, path in paths.items())
-    report(summary | paths, describe(summary) + written, as_json=as_json)
+    report(summary | {"output": output}, describe(summary), as_json=as_json, wrote=paths)

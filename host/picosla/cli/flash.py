@@ -7,6 +7,7 @@ import click
 
 from picosla.cli.common import json_option, progress_bar, report
 from picosla.cli.run_options import given, port_options, run_options
+from picosla.labels import labelled
 
 
 @click.command()
@@ -48,10 +49,11 @@ def command(
             bar.update(done - bar.n)
 
         result = flash(port, image=image, drive=drive, reinstall=reinstall, autostart=stored, on_copied=on_copied)
-    lines = [
-        f"{result['machine']} on {result['port']}: MicroPython {result['micropython']}, picosla {result['build']}.",
-        f"{len(result['copied'])} files copied and verified, {len(result['unchanged'])} unchanged.",
-        result["backup"] and f"The board's own main.py is kept as {result['backup']}.",
-        result["autostart"] and "It is running by itself, and will at every power-up.",
-    ]
-    report(result, "\n".join(filter(None, lines)), as_json=as_json)
+    rows = {
+        "Board": f"{result['machine']} on {result['port']}",
+        "Firmware": f"MicroPython {result['micropython']}, picosla {result['build']}",
+        "Files": f"{len(result['copied'])} copied and verified, {len(result['unchanged'])} unchanged",
+        "Backup": result["backup"] and f"the board's own main.py is kept as {result['backup']}",
+        "Autostart": "it is running by itself, and will at every power-up" if result["autostart"] else None,
+    }
+    report(result, labelled(rows), as_json=as_json)

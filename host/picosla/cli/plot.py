@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from picosla.cli.common import force_option, json_option, notice, output_option, report
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.runs.run import Run
@@ -64,9 +65,11 @@ def command(
 def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
     """Say what was made of a run, and what the run lacks."""
     from picosla.runs.export import missing_records
+    from picosla.targets.opening import TARGET_PHRASES
 
     records, missing = len(run.actions), missing_records(run)
     if missing:
         notice(f"Warning: records missing from this run: {missing:,} of {records + missing:,}.")
-    result = {"output": output, "target": run.target, "records": records, "lost_records": missing}
-    report(result, f"Wrote {output} (records: {records:,}; target: {run.target}).", as_json=as_json)
+    result = {"target": run.target, "records": records, "lost_records": missing}
+    text = labelled({"Target": TARGET_PHRASES[run.target], "Records": f"{records:,}"})
+    report(result, text, as_json=as_json, wrote={"output": output})

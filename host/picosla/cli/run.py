@@ -49,7 +49,7 @@ def command(
     with live_plot(path, force=force) if live else nullcontext(), watching(settings.iterations) as controls:
         summary = run_to_log(settings, path, port=port, image=image, controls=controls)
     _record(path, knowledge)
-    conclude(summary | {"output": str(path)}, as_json=as_json, endless=not settings.iterations)
+    conclude(summary, path, as_json=as_json, endless=not settings.iterations)
 
 
 def _record(path: Path, folder: Path | None) -> None:

@@ -5,8 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import F, force_option, json_option, knowledge_option, output_option, progress_bar, report
+from picosla.cli.common import (
+    F,
+    force_option,
+    json_option,
+    knowledge_option,
+    output_option,
+    plot_option,
+    progress_bar,
+    report,
+)
 from picosla.cli.run_options import given, group, prior_option, size_options, table_options
+from picosla.labels import labelled
 from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
 if TYPE_CHECKING:
@@ -26,7 +36,7 @@ def _range_options(function: F) -> F:
 @click.command()
 @click.argument("table")
 @output_option("A CSV with a row for each case. The figure goes beside it.", required=False)
-@click.option("--plot", type=click.Path(path_type=Path), help="The figure: .png, .svg or .pdf.")
+@plot_option("beside the CSV")
 @click.option(
     "--scheme",
     "schemes",
@@ -85,31 +95,32 @@ def command(
     summary = {
         "table": cases[0].plant_name,
         "target": "host",
+        "seed": cases[0].seed,
         "platform": results[0].platform,
         "workers": results[0].workers,
         "predicted_seconds": results[0].predicted_seconds,
         "seconds": sum(result.seconds for result in results),
         "results": [result.to_json() for result in results],
     }
-    written = "".join(f"\nWrote {path}" for path in paths.values())
-    report(summary | paths, _describe(results) + written, as_json=as_json)
+    report(summary, _describe(results), as_json=as_json, wrote={"output": None, "figure": None} | paths)
 
 
 def _describe(results: "list[SweepResult]") -> str:
     from picosla.sweeps.results import label
 
     first = results[0]
+    heading = {
+        "Target": f"host ({first.platform}: {first.workers})",
+        "Plant": first.settings.plant_name,
+        "Runs": f"{first.runs:,} of {first.settings.iterations:,} iterations, from seed {first.settings.seed}",
+        "Time": f"{sum(result.seconds for result in results):.3g} s; predicted {first.predicted_seconds:.3g} s",
+    }
     width = max(len("scheme"), *(len(label(result.settings)) for result in results))
-    lines = [
-        f"{first.settings.plant_name}: {first.runs:,} × {first.settings.iterations:,} iterations from seed "
-        f"{first.settings.seed}, on the host ({first.platform}: {first.workers})",
-        f"{'scheme':<{width}}  {'mean regret ± 95%':>22}  found best  iterations/s",
-    ]
+    lines = [labelled(heading), "", f"{'scheme':<{width}}  {'mean regret ± 95%':>22}  found best  iterations/s"]
     for result in results:
         regret = f"{result.mean_regret:,.1f}" + (f" ± {result.regret_margin:,.1f}" if result.runs > 1 else "")
         lines.append(
             f"{label(result.settings):<{width}}  {regret:>22}  {result.found_best:>10.1%}  "
             f"{result.iterations_per_second / 1e6:>10.3g} M"
         )
-    lines.append(f"Took {sum(result.seconds for result in results):.3g} s; predicted {first.predicted_seconds:.3g} s")
     return "\n".join(lines)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import F, force_option, json_option, notice, output_option, report
+from picosla.cli.common import F, force_option, json_option, notice, output_option, plot_option, report
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.tables import Table
@@ -33,7 +34,7 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @click.command()
 @click.argument("source")
 @output_option("The table to write: .csv, or a PROM image, .bin or .hex.", required=False)
-@click.option("--plot", type=click.Path(path_type=Path), help="Draw the surface: .png, .svg or .pdf.")
+@plot_option()
 @click.option("--grid", metavar="16x8", help="The points on each axis; the last varies fastest.")
 @_range_option("x")
 @_range_option("y")
@@ -106,27 +107,24 @@ def command(
         save_table(surface.table, output, force=force)
     if plot:
         save_figure(surface_figure(surface.table, fine=surface.fine, labels=surface.labels), plot)
-    result, lines = _summary(surface.table, surface.labels)
-    lines += [f"Wrote {path}" for path in (output, plot) if path]
-    report(result | {"output": output, "plot": plot, "notes": surface.notes}, "\n".join(lines), as_json=as_json)
+    result, text = _summary(surface.table, surface.labels)
+    report(result | {"notes": surface.notes}, text, as_json=as_json, wrote={"output": output, "figure": plot})
 
 
-def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
+def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], str]:
     from picosla.tables import format_grid
 
     best = table.penalties.argmin(axis=1).tolist()
     low, high = table.penalties.min(axis=1).tolist(), table.penalties.max(axis=1).tolist()
     shape = f"grid {format_grid(table.grid)}" if table.grid else "no grid"
-    lines = [f"{table.name}: {table.actions} actions, {shape}"]
+    rows = {"Table": f"{table.name}: {table.actions:,} actions, {shape}"}
     columns = list(zip(labels, table.coordinates.values(), strict=False))
     for bank, action in enumerate(best[:_BANKS_LISTED]):
         place = ", ".join(f"{label} = {column[action]:.7g}" for label, column in columns)
-        lines.append(
-            f"  bank {bank}: penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}"
-            + (f" ({place})" if place else "")
-        )
+        where = f" ({place})" if place else ""
+        rows[f"Bank {bank}"] = f"penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}{where}"
     if table.banks > _BANKS_LISTED:
-        lines.append(f"  … of {table.banks} banks; --json has the best action of each")
+        rows["…"] = f"of {table.banks} banks; --json has the best action of each"
     result = {
         "name": table.name,
         "actions": table.actions,
@@ -137,4 +135,4 @@ def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], l
         "min_penalty": min(low),
         "max_penalty": max(high),
     }
-    return result, lines
+    return result, labelled(rows)

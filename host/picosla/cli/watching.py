@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -34,9 +35,9 @@ def watching(iterations: int, *, key_does: str = "stop") -> Iterator[Controls]:
         yield controls
 
 
-def conclude(summary: dict[str, Any], *, as_json: bool, endless: bool) -> None:
+def conclude(summary: dict[str, Any], log: Path, *, as_json: bool, endless: bool) -> None:
     """Print the summary, and exit with the status that it calls for."""
-    report(summary, describe(summary) + f"\n{'Log':<15}{summary['output']}", as_json=as_json)
+    report(summary, describe(summary), as_json=as_json, wrote={"output": log})
     status = exit_status(summary, endless=endless)
     if summary["lost_records"]:
         notice(f"{summary['lost_records']:,} records were lost on the way; the log shows where.")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from picosla.labels import labelled
 from picosla.runs.log import Records
 from picosla.runs.settings import Settings
 from picosla.targets.opening import TARGET_PHRASES
@@ -102,4 +103,4 @@ def describe(summary: dict[str, Any]) -> str:
         "Saturated": f"{summary['saturated_readings']:,} readings" if summary["saturated_readings"] else None,
         "Ending": describe_ending(summary),
     }
-    return "\n".join(f"{name:<15}{value}" for name, value in rows.items() if value is not None)
+    return labelled(rows)
