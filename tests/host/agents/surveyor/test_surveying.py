@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +137,11 @@ def test_the_command_writes_a_prior_and_traces_kqml(tmp_path):
     assert path.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     assert len(picosla.run("neville", prior=path, iterations=5, seed=0, port="emulator").actions) == 5
     assert _METHODS == METHODS
+
+
+def test_a_log_of_format_1_resumes(tmp_path):
+    shutil.copy(Path(__file__).with_name("format_1") / "map.probes.csv", tmp_path)
+    plant = {"plant": "adc", "simulate": "neville", "range": "0.5:3", "port": "emulator"}
+    result = survey(budget=14, output=tmp_path / "map.csv", **plant)
+    assert (result.summary["seed"], result.summary["resumed_probes"], len(result.actions)) == (3, 12, 14)
+    assert (result.actions[11], result.penalties[11]) == (121, 0.604891)
