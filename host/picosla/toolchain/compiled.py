@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 
 from picosla.files import replacing
 from picosla.toolchain import link, source
+from picosla.toolchain.cache import cached_text
 from picosla.toolchain.interpreted import host_tree
 
 _PRELUDE = f"import numba\nfrom {__name__} import ptr8, ptr16, ptr32\n"
@@ -49,9 +50,7 @@ class _SignedLoads(ast.NodeTransformer):
         return self.generic_visit(ast.Assign([node.target], ast.BinOp(loaded, node.op, node.value), lineno=0))
 
 
-@functools.cache
-def compiled_kernel(scheme_module: str) -> ModuleType:
-    """Has the kernel's functions, bar the interrupt handler. Each compiles at its first call."""
+def _numba_text(scheme_module: str) -> str:
     functions = [
         _SignedLoads().visit(node)
         for node in host_tree(link.kernel_name(scheme_module)).body
@@ -59,7 +58,13 @@ def compiled_kernel(scheme_module: str) -> ModuleType:
     ]
     for function in functions:
         function.decorator_list = [_JIT]
-    text = _PRELUDE + ast.unparse(ast.Module(functions, []))
+    return _PRELUDE + ast.unparse(ast.Module(functions, []))
+
+
+@functools.cache
+def compiled_kernel(scheme_module: str) -> ModuleType:
+    """Has the kernel's functions, bar the interrupt handler. Each compiles at its first call."""
+    text = cached_text(f"numba.{scheme_module}", lambda: _numba_text(scheme_module))
     # numba caches only functions that have a file. Its name changes with its text.
     name = f"{source.PACKAGE}_{scheme_module}_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
     path = Path(platformdirs.user_cache_dir("picosla"), "kernels", f"{name}.py")

@@ -8,6 +8,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from picosla.toolchain import link, source
+from picosla.toolchain.cache import cached_text
 from picosla.toolchain.memory import POINTER_CASTS
 from picosla_fw import dialect
 
@@ -65,4 +66,4 @@ def host_tree(name: str) -> ast.Module:
 
 @functools.cache
 def _code(name: str) -> CodeType:
-    return compile(host_tree(name), f"<firmware {name}>", "exec")
+    return compile(cached_text(name, lambda: ast.unparse(host_tree(name))), f"<firmware {name}>", "exec")

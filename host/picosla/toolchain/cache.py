@@ -1,0 +1,29 @@
+"""Keeps linked firmware in the user's cache, since linking takes longer than a short run."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+from picosla.files import replacing
+from picosla.toolchain import source
+
+
+def cached_text(name: str, make: Callable[[], str]) -> str:
+    """What `make` returns. It is called again only when the firmware or the toolchain has changed."""
+    path = Path(platformdirs.user_cache_dir("picosla"), "linked", _version(), f"{name}.txt")
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8")
+    text = make()
+    with suppress(OSError), replacing(path) as draft:  # the emulator needs no home folder
+        draft.write_text(text, encoding="utf-8")
+    return text
+
+
+@functools.cache
+def _version() -> str:
+    toolchain = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    return hashlib.sha256(source.build_id().encode() + toolchain).hexdigest()[:16]
