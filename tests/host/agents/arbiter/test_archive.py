@@ -1,5 +1,6 @@
 import random
 from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,3 +74,13 @@ def test_pickles_and_later_versions_are_refused(agent, tmp_path, monkeypatch):
         agent.module("food").save(tmp_path / "later.npz")
     with pytest.raises(InputError, match="upgrade"):
         Module.load(tmp_path / "later.npz", **FOOD)
+
+
+def test_files_of_the_first_release_open():
+    stored, obs = Path(__file__).parent / "format_1", {"bunny": 0, "wolf": 3, "food": 1, "phase": 0}
+    agent = Agent([Module("food", **FOOD), WOLF])
+    agent.restore(stored / "agent.npz")
+    assert (agent.steps, agent.states) == (3000, {"food": 16, "wolf": 13})
+    assert agent.explain(obs).scores == pytest.approx([0.2787, 0.0497, -0.0365, -0.2919], abs=1e-4)
+    alone = Agent([Module.load(stored / "food.npz", **FOOD)], arbitration="gm-q")
+    assert alone.explain(obs).scores == pytest.approx([4.5827, 3.9766, 3.9083, 4.0468], abs=1e-4)
