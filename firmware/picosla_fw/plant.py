@@ -4,8 +4,19 @@ import json
 from typing import Any
 
 from picosla_fw import hardware
-from picosla_fw.dialect import Config
+from picosla_fw.dialect import Config, const
 from picosla_fw.protocol import FULL_SCALE, LONGEST_CALL_S, USER_LOW, USER_SPAN, Fault
+
+LONGEST_PASS_US = const(20_000)
+
+
+def waited(since_us: int, duration_us: int) -> bool:
+    """Wait for the plant, but for one pass of the main loop at most. Returns whether the time is up."""
+    elapsed = hardware.ticks_diff(hardware.ticks_us(), since_us)
+    if not 0 <= elapsed < duration_us:  # negative once the ticks have wrapped
+        return True
+    hardware.wait_us(min(duration_us - elapsed, LONGEST_PASS_US))
+    return duration_us - elapsed <= LONGEST_PASS_US
 
 
 def clip(text: str) -> str:

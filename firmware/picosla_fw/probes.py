@@ -1,12 +1,10 @@
 """Actions chosen by the host: latch, strobe, wait, and read the inputs. Nothing is learned."""
 
 from picosla_fw import hardware, slots
-from picosla_fw.dialect import Config, const
+from picosla_fw.dialect import Config
 from picosla_fw.engine import Engine
-from picosla_fw.plant import Plant
+from picosla_fw.plant import LONGEST_PASS_US, Plant, waited
 from picosla_fw.protocol import STEPS_PER_US, Fault
-
-_LONGEST_PASS_US = const(20_000)
 
 
 class Prober:
@@ -45,18 +43,18 @@ class Prober:
         began = hardware.ticks_us()
         while actions:
             if not self._settling:
-                if not _waited(self._latched_us, self._period_us):  # the plant is never driven above its rate
+                if not waited(self._latched_us, self._period_us):  # the plant is never driven above its rate
                     return None
                 self._latched_us = hardware.ticks_us()
                 self._plant.hold(actions[-1])
                 self._strobe(True)
                 self._applied_us = hardware.ticks_us()
-            if not _waited(self._applied_us, self._settle_us):
+            if not waited(self._applied_us, self._settle_us):
                 return None
             self._read(actions[-1])
             self._strobe(False)
             actions.pop()
-            if actions and hardware.ticks_diff(hardware.ticks_us(), began) > _LONGEST_PASS_US:
+            if actions and hardware.ticks_diff(hardware.ticks_us(), began) > LONGEST_PASS_US:
                 return None
         return {"inputs": self._inputs}
 
@@ -82,12 +80,3 @@ class Prober:
             engine.arena.words[slots.COUNT] = 0
             engine.step(1)
             inputs.append(engine.region("ring")[0] & 1)
-
-
-def _waited(since_us: int, duration_us: int) -> bool:
-    """Wait for one pass at most, and return whether the time is up."""
-    elapsed = hardware.ticks_diff(hardware.ticks_us(), since_us)
-    if not 0 <= elapsed < duration_us:  # negative once the ticks have wrapped
-        return True
-    hardware.wait_us(min(duration_us - elapsed, _LONGEST_PASS_US))
-    return duration_us - elapsed <= _LONGEST_PASS_US

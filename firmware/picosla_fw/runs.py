@@ -2,16 +2,15 @@
 
 from picosla_fw import hardware, slots, storage
 from picosla_fw.count import FAR, Count
-from picosla_fw.dialect import const, micropython
+from picosla_fw.dialect import const
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
-from picosla_fw.plant import Plant
+from picosla_fw.plant import Plant, waited
 from picosla_fw.protocol import LOOKAHEAD, MIN_SETTLE, PACKET, STEP_HZ, STEPS_PER_US
 
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
 _FOR_EVER = 1 << 54
-_BATCHES_PER_POLL = const(32)
-_LONGEST_WAIT_US = const(20_000)
+_BATCHES_PER_POLL = const(64)
 _SPARE_US = const(1500)
 
 
@@ -99,7 +98,7 @@ class TableRun(Run):
         self._reach = self._lookahead
         # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
         self._batch = (PACKET - (PACKET >> 4)) >> engine.layout.width
-        self._pump = outbox.pump  # binding a method allocates
+        self._outbox = outbox
         self._clock.stream_ring()
 
     def _completed(self) -> int:
@@ -111,15 +110,10 @@ class TableRun(Run):
         self._clock.played()
         self._words[slots.BATCH] = self._batch
 
-    @micropython.native
     def _work(self) -> None:
-        iterate, arena, pump = self._engine.kernel.iterate, self._engine.arena.address, self._pump
-        words = self._words
-        for _ in range(
-            min(_BATCHES_PER_POLL, (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch)
-        ):
-            iterate(arena)
-            pump()
+        iterate, arena, words = self._engine.kernel.iterate, self._engine.arena.address, self._words
+        batches = (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch
+        self._outbox.pump_between(iterate, arena, min(batches, _BATCHES_PER_POLL))
         iterate(arena)
 
 
@@ -136,32 +130,29 @@ class UserRun(Run):
 
     def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
         super().__init__(engine, plant, outbox, first)
-        self._due_us: int | None = None
+        self._settling = False
+        self._since_us = self._wait_us = 0
         self._longest_us = 0  # that measuring and learning have taken
 
     def _work(self) -> None:
-        if self._due_us is None:
-            if not self._clock.sampled():
-                return
+        if not self._settling and self._clock.sampled():
             self._apply()
-        left = hardware.ticks_diff(self._due_us, hardware.ticks_us())
-        hardware.wait_us(min(left, _LONGEST_WAIT_US))
-        if left <= _LONGEST_WAIT_US:
+        if self._settling and waited(self._since_us, self._wait_us):
             self._measure()
 
     def _apply(self) -> None:
-        tick = hardware.ticks_us()
+        self._since_us, self._settling = hardware.ticks_us(), True
         self._plant.apply(self._engine.action())
         settle, period_us = self._engine.config["settle"], self._period // STEPS_PER_US
         if settle is not None:
-            self._due_us = hardware.ticks_add(hardware.ticks_us(), settle // STEPS_PER_US + 1)
+            self._since_us, self._wait_us = hardware.ticks_us(), settle // STEPS_PER_US + 1
         elif self._longest_us:  # as late as learning allows
-            self._due_us = hardware.ticks_add(tick, max(0, period_us - 2 * self._longest_us - _SPARE_US))
+            self._wait_us = period_us - 2 * self._longest_us - _SPARE_US
         else:
-            self._due_us = hardware.ticks_add(tick, period_us // 2)
+            self._wait_us = period_us // 2
 
     def _measure(self) -> None:
-        began, self._due_us = hardware.ticks_us(), None
+        began, self._settling = hardware.ticks_us(), False
         self._words[slots.READING] = self._plant.reading()
         self._engine.step(1)
         self._catch_up()

@@ -28,7 +28,8 @@ __all__ = ["best", "branch_chance", "choose", "configure", "learn", "start"]
 
 FORMAT = 1
 
-_GAINS = const(SCHEME_OWN)  # g (1 − α), then g (1 − β), with 29 bits of fraction
+_REWARD_GAIN = const(SCHEME_OWN)  # g (1 − α), with 29 bits of fraction
+_PENALTY_GAIN = const(SCHEME_OWN + 1)  # g (1 − β)
 _KICK = const(SCHEME_OWN + 2)  # √clocks, or 0 for an ADDIE without noise
 _MILLION = const(1_000_000)
 
@@ -42,7 +43,7 @@ def configure(options: Config, actions: int, grid: list[int] | None) -> tuple[di
     if not 1 <= clocks <= 1 << bits:
         raise ValueError("addie_clocks must be from 1 to 2^bits = %d, not %s" % (1 << bits, clocks))
     slots = counter_slots(bits)
-    for slot, name in ((_GAINS, "alpha"), (_GAINS + 1, "beta")):
+    for slot, name in ((_REWARD_GAIN, "alpha"), (_PENALTY_GAIN, "beta")):
         kept = options.get(name, 1)
         if not 0 <= kept <= 1:
             raise ValueError("%s must be from 0 to 1, not %s" % (name, kept))
@@ -63,19 +64,30 @@ def start(base: int, state: ptr32, hints: int) -> None:
 
 @inline
 def learn(base: int, state: ptr32, action: int, penalty: int, loss: int, word: uint) -> None:
+    """right ← (1 − gain) right + gain × aim, where the aim is certainty if the right side gains, and else 0.
+
+    The registers hold the gain, then 1 − gain (`bits`, of 32768), and the rounding, then the path (`node`).
+    """
     chances = ptr16(base + MEMORY)
-    certain = state[CERTAIN]
     bits = stir(word)
-    gain = int(bits >> 18) + state[penalty + _GAINS] >> 14
-    dither = int(stir(bits) >> 17)
+    node = int(stir(bits) >> 17)
+    if penalty:
+        bits = (bits >> 18) + state[_PENALTY_GAIN] >> 14
+        after_left = int(bits * state[CERTAIN]) + node
+        after_right = node
+    else:
+        bits = (bits >> 18) + state[_REWARD_GAIN] >> 14
+        after_left = node
+        after_right = int(bits * state[CERTAIN]) + node
+    bits = uint(32768) - bits
     node = leaf_of(state, action)
-    bits = uint(-penalty ^ node)  # bit k is 1 if the right side gains, k levels above the action
-    node >>= 1
-    while node:
-        right = chances[node]
-        chances[node] = ((int(bits & 1) * certain - right) * gain + dither >> 15) + right
-        bits >>= 1
-        node >>= 1
+    while node >> 1:
+        if node & 1:
+            node >>= 1
+            chances[node] = bits * chances[node] + after_right >> 15
+        else:
+            node >>= 1
+            chances[node] = bits * chances[node] + after_left >> 15
     if state[_KICK]:
         node = leaf_of(state, action)
         _add_addie_noise(base, state, node >> 1, stir(stir(word)))

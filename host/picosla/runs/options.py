@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -90,20 +89,20 @@ def resolve(
         options=check_scheme_options(scheme.lower(), scheme_options),
         actions=actions,
         grid=grid,
-        seed=secrets.randbelow(1_000_000) if seed is None else _whole("--seed", seed, 0, (1 << 64) - 1),
-        iterations=_whole("--iterations", iterations, 0, MOST_ITERATIONS),
-        first_iteration=_whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
+        seed=secrets.randbelow(1_000_000) if seed is None else units.whole("--seed", seed, 0, (1 << 64) - 1),
+        iterations=units.whole("--iterations", iterations, 0, MOST_ITERATIONS),
+        first_iteration=units.whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
         plant=kind,
         table=loaded,
-        noise_bits=_whole("--noise-bits", noise_bits, 0, 8),
-        simulate_noise=_fraction("--simulate-noise", simulate_noise) if loaded and kind != "table" else 0.0,
+        noise_bits=units.whole("--noise-bits", noise_bits, 0, 8),
+        simulate_noise=units.number("--simulate-noise", simulate_noise, 0, 1) if loaded and kind != "table" else 0.0,
         source=source,
         source_name=Path(plant).name if plant and source else "",
         range=None if range is None else _reading_range(range, kind),
         maximise=bool(maximise),
-        average=_whole("--average", average, 1, _MOST_AVERAGE),
+        average=units.whole("--average", average, 1, _MOST_AVERAGE),
         hints=make_hints(actions, exclude, prior),
-        safe_action=_whole("--safe-action", safe_action, 0, actions - 1),
+        safe_action=units.whole("--safe-action", safe_action, 0, actions - 1),
         pins=Pins(latch_pin, strobe_pin, response_pin, enable_pin, adc_pin, bool(invert)),
         drive_pins=True if kind == "user" and loaded else drive_pins,
         resume="must" if resume else "",
@@ -123,7 +122,8 @@ def resolve(
     if save_every is None:
         return settings
     stretch = math.ceil(units.seconds(save_every, "--save-every") * settings.rate_hz)
-    return dataclasses.replace(settings, save_every=_whole("--save-every, in iterations,", stretch, 1, MOST_ITERATIONS))
+    every = units.whole("--save-every, in iterations,", stretch, 1, MOST_ITERATIONS)
+    return dataclasses.replace(settings, save_every=every)
 
 
 def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: Any) -> Settings:
@@ -179,7 +179,7 @@ def _size(actions: int | None, grid: str | Sequence[int] | None) -> tuple[int, t
     if grid is None:
         if actions is None:
             raise InputError("a real plant needs --actions N, or --grid such as 16x8")
-        return _whole("--actions", actions, 2, MAX_ACTIONS), None
+        return units.whole("--actions", actions, 2, MAX_ACTIONS), None
     sizes = check_grid(grid)
     if actions not in (None, math.prod(sizes)):
         raise InputError(f"--grid has {math.prod(sizes)} actions, but --actions is {actions}")
@@ -202,9 +202,9 @@ def check_scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
         if isinstance(options[name], bool):
             options[name] = bool(value)
         elif isinstance(options[name], float):
-            options[name] = round(_fraction(flag, value), 6)  # all that the board's floats can carry
+            options[name] = round(units.number(flag, value, 0, 1), 6)  # all that the board's floats can carry
         else:
-            options[name] = _whole(flag, value, 0, 1 << 20)
+            options[name] = units.whole(flag, value, 0, 1 << 20)
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -221,9 +221,9 @@ def _schedule(table: Table | None, bank: int, switch_at: Any, switch_every: int 
     if any(not 0 < later - earlier <= LONGEST_STAY for earlier, later in zip([0, *moments], moments, strict=False)):
         raise InputError(f"--switch-at must rise from 1, in steps of at most {LONGEST_STAY:,}, not {switch_at}")
     return {
-        "bank": _whole("--bank", bank, 0, table.banks - 1 if table else 0),
+        "bank": units.whole("--bank", bank, 0, table.banks - 1 if table else 0),
         "switch_at": tuple(moments),
-        "switch_every": 0 if switch_every is None else _whole("--switch-every", switch_every, 1, LONGEST_STAY),
+        "switch_every": 0 if switch_every is None else units.whole("--switch-every", switch_every, 1, LONGEST_STAY),
     }
 
 
@@ -232,15 +232,3 @@ def _reading_range(given: str | Sequence[float], kind: str) -> tuple[float, floa
     if kind == "adc" and not (low >= 0 and high <= SUPPLY_VOLTS and high - low >= 0.01):
         raise InputError(f"--range must span 0.01 V or more within 0:{SUPPLY_VOLTS}, not {low:g}:{high:g}")
     return low, high
-
-
-def _whole(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Real) or not least <= value <= most or value != int(value):  # type: ignore[operator, call-overload]
-        raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-    return int(value)  # type: ignore[call-overload]
-
-
-def _fraction(name: str, value: Any) -> float:
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} must be from 0 to 1, not {value!r}")
-    return float(value)

@@ -1,6 +1,7 @@
 """The learning curve: the chance of each branch on the way to the best action, as the run went on."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from picosla.runs.offline import OfflineEngine, kernel_of
 from picosla.runs.run import Run
 from picosla_fw import slots
 from picosla_fw.protocol import FULL_SCALE
+from picosla_fw.tree import leaf_of
 
 _WORTH_COMPILING = 300_000  # records; below this, loading numba takes longer than it saves
 
@@ -36,13 +38,13 @@ def path_probabilities(run: Run, points: int = 400) -> PathCurve:
 
 def path_to(action: int, actions: int) -> list[int]:
     """The nodes below the root, down to the action's leaf."""
-    leaf = int(_leaves(np.array([action]), actions)[0])
+    (leaf,) = _leaves([action], actions)
     return [leaf >> up for up in reversed(range(leaf.bit_length() - 1))]
 
 
-def _leaves(chosen: NDArray[np.integer], actions: int) -> NDArray[np.integer]:
-    leaves = chosen + (1 << (actions - 1).bit_length())
-    return np.where(leaves >= 2 * actions, leaves - actions, leaves)
+def _leaves(chosen: Iterable[int], actions: int) -> list[int]:
+    state: Any = {slots.ACTIONS: actions, slots.LEAVES: 1 << (actions - 1).bit_length()}
+    return [leaf_of(state, action) for action in chosen]
 
 
 def _replay(run: Run, engine: OfflineEngine, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.float64]:
@@ -73,7 +75,7 @@ def _records(run: Run, piece: slice) -> NDArray[np.int64]:
 
 def _shares_of_visits(run: Run, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.float64]:
     """Of the recent visits to each node, the share that went on down the path."""
-    leaves = _leaves(np.arange(run.action_count), run.action_count)
+    leaves = np.array(_leaves(range(run.action_count), run.action_count))
     depths = np.where(leaves >> run.settings.levels, run.settings.levels, run.settings.levels - 1)
     shared = sum(
         (depths > level) & (leaves >> np.maximum(depths - level - 1, 0) == node) for level, node in enumerate(path)

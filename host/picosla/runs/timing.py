@@ -29,7 +29,7 @@ class _Cost:
 # Fitted, with a little to spare, to what scripts/bench_chip.py measures on the emulated chip.
 _KERNEL_US = {
     "adaptive": _Cost(38.0, 0.5, 56.0, 0.8),
-    "lrp": _Cost(4.0, 0.70, 3.2, 0.70),
+    "lrp": _Cost(3.58, 0.63, 3.2, 0.70),
     "pursuit": _Cost(5.3, 1.68, 4.7, 1.68),
 }
 _ADDIE_NOISE_US = 1.4  # for each level, as is the next
