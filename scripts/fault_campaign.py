@@ -7,7 +7,6 @@
 """
 
 import dataclasses
-import errno
 import functools
 import itertools
 import logging
@@ -15,71 +14,28 @@ import random
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 from unittest import mock
 
 import click
-import numpy as np
+from fault_saboteur import KINDS, SURVIVABLE, Board, Failure, Saboteur, require
+from fault_witness import ACTIONS, SAFE, TABLE, USER_PLANT, Witness, check_latch, check_records, check_report
 
-from picosla.board.link import Link
 from picosla.errors import BoardError
 from picosla.runs import log
 from picosla.runs.options import resolve
-from picosla.runs.run import Run, load
+from picosla.runs.run import load
 from picosla.runs.running import run_to_log
-from picosla.runs.settings import Pins, Settings
-from picosla.runs.summary import BROKEN_STATUS, exit_status
+from picosla.runs.settings import Settings
 from picosla.targets.emulator import Emulator
 from picosla.targets.opening import TARGET_PHRASES, open_port
-from picosla.targets.wiring import SUPPLY_VOLTS, Wiring
 from picosla_fw.protocol import STEP_HZ
 
-if TYPE_CHECKING:
-    from picosla.targets.chip import Chip
-
-Board: TypeAlias = "Emulator | Chip"
-
-KINDS = (
-    "cut",
-    "short stall",
-    "overflow",
-    "long stall",
-    "junk to host",
-    "junk to board",
-    "flip to host",
-    "flip to board",
-    "reset",
-    "ctrl-c",
-    "full disk",
-)
 PLANTS = ("table", "gpio", "adc", "user")
-_HARMLESS = ("short stall", "junk to board", "flip to board")  # must cost nothing
-_SURVIVABLE = (*_HARMLESS, "overflow", "junk to host", "flip to host")  # may cost records, but not the run
-_ACTIONS, _LEVELS, _SAFE = 16, 4, 9
-_TABLE = np.arange(_ACTIONS) % 3 > 0  # certain penalties, so that a response can be checked
-_USER_PLANT = """
-def apply(action):
-    global applied
-    applied = action
-def measure():
-    return applied / 16
-"""
 _SMALL_HEAP = 53_000  # leaves a 4 kB ring, which a stall can overflow
-_HANG_S = 90.0  # of the board's time
-_PARKED_WITHIN_S = 2.2
-_CTRL_C = 3
-
-
-class Failure(Exception):
-    pass
-
-
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise Failure(otherwise)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,113 +49,19 @@ class Outcome:
     failure: str | None = None
 
 
-class Witness:
-    """The plant. It answers at random, and keeps what it saw and said at each strobe."""
-
-    def __init__(self, board: Board, seed: int, *, invert: bool) -> None:
-        self._board, self._chance = board, random.Random(seed)
-        self.wiring = Wiring(self._respond, _LEVELS, invert=invert)
-        self.strobes: list[tuple[int, bool, float]] = []
-        self.times: list[float] = []
-
-    def _respond(self, action: int) -> dict[int, float]:
-        penalty, volts = self._chance.random() < 0.5, self._chance.uniform(0, SUPPLY_VOLTS)
-        self.strobes.append((action, penalty, volts))
-        self.times.append(self._board.now())
-        return {Pins.response: SUPPLY_VOLTS * penalty, Pins.adc: volts}
-
-    def latch(self) -> int | None:
-        """None while the enable pin is low."""
-        high = self._board.high_pins((1 << 29) - 1)
-        return self.wiring.action(high) if high >> Pins.enable & 1 else None
-
-
-class Saboteur:
-    """A port that does one kind of harm, once, when `is_due` says."""
-
-    def __init__(self, board: Board, kind: str, chance: random.Random, is_due: Callable[[int], bool]) -> None:
-        self.target, self.now, self.close = board.target, board.now, board.close
-        self._board, self._kind, self._chance, self._is_due = board, kind, chance, is_due
-        self._began, self._unread = board.now(), b""
-        self._dead = self._mute = False
-        self.operations = 0
-        self.struck_at: float | None = None
-
-    def read(self) -> bytes:
-        self._pass_a_moment()
-        if self._mute:
-            self._board.stall(0.1)
-            return b""
-        self._unread = self._unread or self._board.read()
-        data, self._unread = self._unread[:500], self._unread[500:]  # so that a moment can lie inside a frame
-        return self._spoil(data, "host")
-
-    def write(self, data: bytes) -> None:
-        self._pass_a_moment()
-        if not self._mute:
-            self._board.write(self._spoil(data, "board"))
-
-    def append_to_log(self, append: Callable[[log.LogWriter, bytes], None]) -> Callable[[log.LogWriter, bytes], None]:
-        def filling(writer: log.LogWriter, data: bytes) -> None:
-            if not self._strikes():
-                return append(writer, data)
-            append(writer, data[: self._chance.randrange(len(data))])
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-        return filling
-
-    def _strikes(self) -> bool:
-        if self.struck_at is not None or not self._is_due(self.operations):
-            return False
-        self.struck_at = self.now()
-        return True
-
-    def _pass_a_moment(self) -> None:
-        self.operations += 1
-        require(self.now() - self._began < _HANG_S and self.operations < 1_000_000, "hang")
-        kind, board, chance = self._kind, self._board, self._chance
-        stalls = {"short stall": (0.01, 0.25), "overflow": (1.45, 1.65), "long stall": (2.3, 2.6)}
-        if kind in (*stalls, "cut", "reset", "ctrl-c") and self._strikes():
-            if kind in stalls:
-                board.stall(chance.uniform(*stalls[kind]))
-            elif kind == "ctrl-c":
-                board.write(bytes([_CTRL_C]))
-            elif kind == "reset":
-                board.power_cycle()
-                self._dead = chance.random() < 0.5  # a USB port vanishes; a serial server's does not
-            else:
-                self._mute = board.target == "emulator" and chance.random() < 0.5  # a chip is too slow to wait out
-                self._dead = not self._mute
-        if self._dead:
-            raise BoardError("lost the board")
-
-    def _spoil(self, data: bytes, toward: str) -> bytes:
-        if not (data and self._kind.endswith(f" to {toward}") and self._strikes()):
-            return data
-        chance = self._chance
-        at = chance.randrange(len(data))
-        if self._kind.startswith("flip"):
-            spoiled = data[:at] + bytes([data[at] ^ chance.randrange(1, 256)]) + data[at + 1 :]
-        else:
-            lookalikes = [b"AT+GCAP\r", b"\n~\n", b"\xa5\x5a", b"Traceback (most recent call last):\r\n", data[:at]]
-            junk = chance.choice([chance.choice(lookalikes), chance.randbytes(chance.randint(1, 300))])
-            spoiled = data[:at] + junk + data[at:]
-        return spoiled.replace(bytes([_CTRL_C]), b"?") if toward == "board" else spoiled  # that is a kind of its own
-
-
 @functools.cache
 def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "plant.py")
-        source.write_text(_USER_PLANT)
-        where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": _ACTIONS, "settle": 3}
+        source.write_text(USER_PLANT)
+        where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": ACTIONS, "settle": 3}
         return resolve(
-            **({"table": _TABLE.astype(float)} if plant == "table" else where),
+            **({"table": TABLE.astype(float)} if plant == "table" else where),
             scheme="lrp",
             seed=1,
             rate=rate,
             iterations=iterations,
-            safe_action=_SAFE,
+            safe_action=SAFE,
             drive_pins=True,
             invert=invert,
         )
@@ -213,7 +75,7 @@ def _settings_for(kind: str, plant: str, target: str, invert: bool) -> Settings:
         rate = 3200 if plant in ("table", "gpio") else 800
         return dataclasses.replace(_settings(plant, 40, rate * 9 // 5, invert), period=STEP_HZ // rate)
     if target == "chip":
-        return _settings(plant, 200, 80 if kind in _SURVIVABLE else 2000, invert)
+        return _settings(plant, 200, 80 if kind in SURVIVABLE else 2000, invert)
     return _settings(plant, 10, 70, invert)
 
 
@@ -224,55 +86,6 @@ def _moments(kind: str, plant: str, invert: bool) -> int:
         port = Saboteur(board, "none", random.Random(), lambda _: False)
         run_to_log(_settings_for(kind, plant, "emulator", invert), Path(folder, "run.sla"), port=port)
         return port.operations
-
-
-def _check_records(run: Run, witness: Witness) -> None:
-    require(not len(run.actions) or run.iterations[-1] < len(witness.strobes), "a record with no strobe")
-    require(np.all(np.diff(run.iterations) > 0), "records out of order")
-    actions, penalties, volts = np.array(witness.strobes).reshape(-1, 3)[run.iterations].T
-    require(np.array_equal(run.actions, actions), "a wrong action")
-    if run.readings is None:
-        given = _TABLE[run.actions] if run.settings.plant == "table" else penalties
-        require(np.array_equal(run.penalties, given), "a wrong response")
-    else:
-        given = volts if run.settings.plant == "adc" else actions / _ACTIONS
-        require(np.allclose(run.readings, given, rtol=0, atol=0.001), "a wrong reading")
-
-
-def _check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witness, kind: str) -> None:
-    status = exit_status(summary, endless=False) if summary else BROKEN_STATUS
-    logged = len(run.actions) if run else 0
-    require(status or logged == len(witness.strobes), "a loss with exit status 0")
-    require(not status or kind not in _HARMLESS, f"a harmless fault gave exit status {status}")
-    require(kind not in _SURVIVABLE or (summary and summary["ending"] == "finished"), "the run did not survive")
-    if summary and run:
-        require(summary == run.summary, "the log tells another story than the summary")
-        require(summary["lost_records"] == sum(length for _, length in run.gaps), "gaps and lost records differ")
-        if summary["ending"] == "link-lost":
-            require("is lost" in summary["error"], "a lost end that is not named")
-        else:  # parking may cut one iteration short, between its strobe and its sample
-            unlogged = len(witness.strobes) - logged - summary["lost_records"]
-            require(unlogged in ((0,) if summary["ending"] == "finished" else (0, 1)), "an uncounted loss")
-            require(kind == "reset" or summary["held_action"] == witness.latch(), "the summary misstates the latch")
-
-
-def _check_latch(board: Board, witness: Witness, settings: Settings, kind: str, struck_at: float) -> None:
-    """With the host gone, the strobes must cease and leave the safe action, or the best after a whole run."""
-    under_way = witness.times and witness.times[0] <= struck_at
-    left_at = struck_at if under_way and kind in ("cut", "long stall") else board.now()
-    before = None
-    while before != len(witness.strobes):
-        before = len(witness.strobes)
-        board.stall(5 / settings.rate_hz)
-        require(max(witness.times, default=0) < left_at + _PARKED_WITHIN_S, "the board ran on without a host")
-    latch = witness.latch()
-    if kind == "reset" and latch is None:
-        return
-    safe = {_SAFE} if witness.strobes else {_SAFE, None}
-    if len(witness.strobes) == settings.iterations and latch not in safe:
-        last = Link(board).greet(wake=False)["last"]
-        safe = {last["best"]} if last["reason"] == "finished" else safe
-    require(latch in safe, f"the latch holds {latch}")
 
 
 def inject(board: Board, seed: int, folder: Path) -> Outcome:
@@ -303,16 +116,16 @@ def inject(board: Board, seed: int, folder: Path) -> Outcome:
                 pass
             if port.struck_at is None:
                 return Outcome(seed, kind, plant, "too late")
-            _check_latch(board, witness, settings, kind, port.struck_at)
+            check_latch(board, witness, settings, kind, port.struck_at)
             if path.exists():
                 run = load(path)
-                _check_records(run, witness)
-            _check_report(summary, run, witness, kind)
+                check_records(run, witness)
+            check_report(summary, run, witness, kind)
 
             witness.strobes.clear()
             after = run_to_log(_settings(plant, 200, 10, invert), path, port=board)
             require((after["ending"], after["iterations"], after["lost_records"]) == ("finished", 10, 0), "next run")
-            _check_records(load(path), witness)
+            check_records(load(path), witness)
         except (Failure, BoardError) as failure:
             return Outcome(seed, kind, plant, failure=str(failure))
     ending, lost = (summary["ending"], summary["lost_records"]) if summary else (Outcome.ending, 0)

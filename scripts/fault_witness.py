@@ -1,0 +1,94 @@
+"""The fault campaign's plant, and the checks of a run against what that plant saw."""
+
+import random
+from typing import Any
+
+import numpy as np
+from fault_saboteur import HARMLESS, SURVIVABLE, Board, require
+
+from picosla.board.link import Link
+from picosla.runs.run import Run
+from picosla.runs.settings import Pins, Settings
+from picosla.runs.summary import BROKEN_STATUS, exit_status
+from picosla.targets.wiring import SUPPLY_VOLTS, Wiring
+
+ACTIONS, _LEVELS, SAFE = 16, 4, 9
+TABLE = np.arange(ACTIONS) % 3 > 0  # certain penalties, so that a response can be checked
+USER_PLANT = """
+def apply(action):
+    global applied
+    applied = action
+def measure():
+    return applied / 16
+"""
+_PARKED_WITHIN_S = 2.2
+
+
+class Witness:
+    """The plant. It answers at random, and keeps what it saw and said at each strobe."""
+
+    def __init__(self, board: Board, seed: int, *, invert: bool) -> None:
+        self._board, self._chance = board, random.Random(seed)
+        self.wiring = Wiring(self._respond, _LEVELS, invert=invert)
+        self.strobes: list[tuple[int, bool, float]] = []
+        self.times: list[float] = []
+
+    def _respond(self, action: int) -> dict[int, float]:
+        penalty, volts = self._chance.random() < 0.5, self._chance.uniform(0, SUPPLY_VOLTS)
+        self.strobes.append((action, penalty, volts))
+        self.times.append(self._board.now())
+        return {Pins.response: SUPPLY_VOLTS * penalty, Pins.adc: volts}
+
+    def latch(self) -> int | None:
+        """None while the enable pin is low."""
+        high = self._board.high_pins((1 << 29) - 1)
+        return self.wiring.action(high) if high >> Pins.enable & 1 else None
+
+
+def check_records(run: Run, witness: Witness) -> None:
+    require(not len(run.actions) or run.iterations[-1] < len(witness.strobes), "a record with no strobe")
+    require(np.all(np.diff(run.iterations) > 0), "records out of order")
+    actions, penalties, volts = np.array(witness.strobes).reshape(-1, 3)[run.iterations].T
+    require(np.array_equal(run.actions, actions), "a wrong action")
+    if run.readings is None:
+        given = TABLE[run.actions] if run.settings.plant == "table" else penalties
+        require(np.array_equal(run.penalties, given), "a wrong response")
+    else:
+        given = volts if run.settings.plant == "adc" else actions / ACTIONS
+        require(np.allclose(run.readings, given, rtol=0, atol=0.001), "a wrong reading")
+
+
+def check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witness, kind: str) -> None:
+    status = exit_status(summary, endless=False) if summary else BROKEN_STATUS
+    logged = len(run.actions) if run else 0
+    require(status or logged == len(witness.strobes), "a loss with exit status 0")
+    require(not status or kind not in HARMLESS, f"a harmless fault gave exit status {status}")
+    require(kind not in SURVIVABLE or (summary and summary["ending"] == "finished"), "the run did not survive")
+    if summary and run:
+        require(summary == run.summary, "the log tells another story than the summary")
+        require(summary["lost_records"] == sum(length for _, length in run.gaps), "gaps and lost records differ")
+        if summary["ending"] == "link-lost":
+            require("is lost" in summary["error"], "a lost end that is not named")
+        else:  # parking may cut one iteration short, between its strobe and its sample
+            unlogged = len(witness.strobes) - logged - summary["lost_records"]
+            require(unlogged in ((0,) if summary["ending"] == "finished" else (0, 1)), "an uncounted loss")
+            require(kind == "reset" or summary["held_action"] == witness.latch(), "the summary misstates the latch")
+
+
+def check_latch(board: Board, witness: Witness, settings: Settings, kind: str, struck_at: float) -> None:
+    """With the host gone, the strobes must cease and leave the safe action, or the best after a whole run."""
+    under_way = witness.times and witness.times[0] <= struck_at
+    left_at = struck_at if under_way and kind in ("cut", "long stall") else board.now()
+    before = None
+    while before != len(witness.strobes):
+        before = len(witness.strobes)
+        board.stall(5 / settings.rate_hz)
+        require(max(witness.times, default=0) < left_at + _PARKED_WITHIN_S, "the board ran on without a host")
+    latch = witness.latch()
+    if kind == "reset" and latch is None:
+        return
+    safe = {SAFE} if witness.strobes else {SAFE, None}
+    if len(witness.strobes) == settings.iterations and latch not in safe:
+        last = Link(board).greet(wake=False)["last"]
+        safe = {last["best"]} if last["reason"] == "finished" else safe
+    require(latch in safe, f"the latch holds {latch}")
