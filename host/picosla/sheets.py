@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.errors import InputError
-from picosla.files import PathLike
+from picosla.files import PathLike, check_input
 
 MAX_BYTES = 128 * 2**20
 HEADER_SEARCH_ROWS = 200
@@ -134,10 +134,13 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
     The header is the row that holds every name in `expect` or, with none given, the first row as wide as
     the data. Rows above it, blank rows, and columns with neither name nor content are left out.
     """
-    path = Path(path)
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    text = path.read_text(encoding="utf-8-sig", errors="backslashreplace") + "\n"
+    path = check_input(path, most_bytes=MAX_BYTES, too_large=f"the limit of {MAX_BYTES >> 20} MiB")
+    return parse_sheet(path, path.read_text(encoding="utf-8-sig", errors="backslashreplace"), expect=expect)
+
+
+def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
+    """The same for text that was unpacked from the file."""
+    text += "\n"
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
     separator, header_line, header = _named_header(path, text, expect) if expect else _any_header(path, text)

@@ -4,20 +4,21 @@ A trace is a line of JSON, then a CSV with a row for each node that heard a burs
 a node missed altogether has no row, so it is inferred from the rows of the nodes that did hear it.
 """
 
-import csv
 import gzip
-import io
 import json
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.sheets import parse_sheet
 from picosla.tables.table import MAX_BANKS, Floats, Table, check_count
 
 MAX_BYTES = 256 << 20  # once unpacked
@@ -71,36 +72,27 @@ class Trace:
 def read_k7(path: PathLike) -> Trace:
     """Read a .k7 or .k7.gz file."""
     path = Path(path)
-    text = io.StringIO(_unpacked(path), newline=None)
-    channels = _channels(path, text.readline())
+    text = _unpacked(path)
+    channels = _channels(path, text.partition("\n")[0])
+    sheet = parse_sheet(path, text, expect=_COLUMNS)
     actions = {str(channel): action for action, channel in enumerate(channels)}
     heard: dict[tuple[str, str], list[tuple[float, int, float]]] = defaultdict(list)
     sent: dict[tuple[str, int], list[float]] = defaultdict(list)
-    reader = csv.reader(text)
-    rows = ([cell.strip() for cell in row] for row in reader if "".join(row).strip())
-    try:
-        names = [name.lower() for name in next(rows, [])]
-        if not set(_COLUMNS) <= set(names):
-            raise ValueError(f"the columns must include {', '.join(_COLUMNS)}, separated by commas")
-        places = [names.index(name) for name in _COLUMNS]
-        for row in rows:
-            if len(row) != len(names):
-                raise ValueError(f"{len(row)} cells, but the header has {len(names)}")
-            when, source, destination, channel, ratio = (row[place] for place in places)
-            if not source or not destination:
-                raise ValueError("src or dst is missing")
-            if channel not in actions:
-                raise ValueError(f"channel {channel!r} is not among those on line 1")
-            if not 0 <= float(ratio) <= 1:
-                raise ValueError(f"pdr {ratio!r} is not from 0 to 1")
+    rows = zip(*map(sheet.text, _COLUMNS[:-1]), sheet.numbers("pdr").tolist(), strict=True)
+    for row, (when, source, destination, channel, ratio) in enumerate(rows):
+        if not source or not destination:
+            raise sheet.error(row, "src or dst is missing")
+        if channel not in actions:
+            raise sheet.error(row, f"channel {channel!r} is not among those on line 1")
+        if not 0 <= ratio <= 1:
+            raise sheet.error(row, f"pdr {sheet.text('pdr')[row]!r} is not from 0 to 1")
+        try:
             moment = datetime.fromisoformat(when)
-            time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            heard[source, destination].append((time, actions[channel], float(ratio)))
-            sent[source, actions[channel]].append(time)
-    except (ValueError, csv.Error) as cause:
-        raise InputError(f"{path}, line {reader.line_num + 1}: {cause}") from None
-    if not heard:
-        raise InputError(f"{path} has no rows below its header")
+        except ValueError:
+            raise sheet.error(row, f"datetime {when!r} is not like 2020-05-01T13:30:00") from None
+        time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        heard[source, destination].append((time, actions[channel], ratio))
+        sent[source, actions[channel]].append(time)
     return Trace(
         name=path.name.removesuffix(".gz").removesuffix(".k7"),
         channels=channels,
@@ -113,13 +105,14 @@ def read_k7(path: PathLike) -> Trace:
 
 def _unpacked(path: Path) -> str:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+        opener: Callable[..., TextIO] = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as file:
+            text = file.read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as cause:
         raise InputError(f"cannot read {path}: {cause}") from None
-    if len(content) > MAX_BYTES:
+    if len(text) > MAX_BYTES:
         raise InputError(f"{path} holds more than the limit of {MAX_BYTES >> 20} MiB")
-    return content.decode("utf-8-sig", errors="backslashreplace")
+    return text
 
 
 def _channels(path: Path, header: str) -> tuple[int, ...]:

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.errors import InputError
+from picosla_fw.protocol import MAX_ACTIONS as MAX_ACTIONS
 
-MAX_ACTIONS = 32_768
 MAX_BANKS = 256
 AXIS_NAMES = ("x", "y", "z")
 

@@ -40,9 +40,11 @@ def test_a_slice_without_a_burst_keeps_the_last_value(tmp_path):
     assert table.penalties.tolist() == [[0.5, 0.25, 1], [0.5, 0.25, 1], [1, 0.25, 1]]
 
 
-def test_order_case_and_blank_lines_do_not_matter(tmp_path):
-    header, names, *rows = TRACE.splitlines()
-    untidy = "\ufeff" + "\r\n".join([header, "", names.upper(), *reversed(rows), ",,,"])
+def test_order_case_separators_and_blank_lines_do_not_matter(tmp_path):
+    header, *lines = TRACE.splitlines()
+    names, *rows = (line.replace(",", ";").replace("0.75", "0,75").replace("0.8", "0,8") for line in lines)
+    rows = [row.replace(";0.5;", ";0,5;").replace(";1.0;", ";1;") for row in rows]
+    untidy = "\ufeff" + "\r\n".join([header, "", names.upper(), *reversed(rows), ";;;"])
     tables = [read_k7(written(tmp_path, text)).table(0, 2, banks=3) for text in (TRACE, untidy)]
     assert tables[0] == tables[1]
 
@@ -52,7 +54,7 @@ def test_order_case_and_blank_lines_do_not_matter(tmp_path):
     [
         ('"channels"', '"bands"', "not a k7 trace"),
         ("11, 12, 26", "11", "2 to 1,024 channels"),
-        ("pdr", "ratio", "line 2: the columns must include"),
+        ("pdr", "ratio", "no column 'pdr': line 2"),
         ("0.75", "75", "line 5: pdr '75'"),
         ("0.75", "nan", "line 5: pdr 'nan'"),
         ("0.75", "0,75", "line 5: 8 cells"),
