@@ -32,6 +32,9 @@ def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = ())
         raise InputError(f"{path} is a device or a pipe; name a file")
     if path.exists() and not force:
         raise InputError(f"{path} exists; choose another name, or overwrite it with --force")
+    folder = next(each for each in path.parents if each.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write {path}: {folder} is not a folder that you may write in")
     return path
 
 

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
 
 from picosla.errors import InputError
 
@@ -32,6 +34,20 @@ def interval(value: str | Iterable[float], what: str = "the range") -> tuple[flo
     if not (low < high and math.isfinite(high - low)):
         raise InputError(f"{what} must run from low to high, not {low:g}:{high:g}")
     return low, high
+
+
+def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """Check an option. 1e6 is a whole number."""
+    if not (isinstance(value, Real) and least <= value <= most and value % 1 == 0):  # type: ignore[operator]
+        limit = f" to {most:,}" if most < math.inf else ""
+        raise InputError(f"{name} must be a whole number from {least:,}{limit}, not {value!r}")
+    return int(value)  # type: ignore[call-overload]
+
+
+def number(name: str, value: Any, least: float, most: float) -> float:
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        raise InputError(f"{name} must be from {least:g} to {most:g}, not {value!r}")
+    return float(value)
 
 
 def whole_numbers(value: str | int | Iterable[int], what: str, *, below: int, most: int) -> list[int]:

@@ -24,7 +24,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value is not False}
 
 
-def port_options(default: str = "auto") -> Callable[[F], F]:
+def port_options(default: str | None = "auto") -> Callable[[F], F]:
     return group(
         click.option("--port", default=default, help="A serial port or pyserial URL, emulator, chip or auto."),
         click.option("--image", type=click.Path(path_type=Path), help="The MicroPython .uf2 to use for a chip."),
