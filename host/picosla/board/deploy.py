@@ -19,7 +19,6 @@ from picosla.toolchain.source import PACKAGE
 OLDEST_MICROPYTHON = (1, 25)
 _PIECE_BYTES = 3072
 _DRAFT = "picosla.draft"
-_OUR_MAIN = '"""picosla firmware:'
 
 _HELPERS = """
 import binascii, hashlib, os, sys
@@ -51,7 +50,7 @@ class Deployment:
     copied: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
-    backup: str | None = None  # where someone else's main.py went
+    backup: str | None = None  # where a main.py that differed from ours went
 
 
 class Repl:
@@ -123,9 +122,7 @@ class Repl:
             found += [path for path in self.evaluate(f"list(walk({folder!r}))") if folder == PACKAGE or path in paths]
         return {path: self.evaluate(f"digest({path!r})") for path in found}
 
-    def _back_up_main(self) -> str | None:
-        if self.evaluate(f"open('main.py', 'rb').read({len(_OUR_MAIN)})") == _OUR_MAIN.encode():
-            return None
+    def _back_up_main(self) -> str:
         taken = self.evaluate("os.listdir()")
         names = (f"main.py.bak{number or ''}" for number in range(len(taken) + 1))
         backup = next(name for name in names if name not in taken)

@@ -38,11 +38,11 @@ def flash(
     `autostart` is from `picosla.runs.standalone.autostart_files`; without it, the board boots idle.
     A named port needs nothing but MicroPython on the board: no USB descriptors and no download.
     """
-    if port == "emulator":
+    if str(port).lower() == "emulator":
         raise InputError("the emulator needs no flashing: it always runs this picosla's firmware")
     if reinstall:
         port = _reinstall(port, image, drive)
-    elif port == "auto" or drive:
+    elif str(port).lower() == "auto" or drive:
         port = _find_or_install(port, image, drive)
     with open_port(port, may_emulate=False, image=image) as opened:
         repl = Repl(opened)
@@ -102,7 +102,7 @@ def _install(port: PathLike | Port, drive: Path, image: Path) -> PathLike | Port
     before = ports.attached_picos()
     _LOG.info("Installing %s on %s", image.name, drive)
     bootsel.install_micropython(drive, image)
-    if port == "auto":
+    if str(port).lower() == "auto":
         return ports.wait_for_pico(before=before)
     deadline = time.monotonic() + _DRIVE_WAIT_S
     while str(port).startswith("/") and not Path(str(port)).exists() and time.monotonic() < deadline:

@@ -184,9 +184,10 @@ class Link:
         return answer in self._reader.text
 
 
-def check_firmware(hello: Message) -> None:
-    if hello["protocol"] != PROTOCOL or hello["build"] != build_id():
+def check_firmware(hello: Message, *, any_build: bool = False) -> None:
+    if hello["protocol"] != PROTOCOL or (hello["build"] != build_id() and not any_build):
+        keeping = ", giving --autostart and its options again to keep the stored run" if hello.get("autostart") else ""
         raise BoardError(
             f"the board has firmware {hello['build']} and this picosla has {build_id()}; "
-            "update the board with `picosla flash`"
+            f"update the board with `picosla flash`{keeping}"
         )

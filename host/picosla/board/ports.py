@@ -43,23 +43,18 @@ def choose_pico() -> str | None:
     return _only_device(attached_picos())
 
 
-def wait_for_pico(*, before: Collection[Pico] = (), serial_number: str | None = None, timeout: float = 20.0) -> str:
-    """Return the device of the Pico with `serial_number` or, given none, of one that is not in `before`."""
+def wait_for_pico(*, before: Collection[Pico] = (), timeout: float = 20.0) -> str:
+    """Return the device of a Pico that is not in `before`."""
     deadline = time.monotonic() + timeout
     while True:
-        device = _only_device(
-            pico
-            for pico in attached_picos()
-            if (pico.serial_number == serial_number if serial_number else pico not in before)
-        )
+        device = _only_device(pico for pico in attached_picos() if pico not in before)
         late = time.monotonic() >= deadline
         # udev grants access a moment after the port appears. If it never does, opening it says why.
         if device and (late or sys.platform == "win32" or os.access(device, os.R_OK | os.W_OK)):
             return device
         if late:
-            wanted = f"the Pico with serial number {serial_number}" if serial_number else "a new Pico"
             raise BoardError(
-                f"{wanted} did not appear on USB within {timeout:g} s; "
+                f"the Pico did not appear on USB within {timeout:g} s; "
                 "unplug it, plug it in without holding BOOTSEL, and try again"
             )
         time.sleep(_POLL_S)

@@ -33,7 +33,7 @@ def autostart_files(settings: Settings) -> dict[str, bytes]:
 def attach(link: Link, path: Path, controls: Controls) -> dict[str, Any]:
     """Log the board's own run from now on. Whatever becomes of the host, the run goes on."""
     hello = link.greet(wake=False)
-    check_firmware(hello)
+    check_firmware(hello, any_build=True)  # a run of months outlives upgrades of the host
     if not hello["standalone"]:
         if hello["autostart"] and hello["last"] and "fault" in hello["last"]:
             raise BoardError(f"the board's own run has ended: {explain_fault(hello['last'])}")

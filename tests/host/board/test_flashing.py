@@ -10,8 +10,10 @@ from picosla.board import ports
 from picosla.board.deploy import Repl
 from picosla.errors import BoardError
 from picosla.toolchain.board_files import STAMP, board_files
+from picosla.toolchain.source import main_py
 
-THEIR_MAIN = b"import time\nwhile True:\n    time.sleep_ms(5)\n"
+# It began as a copy of ours.
+THEIR_MAIN = main_py().splitlines()[0].encode() + b"\nimport time\nwhile True:\n    time.sleep_ms(5)\n"
 
 
 def chip_with(image, files):

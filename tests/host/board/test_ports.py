@@ -61,13 +61,8 @@ def test_waiting_passes_over_a_pico_that_was_there(bus, pty):
     old = usb("old", "aa")
     bus[:] = [[old], [old], [old], [old, usb(pty[1], "bb")]]
     assert ports.wait_for_pico(before=ports.attached_picos()) == pty[1]
-
-
-def test_waiting_follows_a_serial_number(bus, pty):
-    bus[:] = [[usb("other", "aa")], [usb("other", "aa"), usb(pty[1], "bb")]]
-    assert ports.wait_for_pico(serial_number="bb") == pty[1]
-    with pytest.raises(BoardError, match="cc did not appear"):
-        ports.wait_for_pico(serial_number="cc", timeout=0.01)
+    with pytest.raises(BoardError, match="did not appear"):
+        ports.wait_for_pico(before=ports.attached_picos(), timeout=0.01)
 
 
 def test_a_pty_carries_every_byte_both_ways(pty):

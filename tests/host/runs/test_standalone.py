@@ -1,7 +1,9 @@
 """A board by itself: power-up, the watchdog, saved state, and `attach`."""
 
 import json
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +191,17 @@ def test_a_simulated_plant_cannot_be_stored():
 def test_saving_often_enough_to_wear_the_flash_out_gets_a_notice(caplog, every, iterations, told):
     autostart_files(resolve(iterations=iterations, save_every=every, **GPIO))
     assert ("wear" in caplog.text) == told
+
+
+@pytest.mark.parametrize("scheme", ["adaptive", "lrp", "pursuit"])
+def test_a_stored_run_and_state_of_format_1_resume(emulator, scheme, tmp_path, monkeypatch):
+    """These files are as the first release left them on a board, after 100 iterations. Never write them again."""
+    shutil.copytree(Path(__file__).with_name("format_1") / f"board-{scheme}", emulator.files / "picosla")
+    emulator.power_cycle()
+    unbroken = picosla.run([0.9, 0.6, 0.5, 0.55, 0.45, 0.8], scheme=scheme, seed=4, exclude=5, port="emulator")
+    monkeypatch.setattr("picosla.board.link.build_id", lambda: "a later one")
+    _, run = attached(emulator, tmp_path / "a.sla", 300)
+    assert (run.header["resumed"], run.header["origin"], len(run.actions)) == (True, 100, 300)
+    assert run.actions.tolist() == unbroken.actions[run.iterations].tolist()
+    with pytest.raises(BoardError, match="--autostart and its options again"):
+        picosla.run("needle", port=emulator)
