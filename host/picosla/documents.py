@@ -108,5 +108,9 @@ class Document:
         neighbour = self.path.parent / name
         return str(neighbour) if neighbour.is_file() else name
 
+    def place(self, key: str) -> str:
+        """The file and the key, to begin a message."""
+        return f"{self.path}: {self._where}{self.spelling(key)}"
+
     def refuse(self, key: str, complaint: str) -> NoReturn:
-        raise InputError(f"{self.path}: {self._where}{self.spelling(key)} {complaint}")
+        raise InputError(f"{self.place(key)} {complaint}")

@@ -176,6 +176,7 @@ class BoardEnv(gymnasium.Env[Any, Any]):
             used = [(name, spelled.get(name, name)) for name in formula.used]
             self._has_penalty |= "penalty" in formula.used
             self._reward = lambda info: formula({name: float(info[key]) for name, key in used})
+        self.numbers_in_info = (*self.signals, *["penalty"] * self._has_penalty, "excluded", "parked")
 
     def _probe(self, action: int) -> Info:
         prober, excluded = self.prober, not self._mask[action]

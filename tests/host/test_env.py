@@ -1,6 +1,4 @@
 import random
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +8,6 @@ from gymnasium.utils.env_checker import check_env
 from bench import Analyser
 from picosla import BoardEnv
 from picosla.errors import InputError
-
-DOCS = (Path(__file__).parents[2] / "docs/environment.md").read_text(encoding="utf-8")
 
 
 class Drifting:
@@ -104,18 +100,6 @@ def test_mistakes_are_named(options, words):
     with pytest.raises(InputError, match=words), BoardEnv(**drifting(**options)) as env:
         env.reset()
         env.step(2)
-
-
-def test_the_docs_examples_run(tmp_path):
-    names = {}
-    for code in re.findall(r"```python\n(.*?)```", DOCS, re.S):
-        exec(code, names)
-    assert names["reward"] == pytest.approx(1.9, abs=0.002)
-    assert names["penalties"][99] < 0.2
-    (tmp_path / "heater.toml").write_text(re.search(r"```toml\n(.*?)```", DOCS, re.S)[1])
-    with BoardEnv.from_toml(tmp_path / "heater.toml", simulate=names["Heater"]()) as env:
-        env.reset()
-        assert [env.step(6)[0] for _ in range(9)] == [0, 0, 1, 1, 1, 1, 1, 1, 2]
 
 
 def test_a_toml_file_finds_its_table_beside_it(tmp_path):

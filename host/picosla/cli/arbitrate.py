@@ -1,27 +1,41 @@
 """`picosla arbitrate`."""
 
+import re
+import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import force_option, json_option, output_option, progress_bar, report
+from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
+from picosla.cli.learning import saving_afterwards, table, target_of, target_phrase
+from picosla.cli.run_options import given, port_options
+from picosla.errors import InputError
+from picosla.files import check_output, free_name
+from picosla.labels import labelled
 
+if TYPE_CHECKING:
+    from picosla.agents.arbiter import Agent, History
+
+_ARBITRATIONS = ("hydra-q", "gm-q", "top-q", "negotiated-w", "gm-sarsa")
+_POINTS = 50  # of each curve
 _PATH = click.Path(path_type=Path)
 
 
 @click.command()
 @click.argument("source", metavar="AGENT.toml")
 @output_option("The trained agent (.npz), with the figure beside it; or only the figure.", required=False)
-@click.option("--plot", type=_PATH, help="The figure: .png, .svg or .pdf.  [default: AGENT.png]")
+@plot_option("AGENT.png")
 @click.option("--save-modules", type=_PATH, metavar="DIR", help="Save each module there, for use in other agents.")
 @click.option("--resume", type=_PATH, metavar="FILE", help="Go on from a saved agent.")
 @click.option("--env", "environment", help="A built-in world, a Gymnasium or MO-Gymnasium id, or a board's TOML file.")
-@click.option("--port", help="For a board: a serial port or pyserial URL, emulator, chip or auto.")
-@click.option("--arbitration", metavar="METHOD", help="hydra-q, gm-q, top-q, negotiated-w or gm-sarsa.")
+@port_options(None)
+@click.option(
+    "--arbitration", type=click.Choice(_ARBITRATIONS, case_sensitive=False), help="[default: the file's, or hydra-q]"
+)
 @click.option("--steps", type=click.IntRange(1), help="Of training.  [default: the file's, or 100000]")
 @click.option("--test-steps", type=click.IntRange(0), help="Afterwards, with no exploring.  [default: a tenth as many]")
-@click.option("--seed", type=int, help="[default: the file's, or 0]")
+@click.option("--seed", type=click.IntRange(0), help="[default: the file's, or 0]")
 @click.option("--check", is_flag=True, help="Only check the file, and list the names that its formulas may use.")
 @force_option
 @json_option
@@ -44,35 +58,96 @@ def command(
     food-and-predator and heater.
     """
     from picosla.agents.arbiter.description import open_agent
-    from picosla.cli.run_options import given
 
     with open_agent(source, **given(options)) as described:
+        agent, env = described.agent, described.env
         if resume:
-            described.agent.restore(resume)
+            agent.restore(resume)
         if check:
-            names = described.env.names
-            report({"names": names}, f"{source} is in order. Its formulas may use {', '.join(names)}", as_json=as_json)
+            rows = {"Agent": f"{source} is in order", "Names": ", ".join(env.namer.names)}
+            report({"names": env.namer.names}, labelled(rows), as_json=as_json)
             return
-        from picosla.agents.arbiter.training import Outputs, train
+        output, plot = _output_and_figure(output, plot, Path(source).stem, force=force)
+        modules = _module_paths(agent, save_modules, output, force=force) if save_modules else {}
 
-        outputs = Outputs.checked(described.agent, Path(source).stem, output, plot, save_modules, force=force)
+        def save() -> list[Path]:
+            if output:
+                agent.save(output, force=force)
+            for name, path in modules.items():
+                agent.module(name).save(path, force=force)
+            return [path for path in (output, save_modules) if path]
+
         steps = steps or described.steps
         test_steps = steps // 10 if test_steps is None else test_steps
-        with progress_bar(steps + test_steps, "step") as bar:
-            summary = train(described, steps, test_steps, outputs, bar.update)
-    report(summary, _describe(summary), as_json=as_json)
+        with saving_afterwards(env, agent, save), progress_bar(steps + test_steps, "step") as bar:
+            started = time.perf_counter()
+            training = agent.learn(env, steps, progress=bar.update)
+            seconds = time.perf_counter() - started
+            test = agent.evaluate(env, test_steps, seed=agent.seed + 1, progress=bar.update) if test_steps else None
+    result = {
+        "environment": described.environment,
+        "target": target_of(env),
+        "arbitration": agent.arbitration,
+        "seed": agent.seed,
+        "steps": steps,
+        "test_steps": test_steps,
+        "steps_per_second": steps / seconds,
+        "score": (test or training).score,
+        "per_step": (test or training).per_step,
+        "per_episode": (test or training).per_episode,
+        "states": agent.states,
+        "memory_bytes": agent.memory_bytes,
+    }
+    where = f"{Path(described.environment).name} ({target_phrase(target_of(env))})"
+    _draw(training, test, f"{agent.arbitration} in {where}, seed {agent.seed}", plot)
+    wrote = {"output": output, "figure": plot, "modules": save_modules}
+    report(result, _describe(result), as_json=as_json, wrote=wrote)
 
 
-def _describe(summary: dict[str, Any]) -> str:
-    per_step, per_episode, tested = summary["per_step"], summary["per_episode"], summary["test_steps"]
-    width = max(map(len, per_step))
-    lines = [
-        f"{summary['arbitration']} in {summary['environment']}, on the {summary['target']}: {summary['steps']:,} "
-        f"steps from seed {summary['seed']}, at {summary['steps_per_second']:,.0f} a second",
-        f"Rewards in {tested:,} more steps, with no exploring:" if tested else "Rewards while learning:",
-        f"{'goal':<{width}}  {'states':>9}  {'a step':>10}" + ("  an episode" if per_episode else ""),
-    ]
-    for goal, reward in per_step.items():
-        episode = f"  {per_episode[goal]:>10.4g}" if per_episode else ""
-        lines.append(f"{goal:<{width}}  {summary['states'].get(goal, ''):>9}  {reward:>10.4g}{episode}")
-    return "\n".join([*lines, *(f"Wrote {path}" for path in summary["outputs"])])
+def _output_and_figure(output: Path | None, plot: Path | None, stem: str, *, force: bool) -> tuple[Path | None, Path]:
+    from picosla.plots.style import FIGURE_SUFFIXES
+
+    if output:
+        check_output(output, force=force, suffixes=[".npz"] if plot else [".npz", *FIGURE_SUFFIXES])
+        if output.suffix.lower() != ".npz":
+            return None, output
+    plot = plot or (output.with_suffix(".png") if output else free_name(stem, ".png"))
+    return output, check_output(plot, force=force, suffixes=FIGURE_SUFFIXES)
+
+
+def _module_paths(agent: "Agent", folder: Path, output: Path | None, *, force: bool) -> dict[str, Path]:
+    paths = {module.name: folder / (re.sub(r"\W", "-", module.name.lower()) + ".npz") for module in agent.modules}
+    if len({path.resolve() for path in paths.values()} - {output and output.resolve()}) < len(paths):
+        raise InputError(f"two files in {folder} would have one name; rename a module")
+    return {name: check_output(path, force=force) for name, path in paths.items()}
+
+
+def _draw(training: "History", test: "History | None", title: str, path: Path) -> None:
+    """By episode where there are enough of those, and otherwise by step. The greater good comes first."""
+    from picosla.agents.curves import Curve, draw_curves
+    from picosla.plots.style import save_figure
+
+    by_episode = training.episodes[-1] >= _POINTS and (test is None or test.per_episode is not None)
+    steps, means = training.smoothed(_POINTS, by_episode=by_episode)
+    tested = (test and (test.per_episode if by_episode else test.per_step)) or {}
+    goals = training.goals
+    curves = {goals[at]: Curve(steps, means[:, at], tested.get(goals[at])) for at in range(-1, len(goals) - 1)}
+    save_figure(draw_curves(curves, title=title, measure="return an episode" if by_episode else "reward a step"), path)
+
+
+def _describe(result: dict[str, Any]) -> str:
+    tested, states = result["test_steps"], result["states"]
+    rows = {
+        "Target": target_phrase(result["target"]),
+        "Environment": result["environment"],
+        "Arbitration": result["arbitration"],
+        "Steps": f"{result['steps']:,}, from seed {result['seed']}, at {result['steps_per_second']:,.0f} a second",
+        "Rewards": f"in {tested:,} more steps, with no exploring" if tested else "while learning",
+    }
+    columns = {
+        "goal": list(result["per_step"]),
+        "states": [f"{states[goal]:,}" if goal in states else "" for goal in result["per_step"]],
+        "a step": [f"{reward:.4g}" for reward in result["per_step"].values()],
+        "an episode": [f"{reward:.4g}" for reward in (result["per_episode"] or {}).values()],
+    }
+    return f"{labelled(rows)}\n\n{table(columns)}"

@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import force_option, json_option, notice, output_option, progress_bar, report
+from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
+from picosla.cli.learning import saving_afterwards, table, target_of, target_phrase
 from picosla.cli.rules import LEGEND, encoding_option, rules_json
-from picosla.cli.run_options import given
-from picosla.errors import InputError, PicoslaError
+from picosla.cli.run_options import given, port_options
+from picosla.errors import InputError
+from picosla.files import check_output
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.agents.planner import Planner
-    from picosla.agents.planner.stepping import History
+    from picosla.agents.planner.history import History
 
 _MOST_EVALUATION_STEPS = 10_000
 _RULES_SHOWN = 8
+_LEAST_EPISODES = 5  # for a curve of returns
 
 
 @click.command()
@@ -37,12 +41,11 @@ _RULES_SHOWN = 8
 @click.option(
     "--option", "settings", metavar="KEY=VALUE", multiple=True, help="For the environment, like map_name=8x8."
 )
-@click.option("--port", help="A serial port or pyserial URL, emulator, chip or auto.  [default: the environment's]")
-@click.option("--image", type=click.Path(path_type=Path), help="The MicroPython .uf2 to use for a chip.")
+@port_options(None)
 @click.option("--load", type=click.Path(path_type=Path), help="Go on from this saved planner.")
 @click.option("--all-rules", is_flag=True, help=f"Print every rule, not {_RULES_SHOWN} of each goal.")
 @output_option("Save the theories and the memory as .json. The figure goes beside it.", required=False)
-@click.option("--plot", type=click.Path(path_type=Path), help="The learning curve: .png, .svg or .pdf.")
+@plot_option("beside the output, if there is one")
 @force_option
 @json_option
 def command(
@@ -63,90 +66,101 @@ def command(
 ) -> None:
     """Learn rules about an environment, and act by planning with them.
 
-    ENV is ralph, heater, a Gymnasium id such as FrozenLake-v1, or a .toml file that describes a board.
+    ENV is ralph, heater, a Gymnasium id such as FrozenLake-v1, or a .toml file that describes a board. The port is
+    by default the one that the file names, and for the heater the emulator.
     """
     from picosla.agents.environments import open_environment
     from picosla.agents.planner import Planner
-    from picosla.agents.planner.curve import draw_curve, learning_curve
-    from picosla.files import check_output
-    from picosla.plots.style import FIGURE_SUFFIXES, save_figure
-    from picosla.targets.opening import TARGET_PHRASES
 
-    paths = {}
     if output:
-        paths["output"] = check_output(output, force=force, suffixes=[".json"])
-    if plot or output:
-        paths["figure"] = check_output(
-            plot or paths["output"].with_suffix(".png"), force=force, suffixes=FIGURE_SUFFIXES
-        )
+        check_output(output, force=force, suffixes=[".json"])
+    if plot := plot or (output and output.with_suffix(".png")):
+        from picosla.plots.style import FIGURE_SUFFIXES
+
+        check_output(plot, force=force, suffixes=FIGURE_SUFFIXES)
     options = given(options) | {"uniformities": _uniformities(uniformities)}
-    with open_environment(env, **{"port": port, **given({"image": image}), **_settings(settings)}) as world:
-        target = getattr(world.unwrapped, "target", "host")
+
+    def save() -> list[Path]:
+        if output:
+            planner.save(output, force=force)
+        return [output] if output else []
+
+    with open_environment(env, **_settings(settings) | given({"port": port, "image": image})) as world:
         planner = Planner.load(load, world, **options) if load else Planner(world, **options)
-        first_step = planner.steps
-        try:
+        with saving_afterwards(world, planner, save):
             with progress_bar(steps, "step") as bar:
                 history = planner.learn(steps, progress=bar.update)
-            final = planner.evaluate(episodes, most_steps=_MOST_EVALUATION_STEPS)
-        except (KeyboardInterrupt, PicoslaError):
-            world.close()  # the plant first
-            if output and planner.steps > first_step:
-                planner.save(output, force=force)
-                notice(f"Stopped after {planner.steps:,} steps. What was learned is in {output}")
-            raise
-    title = f"{env} ({TARGET_PHRASES.get(target, target)})"
-    if output:
-        planner.save(output, force=force)
-    if "figure" in paths:
-        save_figure(
-            draw_curve(history, final, planner.goals.values(), title=title, first_step=first_step), paths["figure"]
-        )
+            with progress_bar(None, "test step") as bar:
+                test = planner.evaluate(episodes, most_steps=_MOST_EVALUATION_STEPS, progress=bar.update)
     result = {
         "environment": env,
-        "target": target,
+        "target": target_of(world),
         "goal": planner.options.goal,
         "seed": options["seed"],
         "steps": planner.steps,
-        "episodes": len(final.returns),
-        "mean_return": final.mean_return,
-        "mean_utility": final.mean_utility,
-        "curve": learning_curve(history, first_step=first_step),
-        "goals": [
-            goal.summary() | {"rules": rules_json(goal.theory)} for goal in planner.goals.values() if goal.theories
-        ],
+        "episodes": len(test.returns),
+        "mean_return": test.mean_return,
+        "mean_utility": test.mean_utility,
+        "curve": history.curve(20),
+        "goals": [goal.summary() | {"rules": rules_json(goal.theory)} for goal in planner.goals.values()],
     }
-    lines = [
-        f"{title}: maximising {planner.options.goal}, after {planner.steps:,} steps from seed {options['seed']}",
-        *_describe_goals(planner, None if all_rules else _RULES_SHOWN),
-        *_describe_returns(learning_curve(history, first_step=first_step, points=5), final),
-        *(f"Wrote {path}" for path in paths.values()),
+    if plot:
+        title = f"The planner in {Path(env).name} ({target_phrase(target_of(world))}), seed {options['seed']}"
+        _draw(planner, history, test, title, plot)
+    parts = [_describe(result), _describe_curve(history), *_describe_goals(planner, all_rules=all_rules)]
+    report(result, "\n\n".join(filter(None, parts)), as_json=as_json, wrote={"output": output, "figure": plot})
+
+
+def _draw(planner: "Planner", history: "History", test: "History", title: str, path: Path) -> None:
+    from picosla.agents.curves import Curve, draw_curves
+    from picosla.plots.style import save_figure
+
+    by_episode = len(history.returns) >= _LEAST_EPISODES
+    key, tested = ("return", test.mean_return) if by_episode else ("utility", test.mean_utility)
+    points = {point["step"]: point[key] for point in history.curve(40) if point[key] is not None}
+    adoptions = [
+        each.adopted_at for each in planner.goals.values() if each.worth and each.adopted_at > history.first_step
     ]
-    report(result | paths, "\n".join(lines), as_json=as_json)
+    curves = {planner.options.goal: Curve(list(points), list(points.values()), tested, adoptions)}
+    measure = "return an episode" if by_episode else "utility a step"
+    save_figure(draw_curves(curves, title=title, measure=measure, first_step=history.first_step), path)
 
 
-def _describe_goals(planner: "Planner", most_rules: int | None) -> list[str]:
-    lines = []
-    for name, theory in planner.theories.items():
-        goal, rules = planner.goals[name], theory.rules
-        since = f", adopted at step {goal.adopted_at:,}" if goal.adopted_at else ""
-        lines += ["", f"Goal {name}{since}, is learned from {', '.join(goal.bias.features)}"]
-        lines += [f"  {rule}" for rule in rules[:most_rules]]
-        if most_rules and len(rules) > most_rules:
-            lines.append(f"  … and {len(rules) - most_rules} more specific, which --all-rules prints")
-    return [*lines, LEGEND, ""] if lines else []
+def _describe(result: dict[str, Any]) -> str:
+    test = "a return of {mean_return:.4g}, or {mean_utility:.4g} a step, over {episodes:,} episodes with no exploring"
+    rows = {
+        "Target": target_phrase(result["target"]),
+        "Environment": result["environment"],
+        "Maximises": result["goal"],
+        "Steps": f"{result['steps']:,}, from seed {result['seed']}",
+        "Test": test.format_map(result) if result["episodes"] else None,
+    }
+    return labelled(rows)
 
 
-def _describe_returns(curve: list[dict[str, Any]], final: "History") -> list[str]:
-    lines = [f"{'exploring, to step':>18}  {'utility a step':>14}  {'return':>9}"] if curve else []
-    for point in curve:
-        ended = "" if point["return"] is None else f"{point['return']:.4g}"
-        lines.append(f"{point['step']:>18,}  {point['utility']:>14.4g}  {ended:>9}")
-    if final.returns:
-        lines.append(
-            f"With no random actions: a mean return of {final.mean_return:.4g} over {len(final.returns):,} episodes, "
-            f"and {final.mean_utility:.4g} a step"
-        )
-    return lines
+def _describe_curve(history: "History") -> str:
+    curve = history.curve(5)
+    return table(
+        {
+            "exploring, to step": [f"{point['step']:,}" for point in curve],
+            "utility a step": [f"{point['utility']:.4g}" for point in curve],
+            "return": ["" if point["return"] is None else f"{point['return']:.4g}" for point in curve],
+        }
+    )
+
+
+def _describe_goals(planner: "Planner", *, all_rules: bool) -> list[str]:
+    parts = []
+    for name, goal in planner.goals.items():
+        rules = goal.theory.rules
+        shown = rules if all_rules else rules[:_RULES_SHOWN]
+        since = f" (a goal since step {goal.adopted_at:,})" if goal.adopted_at else ""
+        about = "the episode's end" if name == "ended" else name
+        lines = [f"Rules for {about}{since}, from {', '.join(goal.bias.features)}:", *(f"  {rule}" for rule in shown)]
+        if len(rules) > len(shown):
+            lines.append(f"  … and {len(rules) - len(shown)} more specific, which --all-rules prints")
+        parts.append("\n".join(lines))
+    return [*parts, LEGEND] if parts else []
 
 
 def _settings(texts: tuple[str, ...]) -> dict[str, Any]:

@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import force_option, json_option, output_option, report
+from picosla.cli.run_options import given
+from picosla.files import check_output
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.agents.planner import Theory
+    from picosla.agents.planner.logs import Findings
 
 encoding_option = click.option(
     "--encoding",
@@ -43,8 +47,6 @@ def command(
 ) -> None:
     """Find readable rules that predict a column of a CSV file or a run."""
     from picosla.agents.planner.logs import find_rules
-    from picosla.cli.run_options import given
-    from picosla.files import check_output
 
     if output:
         check_output(output, force=force, suffixes=[".json"])
@@ -52,22 +54,6 @@ def command(
     theory = found.theory
     matter = {name: bits for name, bits in found.importances.items() if name in theory.features}
     others = [name for name in found.importances if name not in matter]
-    rows = (
-        f"{found.rows:,} row{'s' * (found.rows != 1)}"
-        if found.sampled == found.rows
-        else f"{found.sampled:,} of the {found.rows:,} rows"
-    )
-    count = len(theory.rules)
-    lines = [
-        f"{count} rule{'s' * (count != 1)} from {rows} of {log}{f' ({found.target})' if found.target else ''}",
-        *(f"  {rule}" for rule in theory.rules),
-        LEGEND,
-    ]
-    if matter:
-        listed = ", ".join(f"{name} {bits:.3f}" for name, bits in matter.items())
-        lines.append(f"Inputs that matter, in bits a row: {listed}")
-    if others:
-        lines.append(f"Inputs that add nothing{' to those' * bool(matter)}: {', '.join(others)}")
     result = {
         "predict": theory.outcome.name,
         "target": found.target,
@@ -79,9 +65,21 @@ def command(
     }
     if output:
         theory.save(output, force=force)
-        result["output"] = str(output)
-        lines.append(f"Wrote {output}")
-    report(result, "\n".join(lines), as_json=as_json)
+    report(result, _describe(found, log, matter, others), as_json=as_json, wrote={"output": output})
+
+
+def _describe(found: "Findings", log: Path, matter: dict[str, float], others: list[str]) -> str:
+    from picosla.targets.opening import TARGET_PHRASES
+
+    rows = {
+        "Target": found.target and TARGET_PHRASES[found.target],
+        "Log": log,
+        "Rows": f"{found.rows:,}" + f", sampled down to {found.sampled:,}" * (found.sampled < found.rows),
+        "Predicts": found.theory.outcome.name,
+        "From": ", ".join(f"{name} ({bits:.2g} bits a row)" for name, bits in matter.items()) or "no input",
+        "Not needed": ", ".join(others),
+    }
+    return f"{labelled(rows)}\n\n{found.theory}\n\n{LEGEND}"
 
 
 def rules_json(theory: "Theory") -> list[dict[str, Any]]:

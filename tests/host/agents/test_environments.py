@@ -1,11 +1,9 @@
 import importlib.util
 import sys
 
-import numpy as np
 import pytest
-from gymnasium import spaces
 
-from picosla.agents.environments import Features, open_environment
+from picosla.agents.environments import open_environment
 from picosla.errors import InputError, MissingExtraError
 
 
@@ -49,31 +47,10 @@ def test_a_module_in_an_id_is_not_imported(tmp_path, monkeypatch):
         ("Pendulum-v1", {}, "need a Discrete action space"),
         ("FrozenLak", {}, "did you mean FrozenLake-v1"),
         ("ralph", {"port": "emulator"}, "takes no port"),
+        ("ralph", {"image": "a.uf2"}, "takes no image"),
         ("ralph", {"sise": 4}, "sise"),
     ],
 )
 def test_refusals(name, options, message):
     with pytest.raises(InputError, match=message):
         open_environment(name, **options)
-
-
-def test_every_discrete_space_becomes_named_features():
-    space = spaces.Dict(
-        {
-            "dial": spaces.Discrete(3, start=-1),
-            "lamps": spaces.MultiBinary(2),
-            "pair": spaces.Tuple([spaces.MultiDiscrete([4]), spaces.Box(2, 5, (2,), np.int8)]),
-        },
-        seed=0,
-    )
-    features = Features(space)
-    observation = {"pair": ([3], np.array([2, 5])), "dial": -1, "lamps": np.array([1, 0])}
-    expected = {"dial": -1, "lamps_0": 1, "lamps_1": 0, "pair_0": 3, "pair_1_0": 2, "pair_1_1": 5}
-    assert features.named(observation) == expected
-    drawn = zip(*(features(space.sample()) for _ in range(100)), strict=True)
-    assert [set(values) for values in drawn] == [set(values) for values in features.ranges]
-
-
-def test_continuous_observations_are_refused():
-    with pytest.raises(InputError, match="not discrete"):
-        Features(spaces.Box(0, 1, (2,)))

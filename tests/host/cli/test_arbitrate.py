@@ -1,5 +1,6 @@
 import itertools
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -27,14 +28,14 @@ def arbitrate(text, *options):
 def test_it_trains_plots_saves_and_reuses():
     first = json.loads(arbitrate(BUNNY, "--steps", "30000", "-o", "a.npz", "--save-modules", "m", "--json").stdout)
     assert first["score"] > 0.47
-    assert first["outputs"] == ["a.png", "a.npz", "m/food.npz", "m/wolf.npz"]
+    assert (first["output"], first["figure"], first["modules"]) == ("a.npz", "a.png", "m")
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
     assert "a.npz exists" in arbitrate(BUNNY, "-o", "a.npz").stderr
 
     Path("agent.png").write_text("mine")
     resumed = json.loads(arbitrate(BUNNY, "--resume", "a.npz", "--steps", "1", "--json").stdout)
     assert resumed["states"]["food"] == first["states"]["food"]
-    assert (resumed["outputs"], Path("agent.png").read_text()) == (["agent-2.png"], "mine")
+    assert (resumed["figure"], Path("agent.png").read_text()) == ("agent-2.png", "mine")
     assert arbitrate(BUNNY + 'load = "m/wolf.npz"\nfrozen = true', "--check").exit_code == 0
 
 
@@ -77,21 +78,19 @@ def test_behaviours_and_logic_in_a_file():
     assert ruled == [("flee", 2), None, None, ("flee", 3), ("hop", 1)]
 
 
-@pytest.mark.parametrize(
-    ("environment", "module", "per_episode"),
-    [
-        ("deep-sea-treasure", "state = ['state_0', 'state_1']\nreward = 'reward_1'", -1),
-        ("CartPole-v1", "state = ['state_2', 'state_3']\nreward = 1\ntile_width = [0.1, 0.5]", None),
-    ],
-)
-def test_other_environments(environment, module, per_episode):
-    if per_episode:
-        pytest.importorskip("mo_gymnasium")
-    text = f"environment = '{environment}'\nsteps = 8e3\n[[module]]\nname = 'it'\n{module}"
-    earned = json.loads(arbitrate("reward = 'reward_1'\n" * bool(per_episode) + text, "--json").stdout)["per_episode"][
-        "it"
-    ]
-    assert earned == per_episode if per_episode else earned > 50
+def per_episode(environment, reward, module):
+    text = f"environment = '{environment}'\nsteps = 8e3\nreward = '{reward}'\n[[module]]\nname = 'it'\n{module}"
+    return json.loads(arbitrate(text, "--json").stdout)["per_episode"]["it"]
+
+
+def test_a_vector_of_rewards():
+    pytest.importorskip("mo_gymnasium")
+    assert per_episode("deep-sea-treasure", "reward_1", "state = ['state_0', 'state_1']\nreward = 'reward_1'") == -1
+
+
+def test_continuous_observations():
+    module = "state = ['state_2', 'state_3']\nreward = 1\ntile_width = [0.1, 0.5]"
+    assert per_episode("CartPole-v1", "reward", module) > 50
 
 
 @pytest.mark.parametrize(
@@ -123,16 +122,17 @@ def test_a_mistake_names_its_key_and_writes_nothing(old, new, message):
     assert [path.name for path in Path().iterdir()] == ["agent.toml"]
 
 
-def test_what_was_learned_survives_ctrl_c(monkeypatch):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_what_was_learned_survives_being_stopped(stop, monkeypatch):
     calls, step = itertools.count(), BunnyWorld.step
 
     def interrupted(world, action):
         if next(calls) == 2000:
-            raise KeyboardInterrupt
+            signal.getsignal(stop)(stop, None)
         return step(world, action)
 
     monkeypatch.setattr(BunnyWorld, "step", interrupted)
-    assert arbitrate(BUNNY, "--steps", "5000", "-o", "a.npz").exit_code == 1
+    assert arbitrate(BUNNY, "--steps", "5000", "-o", "a.npz").exit_code == 130
     with open_agent("agent.toml") as described:
         described.agent.restore("a.npz")
     assert 1800 < described.agent.steps < 2000

@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -47,8 +50,25 @@ def test_rules_of_a_csv_however_it_was_saved(tmp_path):
 def test_rules_about_the_next_row(tmp_path):
     (tmp_path / "log.csv").write_text("lamp\n" + "red\ngreen\namber\n" * 50)
     text = invoke("rules log.csv --predict lamp --next -o theory.json").stdout
-    assert "3 rules from 149 rows" in text
+    assert re.search(r"^Rows +149$", text, re.M)
     assert Theory.load("theory.json").predict({"lamp": "red"})["green"] > 0.95
+
+
+def test_a_number_may_be_missing_in_words(tmp_path):
+    (tmp_path / "log.csv").write_text("heat,fault\n" + "NaN,open\n#N/A,open\nnan,open\n1.5,no\n2.5,no\n" * 20)
+    assert result("rules log.csv --predict heat")["rows"] == 40
+
+
+def test_the_commands_import_only_what_they_need(tmp_path):
+    write_log(tmp_path / "log.csv")
+    lines = ["rules log.csv --predict loss", "plan bunny --steps 1 --episodes 0", "arbitrate heater --check"]
+    script = f"""
+import sys
+from picosla.cli import main
+for line in {lines}:
+    main(line.split(), standalone_mode=False)
+assert not sys.modules.keys() & ["sklearn", "numba", "matplotlib"]"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
 def test_rules_of_a_run_find_the_good_action():
@@ -66,7 +86,7 @@ def test_plan_learns_saves_draws_and_loads(tmp_path):
     assert (found["mean_return"], found["curve"][-1]["step"]) == (1, 800)
     assert [goal["name"] for goal in found["goals"]] == ["utility", "ended", "state"]
     assert (tmp_path / "lake.png").read_bytes().startswith(b"\x89PNG")
-    assert "a mean return of 1 over 3 episodes" in invoke(f"{world} --steps 0 --load lake.json").stdout
+    assert "a return of 1, or 0.1667 a step, over 3 episodes" in invoke(f"{world} --steps 0 --load lake.json").stdout
 
 
 def test_plan_on_a_board_maximises_the_goal_named():
@@ -83,7 +103,7 @@ def test_what_was_learned_survives_ctrl_c(tmp_path, monkeypatch):
         return step(world, action)
 
     monkeypatch.setattr(RalphWorld, "step", interrupted)
-    assert invoke("plan ralph -o ralph.json").exit_code != 0
+    assert invoke("plan ralph -o ralph.json").exit_code == 130
     assert sum(json.loads((tmp_path / "ralph.json").read_text())["memory"]["counts"]) == 50
 
 
@@ -97,10 +117,12 @@ def test_what_was_learned_survives_ctrl_c(tmp_path, monkeypatch):
         ("rules absent.csv --predict loss", "absent.csv"),
         ("plan CartPole-v1", "not discrete"),
         ("plan ralph --goal lunch", "it has only"),
+        ("plan ralph --goal 1e300*(reward+1)", "the goal is"),
+        ("plan ralph -o log.csv/a.json", "not a folder"),
         ("plan ralph --depth 0", "depth must be"),
         ("plan ralph --uniformity utility:smell=0.9", "names 'smell'"),
         ("plan ralph --uniformity 0.9", "write --uniformity"),
-        ("plan ralph --load log.csv", "not a whole saved planner"),
+        ("plan ralph --load log.csv", "not a saved planner"),
     ],
 )
 def test_mistakes(line, message, tmp_path):

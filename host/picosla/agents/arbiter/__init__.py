@@ -2,9 +2,10 @@
 
 from picosla.agents.arbiter.agent import Agent
 from picosla.agents.arbiter.behaviours import Rule, Sequence, Step, Veto
+from picosla.agents.arbiter.explaining import Explanation
+from picosla.agents.arbiter.history import History
 from picosla.agents.arbiter.memory import ARBITRATIONS
 from picosla.agents.arbiter.modules import Module
-from picosla.agents.arbiter.results import Explanation, History
 from picosla.agents.arbiter.states import Tiles
 from picosla.agents.arbiter.worlds import BunnyWorld, FoodAndPredator
 

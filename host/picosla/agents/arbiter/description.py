@@ -1,7 +1,5 @@
 """An agent and its environment from a TOML file. All of it is checked before the first step of training."""
 
-import functools
-import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from picosla.agents.arbiter.agent import Agent, actions_of
+from picosla import units
+from picosla.agents.arbiter.agent import MOST_ACTIONS, Agent
 from picosla.agents.arbiter.behaviours import Behaviour, Rule, Script, Sequence, Step, Veto
 from picosla.agents.arbiter.modules import Module
-from picosla.agents.arbiter.naming import Named
 from picosla.agents.arbiter.states import Tiles
-from picosla.agents.environments import open_environment
+from picosla.agents.environments import actions_of, open_environment
+from picosla.agents.naming import NamedEnv
 from picosla.documents import Document, Kinds, read_toml
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.tables.formula import Formula
 
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.toml"))}
 DEFAULT_STEPS = 100_000
@@ -32,7 +30,6 @@ _KEYS = {
     "sequence": ("name", "steps", *_CONDITIONS),
 }
 _DOINGS: dict[str, Kinds] = {"veto": (int, list), "rule": (int, str), "sequence": list}
-_REMEMBERED = 4096  # results of each formula
 
 
 @dataclass(frozen=True)
@@ -40,14 +37,19 @@ class Description:
     """The agent takes the observations of `env`, which are dicts of named numbers."""
 
     agent: Agent
-    env: Named
+    env: NamedEnv
     environment: str
     steps: int
 
 
 @contextmanager
 def open_agent(
-    path: PathLike, *, environment: str | None = None, port: str | None = None, **settings: Any
+    path: PathLike,
+    *,
+    environment: str | None = None,
+    port: str | None = None,
+    image: PathLike | None = None,
+    **settings: Any,
 ) -> Iterator[Description]:
     """`path` is a TOML file or the name of an example. Keywords override the file. The environment is closed after."""
     if not Path(path).is_file() and not Path(path).suffix:
@@ -61,16 +63,16 @@ def open_agent(
             section.allow_only(*keys)
     if not document.sections("module"):
         document.refuse("module", "is missing; add a [[module]] with a name, a state and a reward for each goal")
-    steps = document.get("steps", float, DEFAULT_STEPS)
-    if not 1 <= steps < math.inf or steps % 1:
-        document.refuse("steps", f"must be a whole number from 1, not {steps}")
+    steps = units.whole(document.place("steps"), document.get("steps", float, DEFAULT_STEPS), 1)
     settings = {key: document.get(key, kinds) for key, kinds in _SETTINGS.items() if key in document} | settings
 
     name = environment or document.beside(document.get("environment", str))
+    options = document.get("options", dict, {})
+    options |= {key: value for key, value in (("port", port), ("image", image)) if value}
     with _blaming(document, "environment"):
-        opened = open_environment(name, **document.get("options", dict, {}) | ({"port": port} if port else {}))
+        opened = open_environment(name, **options)
     with opened:
-        env = Named(opened)
+        env = NamedEnv(opened)
         modules = [_module(section, env) for section in document.sections("module")]
         behaviours = [
             _behaviour(kind, section, env, [module.name for module in modules])
@@ -83,10 +85,10 @@ def open_agent(
             agent = Agent(modules, greater_good, behaviours=behaviours, **settings)
         except InputError as error:
             raise InputError(f"{document.path}: {error}") from None
-        yield Description(agent, env, name, int(steps))
+        yield Description(agent, env, name, steps)
 
 
-def _module(section: Document, env: Named) -> Module:
+def _module(section: Document, env: NamedEnv) -> Module:
     name, state = section.get("name", str), _state(section, env)
     reward = _formula(section, "reward", env, section.get("reward", (str, float)))
     options = _conditions(section, env) | {"frozen": section.get("frozen", bool, False)}
@@ -102,29 +104,27 @@ def _module(section: Document, env: Named) -> Module:
     saved = section.beside(section.get("load", str))
     with _blaming(section, "load"):
         module = Module.load(saved, name=name, state=state, reward=reward, **options)
-    if module.knowledge and module.knowledge.actions != len(actions_of(env)):
-        section.refuse("load", f"was trained with {module.knowledge.actions} actions, not {len(actions_of(env))}")
+    if module.knowledge and module.knowledge.actions != (actions := len(actions_of(env, most=MOST_ACTIONS))):
+        section.refuse("load", f"was trained with {module.knowledge.actions} actions, not {actions}")
     return module
 
 
-def _state(section: Document, env: Named) -> Callable[[Any], Any]:
+def _state(section: Document, env: NamedEnv) -> Callable[[Any], Any]:
     """A bare name stands for what is observed, so an input with bins is its bin. Anything else is a formula."""
-    parts = _listed(section.get("state", (str, list)))
+    parts, namer = _listed(section.get("state", (str, list))), env.namer
     if not all(isinstance(part, str) for part in parts):
-        section.refuse("state", f"must be a list of names or formulas in quotes; the names are {', '.join(env.names)}")
-    keys = [env.observed.get(word, word) for part in parts if (word := part.strip().lower()) in env.names]
+        names = ", ".join(namer.names)
+        section.refuse("state", f"must be a list of names or formulas in quotes; the names are {names}")
+    keys = {part: namer.observed.get(word, word) for part in parts if (word := part.strip().lower()) in namer.names}
     if len(keys) == len(parts) > 1:
-        return operator.itemgetter(*keys)
+        return operator.itemgetter(*keys.values())
     readers = [
-        operator.itemgetter(env.observed.get(word, word))
-        if (word := part.strip().lower()) in env.names
-        else _formula(section, "state", env, part)
-        for part in parts
+        operator.itemgetter(keys[part]) if part in keys else _formula(section, "state", env, part) for part in parts
     ]
     return lambda obs: tuple([read(obs) for read in readers])
 
 
-def _behaviour(kind: str, section: Document, env: Named, modules: list[str]) -> Behaviour:
+def _behaviour(kind: str, section: Document, env: NamedEnv, modules: list[str]) -> Behaviour:
     name, conditions = section.get("name", str), _conditions(section, env)
     key = _KEYS[kind][1]
     written = section.get(key, _DOINGS[kind])
@@ -135,11 +135,11 @@ def _behaviour(kind: str, section: Document, env: Named, modules: list[str]) -> 
     with _blaming(section, key):
         made: Any = {"veto": Veto, "rule": Rule, "sequence": Sequence}[kind]
         behaviour = made(name, _listed(written) if kind == "veto" else written, **conditions)
-        Script([behaviour], actions_of(env), modules)
+        Script([behaviour], actions_of(env, most=MOST_ACTIONS), modules)
     return behaviour
 
 
-def _step(sequence: Document, env: Named, written: Any, modules: list[str]) -> Step:
+def _step(sequence: Document, env: NamedEnv, written: Any, modules: list[str]) -> Step:
     if not isinstance(written, dict):
         return Step(_action(sequence, "steps", env, written, modules))
     step = Document(written, sequence.path, f"the steps of {sequence.get('name', str)}: ")
@@ -147,33 +147,16 @@ def _step(sequence: Document, env: Named, written: Any, modules: list[str]) -> S
     return Step(_action(step, "do", env, step.get("do", (int, str)), modules), **_conditions(step, env))
 
 
-def _action(section: Document, key: str, env: Named, written: Any, modules: list[str]) -> Any:
+def _action(section: Document, key: str, env: NamedEnv, written: Any, modules: list[str]) -> Any:
     return _formula(section, key, env, written) if isinstance(written, str) and written not in modules else written
 
 
-def _conditions(section: Document, env: Named) -> dict[str, Any]:
+def _conditions(section: Document, env: NamedEnv) -> dict[str, Any]:
     return {key: _formula(section, key, env, section.get(key, str)) for key in _CONDITIONS if key in section}
 
 
-def _formula(section: Document, key: str, env: Named, text: Any) -> Callable[..., float]:
-    """A function of the named observation, which ignores `info`."""
-    with _blaming(section, key):
-        formula = Formula(str(text), env.names, logic=True)
-    used = sorted(formula.used)
-    pick = operator.itemgetter(*used) if used else lambda obs: ()
-
-    @functools.lru_cache(_REMEMBERED)
-    def value(picked: Any) -> float:
-        variables = dict(zip(used, map(float, [picked] if len(used) == 1 else picked), strict=True))
-        result = float(formula(variables))
-        if not math.isfinite(result):
-            where = ", ".join(f"{name} = {number:g}" for name, number in variables.items())
-            section.refuse(key, f"is {result} where {where or 'it is constant'}; guard it with where(test, a, b)")
-        return result
-
-    if not used:
-        value(())
-    return lambda obs, info=None: value(pick(obs))
+def _formula(section: Document, key: str, env: NamedEnv, text: Any) -> Callable[..., float]:
+    return env.namer.formula(str(text), section.place(key))
 
 
 def _listed(value: Any) -> list[Any]:

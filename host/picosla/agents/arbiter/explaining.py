@@ -1,11 +1,34 @@
 """Reading the reasons for the latest decision out of the memory."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from picosla.agents.arbiter.behaviours import Ruling
 from picosla.agents.arbiter.memory import NOBODY, OWN_VOTE
 from picosla.agents.arbiter.mind import Mind
-from picosla.agents.arbiter.results import Explanation
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each action's score is the sum of weight × preference over the modules, plus the referee's own vote."""
+
+    action: int
+    winner: str  # a module, a behaviour, or "referee"
+    wanted: dict[str, int | None]  # None where a module is silent or indifferent
+    weights: dict[str, float]
+    preferences: dict[str, list[float]]
+    own_vote: list[float]
+    scores: list[float]
+    vetoed: dict[int, str]
+
+    def __str__(self) -> str:
+        width = max(map(len, [*self.wanted, "module"]))
+        lines = [f"action {self.action}, won by {self.winner}", f"{'module':<{width}}  wanted    weight"]
+        for name, wanted in self.wanted.items():
+            lines.append(f"{name:<{width}}  {'-' if wanted is None else wanted:>6}  {self.weights[name]:>8.3g}")
+        lines += [f"action {action} is vetoed by {name}" for action, name in self.vetoed.items()]
+        return "\n".join(lines)
 
 
 def explain(mind: Mind, action: int, actions: range, ruling: Ruling) -> Explanation:

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from picosla.agents.arbiter.compiling import compiled
 from picosla.agents.arbiter.memory import (
+    ACT,
     BEFORE,
     GM_SARSA,
     HYDRA_Q,
@@ -12,14 +14,12 @@ from picosla.agents.arbiter.memory import (
     NOW,
     PLAIN,
     SCORES,
+    TERMINAL,
     Array,
     Memory,
-    compiled,
 )
 from picosla.agents.arbiter.referee import correct, fit_rates, weigh
 from picosla.agents.arbiter.voting import best_allowed, vote
-
-ACT, LEARN, TERMINAL = range(3)
 
 _WIDEST = 3.0  # a module's preferences never span more
 _GAUGE_STEP = 3e-4

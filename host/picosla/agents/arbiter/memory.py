@@ -3,18 +3,16 @@
 Each state of each module has one row of the tables, so memory grows with the sum of the modules' state spaces.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 ARBITRATIONS = ("gm-q", "top-q", "negotiated-w", "gm-sarsa", "hydra-q")
 GM_Q, TOP_Q, NEGOTIATED_W, GM_SARSA, HYDRA_Q = range(len(ARBITRATIONS))
+ACT, LEARN, TERMINAL = range(3)  # what a step is for
 
 HIDDEN = 48  # units of the referee's network
 MOST_TILINGS = 16
@@ -86,12 +84,6 @@ class Memory(NamedTuple):
 
 NOW, BEFORE = 0, 1
 OWN_VOTE, PLAIN, SCORES = -3, -2, -1
-
-
-def compiled(function: Function) -> Function:
-    """Sums may be reordered, so that they use vector instructions."""
-    dispatcher: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
-    return dispatcher
 
 
 def new_memory(modules: int, actions: int, seed: int) -> Memory:

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 
-from picosla.agents.arbiter import learning
 from picosla.agents.arbiter.memory import (
+    ACT,
     ARBITRATIONS,
     HYDRA_Q,
     MOST_TILINGS,
@@ -40,6 +39,8 @@ class Mind:
         exploration: float,
         seed: int,
     ) -> None:
+        from picosla.agents.arbiter import compiling, learning
+
         self.modules, self._chosen_discount = modules, discount
         self.memory = memory = new_memory(len(modules), actions, seed)
         self.episodic = False
@@ -56,9 +57,8 @@ class Mind:
         memory.mind["discount"] = CONTINUING_DISCOUNT if discount is None else discount
         memory.mind["complete"] = not any(module.when or module.until or module.knowledge for module in modules)
         self.refereed = ARBITRATIONS.index(arbitration) == HYDRA_Q
-        memory.goals["centred"] = [self.refereed and not (each.until or each.frozen) for each in modules] + [
-            self.refereed
-        ]
+        if self.refereed:
+            memory.goals["centred"] = [*(not (each.until or each.frozen) for each in modules), True]
         memory.goals["frozen"][:-1] = [module.frozen for module in modules]
         if any(module.knowledge and module.knowledge.episodic for module in modules):
             self.become_episodic()
@@ -66,9 +66,7 @@ class Mind:
             self._use_tiles(at, module.tiles)
             if module.knowledge:
                 self.absorb(at, module.knowledge)
-        # Calling the compiled code directly saves working out the arguments' types at every step.
-        dispatcher: Any = learning.step
-        self.step = dispatcher.compile((numba.typeof(memory), numba.int64, *[numba.float64] * 3))
+        self.step = compiling.specialised(learning.step, memory, ACT, 0.0, 0.0, 0.0)
 
     @property
     def discount(self) -> float:
@@ -101,6 +99,7 @@ class Mind:
 
     def start_episode(self) -> None:
         self.memory.mind["action"], self.memory.mind["bout"] = NOBODY, 0
+        self.memory.allowed.fill(True)
 
     def become_episodic(self) -> None:
         """Where episodes can end, a constant added to a reward matters, so rewards are no longer centred."""
@@ -167,7 +166,7 @@ class Mind:
         if learning and (tiles := index.needed_tiles()):
             _log.info("%s has a continuous state, so it starts again with %s", self.modules[at].name, tiles)
             self._use_tiles(at, tiles, guessed=True)
-            self.start_episode()  # the last step's rows are of the old kind
+            self.memory.mind["action"] = NOBODY  # the last step's rows are of the old kind
         keys = index.tiles.covering(state) if index.tiles else [hashable(state)]
         for slot, key in enumerate(keys, at * MOST_TILINGS):
             self._rows[slot] = index.row(key, self._allot if learning else None)

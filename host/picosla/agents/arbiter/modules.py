@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from picosla.agents.arbiter import archive
 from picosla.agents.arbiter.memory import Array
 from picosla.agents.arbiter.states import Tiles
+from picosla.agents.saving import reading_arrays, write_arrays
 from picosla.errors import InputError
 from picosla.files import PathLike
 
@@ -51,7 +51,7 @@ class Knowledge:
         gauges = {name: float(header["gauges"][name]) for name in GAUGES}
         whole = {table.shape for table in tables.values()} == {(len(set(states)), tables["values"].shape[1])}
         if not whole or not np.isfinite([*gauges.values(), header["offset"]]).all() or gauges["age"] < 0:
-            raise ValueError
+            raise ValueError("its tables do not match its states")
         return cls(
             states,
             tables,
@@ -95,16 +95,14 @@ class Module:
         """Write what it has learned to an .npz. Its functions are not stored."""
         if not self.knowledge:
             raise InputError(f"this module has learned nothing; save agent.module({self.name!r}) after learning")
-        archive.write(
-            path, "module", {"name": self.name, **self.knowledge.header()}, self.knowledge.tables, force=force
-        )
+        write_arrays(path, "module", {"name": self.name, **self.knowledge.header()}, self.knowledge.tables, force=force)
 
     @classmethod
     def load(
         cls, path: PathLike, *, state: Callable[[Any], Any], reward: Reward, name: str | None = None, **options: Any
     ) -> Self:
         """A saved module. `state` must give the states, and `reward` the units, that it was trained with."""
-        with archive.reading(path, "module") as (header, arrays):
+        with reading_arrays(path, "module") as (header, arrays):
             name, knowledge = name or header["name"], Knowledge.read(header, arrays)
         return cls(name, state, reward, knowledge=knowledge, **options)
 

@@ -16,7 +16,8 @@ import math
 
 import numpy as np
 
-from picosla.agents.arbiter.memory import BEFORE, HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, Array, compiled
+from picosla.agents.arbiter.compiling import compiled
+from picosla.agents.arbiter.memory import BEFORE, HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, Array
 
 _STRONGEST = 3.0  # levels are held to this many stakes
 _INPUT_STEP, _CODE_STEP, _OUTPUT_STEP = 0.02, 0.5, 0.004

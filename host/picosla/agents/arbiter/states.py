@@ -103,13 +103,16 @@ class StateIndex:
 def hashable(state: Any) -> Hashable:
     """Arrays, lists and dicts as tuples, at any depth."""
     if isinstance(state, np.ndarray):
-        return tuple(state.ravel().tolist())
+        parts = state.ravel().tolist()
+        return hashable(parts) if state.dtype.kind in "fO" else tuple(parts)
     if isinstance(state, tuple | list):
         return tuple([part if type(part) is int else hashable(part) for part in state])
     if isinstance(state, Mapping):
         return tuple([hashable(state[name]) for name in sorted(state, key=str)])
     if isinstance(state, set):
         return frozenset(state)
+    if isinstance(state, float | np.floating) and math.isnan(state):
+        return math.nan  # no NaN equals another, but this one is found by its identity
     if not isinstance(state, Hashable):
         raise InputError(f"a state must be hashable, or an array, list or dict, not {type(state).__name__}")
     return state

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from picosla.agents.arbiter.memory import NEGOTIATED_W, NOBODY, SCORES, TOP_Q, Array, compiled
+from picosla.agents.arbiter.compiling import compiled
+from picosla.agents.arbiter.memory import NEGOTIATED_W, NOBODY, SCORES, TOP_Q, Array
 
 
 @compiled

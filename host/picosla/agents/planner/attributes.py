@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,24 +31,6 @@ class Attribute:
     name: str
     values: tuple[Any, ...]
     kind: Literal["names", "numbers", "bands"] = "names"
-
-    @classmethod
-    def of_numbers(cls, name: str, column: Floats, *, bands: int = FEW_VALUES, cuts: Iterable[float] = ()) -> Self:
-        """Up to `bands` different numbers are kept as they are. More are cut at their quantiles, and at `cuts`."""
-        known = np.sort(column[~np.isnan(column)])
-        distinct = np.unique(known)
-        if len(distinct) <= bands:
-            return cls(name, tuple(map(plain_number, distinct.tolist())), "numbers")
-        # A quantile may move a little, to land on a round number.
-        slack = len(known) // (8 * bands)
-        places = np.arange(1, bands) * len(known) // bands
-        gaps = [(known[at - slack - 1], known[at + slack]) for at in places]
-        common = np.searchsorted(distinct, [low for low, high in gaps if low == high])  # each is a band by itself
-        exact = [*np.searchsorted(distinct, list(cuts)), *common, *(common + 1)]
-        gaps += [(distinct[at - 1], distinct[at]) for at in exact if 0 < at < len(distinct)]
-        edges = {float(distinct[0]), *(_roundest(float(low), float(high)) for low, high in gaps if low < high)}
-        filled = np.unique(np.searchsorted(rising := sorted(edges), distinct, "right") - 1)
-        return cls(name, tuple(plain_number(rising[at]) for at in filled), "bands")
 
     @property
     def slots(self) -> int:
@@ -85,13 +67,17 @@ class Attribute:
         spans, values = [], self.values
         for start, stop in np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).tolist():
             if self.kind == "numbers":
-                run = values[start:stop]
-                spans += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else list(map(str, run))
+                run = self._numerals[start:stop]
+                spans += [f"{run[0]} to {run[-1]}"] if len(run) > 2 else run
             elif stop == len(values):
                 spans.append(f"≥ {values[start]}" if start else "a number")
             else:
                 spans.append(f"{values[start]} to under {values[stop]}" if start else f"< {values[stop]}")
         return spans
+
+    @cached_property
+    def _numerals(self) -> list[str]:
+        return _shortened(self.values)
 
     @cached_property
     def _slot_by_name(self) -> dict[Any, int]:
@@ -151,7 +137,7 @@ def group_rows(columns: Iterable[NDArray[Any]], length: int) -> tuple[Ints, Ints
     keys, size = np.zeros(length, np.int64), 1
     for column in columns:
         if column.dtype.kind == "f" or (length and (column.min() < 0 or column.max() >= 2**20)):
-            column = np.unique(column, return_inverse=True)[1]
+            column = np.searchsorted(np.unique(column), column)
         width = int(column.max(initial=0)) + 1
         if size * width >= 2**62:
             keys, size = np.unique(keys, return_inverse=True)[1], length
@@ -164,12 +150,13 @@ def group_rows(columns: Iterable[NDArray[Any]], length: int) -> tuple[Ints, Ints
     return examples[examples >= 0], (np.cumsum(examples >= 0) - 1)[keys]
 
 
-def plain_number(number: float) -> float:
-    return int(number) if float(number).is_integer() and abs(number) < 2**53 else float(number)
+def _shortened(values: Sequence[float]) -> list[str]:
+    """0.6666667 reads 0.667. Numbers of fewer digits, as people type them, are kept, and no two read alike."""
 
+    def rounded(value: float, digits: int) -> float:
+        if isinstance(value, int) or float(f"{value:.6g}") == value:
+            return value
+        return round(value, digits + max(0, -math.floor(math.log10(abs(value))) - 1))
 
-def _roundest(low: float, high: float) -> float:
-    """The number of fewest digits that is above `low` and not above `high`."""
-    coarsest = -math.ceil(math.log10(max(abs(low), abs(high)))) - 1
-    tries = (round(near, digits) for digits in range(coarsest, coarsest + 18) for near in (low / 2 + high / 2, high))
-    return next((edge for edge in tries if low < edge <= high), high)
+    tries = ([str(rounded(value, digits)) for value in values] for digits in range(3, 17))
+    return next((words for words in tries if len(set(words)) == len(values)), list(map(str, values)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from picosla.agents.planner.attributes import MOST_VALUES, Attribute, Floats, Ints
+from picosla.agents.planner.banding import banded
 
 ACTION, UTILITY, ENDED = "action", "utility", "ended"
 
@@ -21,7 +22,7 @@ class Senses:
     def attribute(self, name: str, column: Ints) -> Attribute:
         if name in self.words:
             return Attribute(name, tuple(self.words[name]))
-        return Attribute.of_numbers(name, np.unique(column).astype(np.float64), bands=MOST_VALUES)
+        return banded(name, np.unique(column).astype(np.float64), bands=MOST_VALUES)
 
 
 def slots_of(attribute: Attribute, column: Ints) -> Ints:

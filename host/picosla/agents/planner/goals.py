@@ -1,12 +1,13 @@
 """Learning goals: the things that the agent keeps a theory about."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute, Floats, Ints, Language, group_rows
+from picosla.agents.planner.banding import banded
 from picosla.agents.planner.bias import Bias
 from picosla.agents.planner.experience import ACTION, ENDED, UTILITY, Experience, Senses, slots_of
 from picosla.agents.planner.search import best_theories
@@ -18,7 +19,13 @@ _MOST_RULES = 40
 _EFFORT = 150  # for each revision of each goal
 
 
-@dataclass
+class Examples(NamedTuple):
+    outcome: Attribute  # what is to be predicted
+    rows: Ints  # of the experience, that show it
+    slots: Ints  # its own, in each
+
+
+@dataclass(frozen=True)
 class Goal:
     """To predict the utility of a step, whether it ends the episode, or the next value of a feature."""
 
@@ -32,14 +39,13 @@ class Goal:
     def theory(self) -> Theory:
         return self.theories[0]
 
-    def examples(self, senses: Senses, seen: Experience) -> tuple[Attribute, Ints, Ints]:
-        """The outcome to predict, the rows of `seen` that show it, and its slot in each."""
+    def examples(self, senses: Senses, seen: Experience) -> Examples:
         rows = np.arange(len(seen.counts))
         if self.name == UTILITY:
-            outcome = Attribute.of_numbers(UTILITY, np.repeat(seen.utilities, seen.counts), bands=_UTILITY_BANDS)
-            return outcome, rows, outcome.slots_of(seen.utilities)
+            outcome = banded(UTILITY, np.repeat(seen.utilities, seen.counts), bands=_UTILITY_BANDS)
+            return Examples(outcome, rows, outcome.slots_of(seen.utilities))
         if self.name == ENDED:
-            return Attribute("the episode", ("going on", "over")), rows, seen.ended
+            return Examples(Attribute("the episode", ("going on", "over")), rows, seen.ended)
         rows = rows if seen.ended.all() else rows[seen.ended == 0]
         after, counts = seen.after[self.name][rows], seen.counts[rows]
         values = senses.attribute(self.name, after)
@@ -50,20 +56,20 @@ class Goal:
             len(values.values) <= FEW_VALUES
             and _entropy(value_slots, actions, counts) <= _entropy(slots, actions, counts)
         ):
-            return Attribute(f"next {self.name}", values.values, values.kind), rows, value_slots
+            return Examples(Attribute(f"next {self.name}", values.values, values.kind), rows, value_slots)
         # A position or a level is better described by how it changes.
         common = np.sort(np.argsort(-np.bincount(slots, counts), kind="stable")[: FEW_VALUES - 1])
         places = np.full(len(changes), len(common))
         places[common] = np.arange(len(common))
         words = [f"{change:+}" if change else "0" for change in changes[common].tolist()]
         words += [_OTHER_CHANGE] * (len(common) < len(changes))
-        return Attribute(f"the change in {self.name}", tuple(words)), rows, places[slots]
+        return Examples(Attribute(f"the change in {self.name}", tuple(words)), rows, places[slots])
 
-    def revise(self, senses: Senses, seen: Experience, encoding: str) -> None:
-        outcome, rows, outcomes = self.examples(senses, seen)
-        language = Language([senses.attribute(name, seen.before[name]) for name in self.bias.features])
+    def revised(self, bias: Bias, examples: Examples, senses: Senses, seen: Experience, encoding: str) -> Self:
+        outcome, rows, outcomes = examples
+        language = Language([senses.attribute(name, seen.before[name]) for name in bias.features])
         slots = np.array([slots_of(each, seen.before[each.name][rows]) for each in language.attributes])
-        self.theories = best_theories(
+        theories = best_theories(
             language,
             outcome,
             slots,
@@ -76,6 +82,7 @@ class Goal:
             effort=_EFFORT,
             restart=False,
         )
+        return replace(self, bias=bias, theories=theories)
 
     def chances(self, cases: Mapping[str, Ints]) -> Floats:
         """Of each outcome, in each case."""
@@ -107,16 +114,6 @@ class Goal:
         bias = Bias(tuple(stored["features"]), float(stored["uniformity"]), float(stored["value"]))
         theories = [Theory.from_json(stored["theory"])]
         return cls(stored["name"], int(stored["adopted_at"]), float(stored["worth"]), bias, theories)
-
-
-def worth_of_knowing(values: Floats, visits: Floats, known: list[Ints], more: list[Ints]) -> float:
-    """What plans could gain a step by foreseeing `more` features, and steering them to where `values` is higher."""
-
-    def means(columns: list[Ints]) -> Floats:
-        _, groups = group_rows(columns, len(values))
-        return (np.bincount(groups, visits * values) / np.bincount(groups, visits))[groups]
-
-    return float(np.average(np.maximum(means(known + more) - means(known), 0), weights=visits))
 
 
 def _entropy(outcomes: Ints, given: Ints, counts: Ints) -> float:

@@ -3,24 +3,27 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla import units
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute
-from picosla.agents.planner.learner import MOST_CLASSES, TheoryLearner
+from picosla.agents.planner.banding import banded
+from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
 from picosla.agents.planner.theory import Theory
 from picosla.errors import InputError
-from picosla.files import PathLike
+from picosla.files import PathLike, check_input
 from picosla.runs.run import load
 from picosla.sheets import read_sheet
 
 _LOG = logging.getLogger(__name__)
 _OUTCOME_BANDS, _EXACT_OUTCOMES = 4, 8
 _NAMES_PER_ROW = 0.5  # text that repeats less than this is a label for the row, like a time
+_GAPS = frozenset(["nan", "na", "n/a", "#n/a", "null"])  # as programs and spreadsheets write a missing number
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,14 @@ class Findings:
     rows: int
     sampled: int  # those that were learned from; fewer only past the learner's memory
     importances: dict[str, float]  # of each input, as `TheoryLearner.feature_importances_`; the greatest first
-    target: str | None  # what made the run
+    target: str | None  # what made the run, as in its summary
 
 
 @dataclass(frozen=True)
 class _Log:
     usual_inputs: Sequence[str]
     find: Callable[[str], str]  # a column's own spelling
-    read: Callable[[str], NDArray[Any]]  # floats with NaN, or text with None
+    read: Callable[[str], NDArray[Any]]  # numbers with NaN, or text with None
     follows: NDArray[np.bool_]  # whether each row but the first came straight after the one above
     target: str | None = None
 
@@ -52,8 +55,9 @@ def find_rules(
     **options: Any,
 ) -> Findings:
     """With `next_row`, a row predicts the column in the row below. `options` are those of `TheoryLearner`."""
-    if bins is not None and not 2 <= bins <= FEW_VALUES:
-        raise InputError(f"--bins must be from 2 to {FEW_VALUES}, not {bins}")
+    settings = Settings(**options)
+    bins = None if bins is None else units.whole("--bins", bins, 2, FEW_VALUES)
+    inputs, ignore = ([names] if isinstance(names, str) else names for names in (inputs, ignore))
     log = _run_log(Path(path)) if Path(path).suffix.lower() == ".sla" else _sheet_log(path, predict)
     predict = log.find(predict)
     left_out = {*map(log.find, ignore), *([] if next_row else [predict])}
@@ -76,18 +80,21 @@ def find_rules(
     rows, outcomes = rows[known], outcomes[known]
     outcome = _outcome(f"the next {predict}" if next_row else predict, outcomes, bins)
 
-    learner = TheoryLearner(**options)
-    learner.fit({name: column[rows] for name, column in columns.items()}, outcome.slots_of(outcomes))
-    theory = learner.theory_
+    induction, classes = Induction(list(columns), predict, settings), np.arange(len(outcome.values))
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        piece = slice(start, start + ROWS_AT_ONCE)
+        induction.take((column[rows[piece]] for column in columns.values()), outcome.slots_of(outcomes[piece]), classes)
+    induction.fit()
+    theory = induction.theories[0]
     theory.outcome = outcome
-    importances = sorted(zip(columns, learner.feature_importances_.tolist(), strict=True), key=lambda each: -each[1])
+    importances = sorted(zip(columns, induction.importances().tolist(), strict=True), key=lambda each: -each[1])
     return Findings(theory, len(rows), sum(theory.rules[0].matches.values()), dict(importances), log.target)
 
 
 def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
     if outcomes.dtype != object:
         few = len(np.unique(outcomes)) <= _EXACT_OUTCOMES
-        return Attribute.of_numbers(name, outcomes, bands=bins or (_EXACT_OUTCOMES if few else _OUTCOME_BANDS))
+        return banded(name, outcomes, bands=bins or (_EXACT_OUTCOMES if few else _OUTCOME_BANDS))
     values = sorted(set(outcomes))
     if len(values) > MOST_CLASSES:
         raise InputError(f"{name} has {len(values):,} different texts, and the limit is {MOST_CLASSES}")
@@ -95,12 +102,16 @@ def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
 
 
 def _sheet_log(path: PathLike, predict: str) -> _Log:
-    sheet = read_sheet(path, expect=[predict])
+    sheet = read_sheet(check_input(path), expect=[predict])
 
     def read(name: str) -> NDArray[Any]:
-        if sheet.is_numeric(name):
-            return sheet.numbers(name, allow_empty=True)
-        spellings = Counter(sheet.text(name))
+        spellings, filled = Counter(sheet.text(name)), sheet
+        if gaps := {text for text in spellings if text.lower() in _GAPS}:
+            columns = list(sheet.columns)
+            columns[sheet.index(name)] = ["" if text in gaps else text for text in sheet.text(name)]
+            filled = replace(sheet, columns=tuple(columns))
+        if filled.is_numeric(name):
+            return filled.numbers(name, allow_empty=True)
         commonest = {text.casefold(): text or None for text, _ in reversed(spellings.most_common())}
         same = {text: commonest[text.casefold()] for text in spellings}
         return np.array([same[text] for text in sheet.text(name)], object)
@@ -130,4 +141,4 @@ def _run_log(path: Path) -> _Log:
             raise InputError(f"{path} has no column {name!r}; its columns are {', '.join(columns)}")
         return name.strip().lower()
 
-    return _Log(usual, find, lambda name: columns[name].astype(np.float64), follows, run.target)
+    return _Log(usual, find, columns.__getitem__, follows, run.summary["target"])

@@ -67,8 +67,15 @@ class Model:
         self._forecasts = _corrected_forecasts(forecasts, pairs[going], arrivals[going], counts[going])
         self._strangers: dict[State, tuple[Floats, Floats, sparse.csr_array]] = {}
 
-    def state_of(self, features: State) -> State:
-        return tuple(features[place] for place in self._places)
+    def find(self, features: State) -> tuple[State, int | None]:
+        """The state that they make, and its number if it is among those remembered."""
+        state = tuple([features[place] for place in self._places])
+        return state, self._numbers.get(state)
+
+    def allowed(self, features: State) -> Bools:
+        """The actions ever allowed in that state or, if it is not known, in any."""
+        number = self.find(features)[1]
+        return self._allowed.max(axis=1) if number is None else self._allowed[:, number]
 
     def backup(self, values: Floats, bonus: Floats | float = 0.0) -> Floats:
         """The expected utility of each action in each state, if the states that follow are worth `values`."""
@@ -121,7 +128,7 @@ class Model:
         self.visits: Floats = visits[kept].astype(np.float64)
         self.states = {name: column[examples[kept]] for name, column in columns.items()}
         table = np.array(list(self.states.values())).reshape(len(columns), len(kept))
-        self.numbers = {tuple(state): number for number, state in enumerate(table.T.tolist())}
+        self._numbers = {tuple(state): number for number, state in enumerate(table.T.tolist())}
 
         self._prospects, self._prospect_of = group_rows([self.states[name] for name in self.foreseen], len(kept))
         totals = np.bincount(self._prospect_of, self.visits)
@@ -137,7 +144,8 @@ class Model:
         if masks:
             allowed[starts, seen.before[ACTION]] = True
         for features, mask in masks.items():
-            allowed[self.numbers.get(self.state_of(features), -1)] |= mask
+            number = self.find(features)[1]
+            allowed[-1 if number is None else number] |= mask
         anywhere = allowed.any(axis=0) if masks else True
         return np.where(allowed.any(axis=1, keepdims=True), allowed, anywhere)[:-1].T.copy()
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Language
+from picosla.errors import InputError
 
 _MOST_ITERATIONS = 40
 _CLOSE_ENOUGH = 0.01  # nats
@@ -110,3 +111,8 @@ ENCODINGS: dict[str, Callable[[Language, Context], float]] = {
     "features": lambda language, context: (1 + len(language.features(context))) * _per_condition(language),
     "terms": _by_terms,
 }
+
+
+def check_encoding(encoding: str) -> None:
+    if not isinstance(encoding, str) or encoding not in ENCODINGS:
+        raise InputError(f"there is no encoding {encoding!r}; there are {', '.join(ENCODINGS)}")

@@ -1,11 +1,8 @@
 """A uniquely predictive theory: rules that give one outcome's probabilities, read as sentences and kept as JSON."""
 
-import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,13 +10,12 @@ from scipy.special import softmax
 
 from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Ints, Language
 from picosla.agents.planner.inference import TooTangledError, find_ambiguity, most_specific, peel
+from picosla.agents.saving import reading_json, write_json
 from picosla.errors import InputError
-from picosla.files import PathLike, check_output, replacing
+from picosla.files import PathLike
 
 MOST_RULES = 1000
-MOST_FILE_BYTES = 128 * 2**20
 
-_VERSION = 1
 _CHECKING_EFFORT = 10_000_000
 _LEAST_SHOWN = 0.02
 
@@ -189,32 +185,6 @@ class Theory:
 def generalisations(contexts: Sequence[Context]) -> Floats:
     """1 at [i, j] if rule j holds wherever rule i does."""
     return np.array([[not general & ~specific for general in contexts] for specific in contexts], np.float64)
-
-
-def write_json(path: PathLike, kind: str, content: Mapping[str, Any], *, force: bool) -> None:
-    stored = {"format": f"picosla {kind}", "version": _VERSION, **content}
-    with replacing(check_output(path, force=force, suffixes=[".json"])) as draft:
-        draft.write_text(json.dumps(stored, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
-
-
-@contextmanager
-def reading_json(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
-    """Whatever is wrong with the file, or with what the caller makes of it, becomes an error that names the file."""
-    path = Path(path)
-    if path.stat().st_size > MOST_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MOST_FILE_BYTES // 2**20} MiB")
-    try:
-        stored = json.loads(path.read_text(encoding="utf-8-sig"))
-        if not isinstance(stored, dict) or stored.get("format") != f"picosla {kind}":
-            raise InputError(f"it is not a saved {kind}")
-        if stored["version"] != _VERSION:
-            raise InputError(f"it has version {stored['version']!r}, which needs a later picosla")
-        yield stored
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a whole saved {kind}: {cause}") from None
 
 
 def _check_unique(language: Language, contexts: Sequence[Context]) -> None:

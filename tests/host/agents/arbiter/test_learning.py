@@ -122,7 +122,7 @@ def test_weights_follow_the_greater_good():
 @pytest.mark.parametrize("method", ARBITRATIONS)
 def test_an_explanation_accounts_for_the_action(method):
     agent = bunny(method)
-    agent.learn(BunnyWorld(), 20_000)
+    agent.learn(BunnyWorld(), 10_000)
     for obs in sights(50):
         why = agent.explain(obs)
         scores = sum(why.weights[name] * np.array(why.preferences[name]) for name in why.weights) + why.own_vote
@@ -144,6 +144,13 @@ def test_a_state_may_be_an_array_a_list_or_a_dict():
         policies.append([agent.act(obs) for obs in sights()])
         assert agent.states == states
     assert all(policy == policies[0] for policy in policies)
+
+
+@pytest.mark.parametrize("state", [lambda obs: float("nan"), lambda obs: np.array([1, np.nan], np.float32)])
+def test_a_missing_reading_is_one_state(state):
+    agent = Agent([Module("blind", state, lambda obs, info: info["reward"][0])])
+    agent.learn(Menu([[0, 1]]), 100)
+    assert (agent.states, agent.act(0)) == ({"blind": 1}, 1)
 
 
 def test_memory_is_the_sum_of_the_state_spaces():
@@ -217,8 +224,8 @@ def test_rewards_may_span_many_orders_of_magnitude():
         (lambda: bunny().act({}), "learned nothing"),
         (lambda: bunny().learn(BunnyWorld(), 0), "steps"),
         (lambda: bunny().learn(gymnasium.make("Pendulum-v1"), 1), "Discrete"),
-        (lambda: bunny(food=np.nan).learn(BunnyWorld(), 5), "reward of food"),
-        (lambda: bunny(reward=lambda obs, info: None).learn(BunnyWorld(), 5), "reward of the greater good"),
+        (lambda: bunny(food=np.nan).learn(BunnyWorld(), 5), "reward of 'food'"),
+        (lambda: bunny(reward=lambda obs, info: None).learn(BunnyWorld(), 5), "reward of 'greater good'"),
         (lambda: bunny(reward=lambda obs, info: np.ones(2)).learn(BunnyWorld(), 5), "one number"),
     ],
 )

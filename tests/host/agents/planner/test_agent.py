@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from picosla import BoardEnv
 from picosla.agents.environments import open_environment
 from picosla.agents.heater import TEMPERATURES, best_mean_output, heater_model, heater_world
-from picosla.agents.planner import Planner, RalphWorld
+from picosla.agents.planner import Planner, RalphWorld, goals
 from picosla.agents.planner.bias import accuracy, choose_bias, discounted_accuracy
 from picosla.errors import InputError
 
@@ -127,7 +127,28 @@ def test_it_never_asks_for_an_excluded_action_and_maximises_the_goal_named():
     inputs = {"power": {"pin": 26, "bins": 2}}
     with Board(actions=4, exclude=[3], inputs=inputs, simulate=lambda action: {26: action}, port="emulator") as env:
         assert trained(env, 200, goal="Power").evaluate(1).mean_utility == pytest.approx(2, abs=0.01)
-    assert set(asked) == {0, 1, 2}
+        planner = trained(env, 100, goal="1")
+    assert set(asked) == {planner.act(0) for _ in range(50)} == {0, 1, 2}
+
+
+def test_a_goal_may_name_what_only_a_step_tells():
+    assert 0 < np.mean(Planner(open_environment("bunny"), goal="fed or caught", seed=0).learn(39).utilities) < 0.5
+
+
+@pytest.mark.parametrize("revisions", range(4))
+def test_it_can_be_saved_when_a_revision_is_interrupted(revisions, tmp_path, monkeypatch):
+    search, fuse, planner = goals.best_theories, iter(range(revisions)), Planner(Orchard(), seed=0)
+
+    def interrupted(*arguments, **options):
+        if next(fuse, None) is None:
+            raise KeyboardInterrupt
+        return search(*arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(goals, "best_theories", interrupted)
+        planner.learn(500)
+    planner.save(tmp_path / "planner.json")
+    assert Planner.load(tmp_path / "planner.json", Orchard()).steps == planner.steps > 0
 
 
 def test_a_loaded_planner_expects_the_same_and_goes_on(tmp_path):

@@ -2,9 +2,11 @@ import re
 
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from picosla.agents.planner import Theory, TheoryLearner
+from picosla.agents.planner.banding import attribute_of
 from picosla.agents.planner.memory import Memory
 
 PLANTED = Theory.from_rules(
@@ -81,12 +83,26 @@ def test_a_frame_of_text_numbers_and_gaps():
     assert learner.predict(new).tolist() == ["trip", "none", "none"]
 
 
+def test_measurements_are_cut_where_a_small_tree_would_cut_them():
+    chance = np.random.default_rng(0)
+    heat, counts = chance.uniform(0, 90, 2000), chance.integers(1, 4, 2000)
+    outcomes = np.where(chance.random(2000) < 0.2, chance.integers(3, size=2000), np.digitize(heat, [7, 40, 61]) % 3)
+    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=4).fit(heat[:, None], outcomes, counts).tree_
+    edges = attribute_of("heat", heat, outcomes, counts).values
+    assert {np.sum(heat < cut) for cut in tree.threshold[tree.feature == 0]} <= {np.sum(heat < edge) for edge in edges}
+
+
+def test_a_dict_of_lists_may_have_gaps():
+    learner = TheoryLearner().fit({"mode": ["eco", np.nan] * 20}, ["cool", "hot"] * 20)
+    assert learner.theory_.language.attributes[0].values == ("eco",)
+
+
 def test_partial_fit_learns_from_a_stream_in_bounded_memory():
     X, y, truth = sample(12_000)
     learner = TheoryLearner(memory=3000, effort=600)
     for rows in np.split(np.arange(len(X)), [1, 2, 3, *range(500, len(X), 500)]):
         learner.partial_fit(X[rows], y[rows])
-    assert len(learner._memory.rows) <= 3000
+    assert len(learner._induction.memory.rows) <= 3000
     assert np.abs(learner.predict_proba(X)[:, 1] - truth).mean() < 0.04
 
 

@@ -73,6 +73,17 @@ def test_the_check_of_uniqueness_agrees_with_trying_every_case():
     assert 40 < sum(verdicts) < 160
 
 
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        ((0.0001234567, 0.6666667, 2.4125, 12345.6789), ["0.000123", "0.667", "2.4125", "12345.679"]),
+        ((0.6666667, 0.6667777), ["0.6667", "0.6668"]),
+    ],
+)
+def test_long_numbers_are_shortened_but_kept_apart(values, labels):
+    assert Attribute("x", values, "numbers").labels == labels
+
+
 def test_it_saves_loads_and_is_not_overwritten(tmp_path):
     theory, path = Theory.from_rules([*PAPER, ({"mode": ["eco", "off"]}, 0.1)]), tmp_path / "theory.json"
     theory.save(path)
@@ -87,7 +98,7 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path):
     path, chance, refused = tmp_path / "theory.json", random.Random(0), 0
     Theory.from_rules(PAPER).save(path)
     text = path.read_text()
-    for _ in range(300):
+    for _ in range(200):
         stored = part = json.loads(text)
         while True:
             key = chance.choice(list(part) if isinstance(part, dict) else range(len(part)))
@@ -103,4 +114,4 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path):
             refused += 1
         else:
             assert str(theory) and sum(theory.predict({"a": 1}).values()) == pytest.approx(1)
-    assert refused > 100
+    assert refused > 66

@@ -1,4 +1,4 @@
-"""What an agent reports: the rewards of a stretch of steps, and the reasons for one action."""
+"""What a stretch of an agent's steps earned."""
 
 from dataclasses import dataclass
 
@@ -39,24 +39,9 @@ class History:
         """[block, goal]: the reward a step."""
         return self.rewards / np.diff(self.steps, prepend=0)[:, None]
 
-
-@dataclass(frozen=True)
-class Explanation:
-    """Each action's score is the sum of weight × preference over the modules, plus the referee's own vote."""
-
-    action: int
-    winner: str  # a module, a behaviour, or "referee"
-    wanted: dict[str, int | None]  # None where a module is silent or indifferent
-    weights: dict[str, float]
-    preferences: dict[str, list[float]]
-    own_vote: list[float]
-    scores: list[float]
-    vetoed: dict[int, str]
-
-    def __str__(self) -> str:
-        width = max(map(len, [*self.wanted, "module"]))
-        lines = [f"action {self.action}, won by {self.winner}", f"{'module':<{width}}  wanted    weight"]
-        for name, wanted in self.wanted.items():
-            lines.append(f"{name:<{width}}  {'-' if wanted is None else wanted:>6}  {self.weights[name]:>8.3g}")
-        lines += [f"action {action} is vetoed by {name}" for action, name in self.vetoed.items()]
-        return "\n".join(lines)
+    def smoothed(self, points: int, *, by_episode: bool) -> tuple[Array, Array]:
+        """The steps at the end of so many stretches, and each goal's reward a step or an episode in each."""
+        counts = self.episodes if by_episode else self.steps
+        ends = np.unique(np.searchsorted(counts, np.linspace(0, counts[-1], points + 1)[1:]))
+        sums = np.diff(self.rewards.cumsum(0)[ends], axis=0, prepend=0)
+        return self.steps[ends], sums / np.diff(counts[ends], prepend=0)[:, None]

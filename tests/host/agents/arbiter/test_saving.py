@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from picosla.agents.arbiter import Agent, BunnyWorld, Module, Tiles, archive
+from picosla.agents import saving
+from picosla.agents.arbiter import Agent, BunnyWorld, Module, Tiles
 from picosla.errors import InputError
 
 FOOD = {"state": lambda obs: (np.int64(obs["bunny"]), str(obs["food"])), "reward": lambda obs, info: info["fed"]}
@@ -70,7 +71,7 @@ def test_pickles_and_later_versions_are_refused(agent, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="not a saved module"):
         Module.load(tmp_path / "pickle.npz", **FOOD)
     with monkeypatch.context() as later:
-        later.setattr(archive, "VERSION", archive.VERSION + 1)
+        later.setattr(saving, "VERSION", saving.VERSION + 1)
         agent.module("food").save(tmp_path / "later.npz")
     with pytest.raises(InputError, match="upgrade"):
         Module.load(tmp_path / "later.npz", **FOOD)

@@ -1,0 +1,50 @@
+"""What `plan` and `arbitrate` share: both let an agent learn in an environment."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from picosla.cli.common import notice
+
+
+def target_of(env: Any) -> str:
+    return getattr(env.unwrapped, "target", "host")
+
+
+def target_phrase(target: str) -> str:
+    from picosla.targets.opening import TARGET_PHRASES
+
+    return TARGET_PHRASES.get(target, target)
+
+
+@contextmanager
+def saving_afterwards(env: Any, agent: Any, save: Callable[[], Sequence[Path]]) -> Iterator[None]:
+    """However the steps end, park the plant and then save. An agent stopped before its first step is not saved."""
+    from picosla.runs.controls import Controls, parking_on_signals
+    from picosla.runs.summary import INTERRUPTED_STATUS
+
+    first_step, controls = agent.steps, Controls()
+    controls.request = "park"  # so that SIGTERM and a closed terminal interrupt at once, as Ctrl-C does
+    try:
+        with parking_on_signals(controls), env:
+            yield
+    except BaseException as error:
+        if agent.steps > first_step and (paths := save()):
+            notice(f"Stopped after {agent.steps:,} steps. What was learned is in {', '.join(map(str, paths))}")
+        if isinstance(error, KeyboardInterrupt):
+            raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
+        raise
+    save()
+
+
+def table(columns: Mapping[str, Sequence[str]]) -> str:
+    """The first column is flush left and the others right. One with nothing in it is left out."""
+    cells = [[heading, *column] for heading, column in columns.items() if any(column)]
+    padded = [
+        [(str.rjust if at else str.ljust)(cell, max(map(len, column))) for cell in column]
+        for at, column in enumerate(cells)
+    ]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
