@@ -5,7 +5,7 @@ import json
 import logging
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple, Self
 
@@ -13,19 +13,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.board.faults import FaultError, explain_fault
-from picosla.board.link import PATIENCE_S, Link, Port
+from picosla.board.link import PATIENCE_S, Link, Port, relay_print
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
-from picosla.runs.capture import setup_commands
+from picosla.runs.capture import setup_commands, warn_of_idle_pins
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.pins import check_pins
 from picosla.runs.settings import Settings
-from picosla.runs.simulation import simulated_wiring
+from picosla.runs.simulation import Simulation
 from picosla.targets.opening import open_port
-from picosla.targets.wiring import SUPPLY_VOLTS, Wiring
+from picosla.targets.wiring import SUPPLY_VOLTS
+from picosla.targets.wiring import Respond as Respond
 from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, MESSAGE, USER_LOW, USER_SPAN
-
-Respond = Callable[[int], Mapping[int, float]]
 
 VOLTS_PER_COUNT = SUPPLY_VOLTS / FULL_SCALE
 
@@ -34,10 +33,8 @@ _REPLY_BYTES = FRAME_BYTES - 60  # less the frame's own bytes, and the JSON arou
 _BIT_BYTES, _COUNT_BYTES, _FLOAT_BYTES = 3, 7, 26  # each number at its longest, with its separator
 _MOST_ACTIONS = 256  # a command's line holds that many
 _BATCH_S = 0.5
-_PARKING_S = 3.0
 _HEARTBEAT_S = 0.1
 _SIMULATED_SETTLE_US = 5
-_GPIOS = frozenset(range(29))
 _USER_SLACK = USER_LOW / USER_SPAN  # how far outside 0 to 1 a run, too, lets `measure()` stray
 
 
@@ -106,7 +103,7 @@ class Prober:
             _REPLY_BYTES // (_BIT_BYTES * len(self.digital) + _COUNT_BYTES * len(self.analog) + own_bytes),
         )
         self._batch = 1  # until the plant's pace is known
-        self._simulation = _Simulation(self.settings, respond)
+        self._simulation = Simulation(self.settings, respond)
         self._lock = threading.RLock()
 
         with ExitStack() as stack:
@@ -119,12 +116,10 @@ class Prober:
                     raise InputError("a simulated plant can be wired only to the emulator or the emulated chip")
                 stack.callback(opened.wire(wiring))
             self.target, self._link = opened.target, Link(opened)
-            if self._link.connect()["standalone"]:
-                _LOG.warning("The board was running by itself. It will again at its next power-up.")
+            self._link.connect()
             stack.callback(_park, self._link, self._lock)
             self.driving = self._start(settings.seed)
-            if settings.plant == "table" and not self.driving and settings.drive_pins is None:
-                _LOG.warning("This board has run a real plant, so its pins are left alone; --drive-pins drives them.")
+            warn_of_idle_pins(settings, driving=self.driving)
             if self.target == "board":  # an emulated one stands still between calls
                 closed = threading.Event()
                 stack.callback(closed.set)
@@ -212,8 +207,8 @@ class Prober:
             raise
         finally:
             for frame in self._link.overheard():
-                if frame.kind == MESSAGE and "print" in (message := json.loads(frame.payload)):
-                    _LOG.warning("plant: %s", message["print"])
+                if frame.kind == MESSAGE:
+                    relay_print(json.loads(frame.payload))
         return inputs
 
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
@@ -228,42 +223,6 @@ class Prober:
         return chosen
 
 
-class _Simulation:
-    """What answers on an emulated board's pins. Its errors are kept for the caller, not thrown into the firmware."""
-
-    def __init__(self, settings: Settings, respond: Respond | None) -> None:
-        self._settings, self._respond = settings, respond
-        self._is_table = respond is None
-        self._error: Exception | None = None
-        self._volts: dict[int, float] = {}  # a pin that an answer leaves out keeps its voltage
-        self.reseed(settings.seed)
-
-    def wiring(self) -> Wiring | None:
-        pins = self._settings.pins
-        return self._respond and Wiring(self._answer, self._settings.levels, pins.latch, pins.strobe, pins.invert)
-
-    def reseed(self, seed: int) -> None:
-        if self._is_table and (wiring := simulated_wiring(dataclasses.replace(self._settings, seed=seed))):
-            self._respond = wiring.respond
-
-    def raise_any_error(self) -> None:
-        error, self._error = self._error, None
-        if error:
-            raise error
-
-    def _answer(self, action: int) -> Mapping[int, float]:
-        assert self._respond
-        try:
-            volts = self._respond(action)
-            if not hasattr(volts, "keys") or not _GPIOS.issuperset(volts) or not abs(sum(volts.values())) < np.inf:
-                raise InputError(f"a simulated plant must return volts by pin, like {{26: 1.5}}, not {volts!r}")
-        except Exception as error:
-            self._error = self._error or error
-        else:
-            self._volts.update(volts)
-        return self._volts
-
-
 def _beat(link: Link, lock: threading.RLock, closed: threading.Event) -> None:
     """Tell the board that the host is alive while the caller thinks. The next probe reports a lost board."""
     with suppress(BoardError):
@@ -274,10 +233,5 @@ def _beat(link: Link, lock: threading.RLock, closed: threading.Event) -> None:
 
 
 def _park(link: Link, lock: threading.RLock) -> None:
-    """If none of this gets through, the board parks by itself when it misses the host."""
     with lock:
-        try:
-            link.request({"do": "park"}, patience=_PARKING_S)
-        except BoardError:
-            with suppress(BoardError):
-                link.port.write(b"\x03")  # gets through even to a plant that hangs
+        link.park()

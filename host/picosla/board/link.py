@@ -2,10 +2,12 @@
 
 import base64
 import json
+import logging
 import secrets
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 from picosla.board.faults import FaultError
@@ -17,12 +19,14 @@ from picosla_fw.protocol import FRAME_BYTES, KEEP_ALIVE, MESSAGE, PROTOCOL
 Message = dict[str, Any]
 
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
+PARKING_S = 3.0
 _RETRY_S = 1.0
 _QUICK_RETRIES = 3  # later ones are rarer: Ctrl-C cannot reach a stuck board whose 512-byte input is full
 _GREETING_S = 3.0
 _KEEP_ALIVE_S = 0.25
 _PIECE_BYTES = 1440
 _PROMPT = b">>> "
+_LOG = logging.getLogger(__name__)
 
 
 class Port(Protocol):
@@ -91,7 +95,22 @@ class Link:
 
     def connect(self) -> Message:
         """Greet firmware that matches this host, and end whatever it was doing."""
-        return self._take_over(self.greet(wake=True))
+        hello = self._take_over(self.greet(wake=True))
+        if hello["standalone"]:
+            _LOG.warning("The board was running by itself. It will again at its next power-up.")
+        return hello
+
+    def park(self) -> None:
+        """If nothing gets through, the board parks by itself when it misses the host."""
+        try:
+            self.request({"do": "park"}, patience=PARKING_S)
+        except BoardError:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        """Ctrl-C parks too, and gets through to a plant that hangs."""
+        with suppress(BoardError):
+            self.port.write(b"\x03")
 
     def set_up(self, commands: Sequence[Message]) -> None:
         """Load a run. A user's plant can leave the heap in pieces, which only a restart mends."""
@@ -182,6 +201,12 @@ class Link:
         while answer not in self._reader.text and self.port.now() < deadline:
             self._reader.feed(self.port.read())
         return answer in self._reader.text
+
+
+def relay_print(message: Message) -> None:
+    """Show what a user's plant printed, if the message is that."""
+    if "print" in message:
+        _LOG.warning("plant: %s", message["print"])
 
 
 def check_firmware(hello: Message, *, any_build: bool = False) -> None:

@@ -3,14 +3,14 @@
 import json
 import logging
 import math
-from contextlib import closing, suppress
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from picosla.board.faults import explain_fault
 from picosla.board.frames import Frame
-from picosla.board.link import PATIENCE_S, Link, Message, upload_commands
+from picosla.board.link import PARKING_S, PATIENCE_S, Link, Message, relay_print, upload_commands
 from picosla.errors import BoardError
 from picosla.files import replacing
 from picosla.runs import log
@@ -22,7 +22,6 @@ from picosla.runs.wear import warn_of_wear
 from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE, PROTOCOL
 
 _LOG = logging.getLogger(__name__)
-_PARKING_S = 3.0
 
 
 def setup_commands(settings: Settings, **extra_config: Any) -> list[Message]:
@@ -31,11 +30,14 @@ def setup_commands(settings: Settings, **extra_config: Any) -> list[Message]:
     return [load, *upload_commands(settings.regions())]
 
 
+def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
+    if settings.plant == "table" and not driving and settings.drive_pins is None:
+        _LOG.warning("This board has run a real plant, so its pins are left alone; --drive-pins drives them.")
+
+
 def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> dict[str, Any]:
     """Run, log, and return the summary. A log already at `path` stays until the board has really started."""
     hello = link.connect()
-    if hello["standalone"]:
-        _LOG.warning("The board was running by itself. It will again at its next power-up.")
     warn_of_wear(settings)
     link.set_up(setup_commands(settings))
     return record(link, settings, path, controls, hello, {"do": "start"})
@@ -51,15 +53,14 @@ def record(
             draft.touch()  # finds a folder that cannot be written before any pin moves
             header = _header(link, settings, hello, link.request(begin))
             draft.write_bytes(log.opening(header))
-        if settings.plant == "table" and not header["driving"] and settings.drive_pins is None:
-            _LOG.warning("This board has run a real plant, so its pins are left alone; --drive-pins drives them.")
+        warn_of_idle_pins(settings, driving=header["driving"])
         with closing(log.LogWriter(path)) as writer, parking_on_signals(controls):
             stream = _Stream(link, header, writer, controls, attached)
             ending = stream.follow()
             writer.end(ending)
     except BaseException as error:
         if not attached:
-            _park(link)
+            link.park()
         if isinstance(error, OSError):
             raise BoardError(f"cannot write {path}: {error.strerror}. What was written before still opens") from error
         raise
@@ -75,20 +76,6 @@ def _header(link: Link, settings: Settings, hello: Message, started: Message) ->
         **{key: started[key] for key in ("first", "origin", "missed", "driving", "resumed")},
         "settings": settings.to_json(),
     }
-
-
-def _park(link: Link) -> None:
-    """If this does not get through, the board parks by itself when it misses the host."""
-    try:
-        link.request({"do": "park"}, patience=_PARKING_S)
-    except BoardError:
-        _interrupt(link)
-
-
-def _interrupt(link: Link) -> None:
-    """Ctrl-C parks too, and gets through to a plant that hangs."""
-    with suppress(BoardError):
-        link.port.write(b"\x03")
 
 
 class _Stream:
@@ -109,15 +96,15 @@ class _Stream:
         except BoardError as error:
             ending = self._break_off(str(error))
         if self._fault and self._fault["fault"] == "plant-hung" and not self._attached:
-            _interrupt(self._link)  # the board has parked, but only Ctrl-C gets it out of the plant's code
+            self._link.interrupt()  # the board has parked, but only Ctrl-C gets it out of the plant's code
         return ending | {"end": min(ending["end"], self._limit)}
 
     def _break_off(self, cause: str) -> dict[str, Any]:
         """Make the board park, and take what it still holds if it can be heard."""
         if not self._attached:
-            _interrupt(self._link)
+            self._link.interrupt()
         try:
-            ending = self._listen(_PARKING_S, obeying=False)
+            ending = self._listen(PARKING_S, obeying=False)
         except BoardError:
             return self._broken(cause)
         return ending | {"error": cause} if ending["reason"] == "interrupted" else ending
@@ -133,9 +120,8 @@ class _Stream:
             frames = link.receive()
             self._log_blocks([frame for frame in frames if frame.kind == BLOCK])
             for message in (json.loads(frame.payload) for frame in frames if frame.kind == MESSAGE):
-                if "print" in message:
-                    _LOG.warning("plant: %s", message["print"])
-                elif "fault" in message:
+                relay_print(message)
+                if "fault" in message:
                     self._fault = message
                 elif "result" in message:
                     return self._ending(message["result"])

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 SUPPLY_VOLTS = 3.3
 ADC_PINS = (26, 27, 28)
 
+Respond = Callable[[int], Mapping[int, float]]
+
 
 @dataclass(frozen=True)
 class Wiring:
@@ -14,7 +16,7 @@ class Wiring:
     The rest says where the plant finds the latch.
     """
 
-    respond: Callable[[int], Mapping[int, float]]
+    respond: Respond
     levels: int
     latch_pin: int = 0
     strobe_pin: int = 16
