@@ -24,6 +24,8 @@ _KEY: dict[str, Any] = {
     "handlelength": 1.2,
 }
 _ABOVE_KEY = 18
+# The trials' panels are all alike, and a layout engine would take as long as drawing them.
+_MARGINS = {"left": 0.09, "right": 0.975, "bottom": 0.06, "top": 0.885, "hspace": 0.68, "wspace": 0.25}
 
 
 def draw_trial(trial: Trial, run: Run, evidence: Evidence) -> Figure:
@@ -34,10 +36,12 @@ def draw_trial(trial: Trial, run: Run, evidence: Evidence) -> Figure:
         *textwrap.wrap(run.caption, 110),
     ]
     with figure_style():
-        figure = Figure(figsize=(7.2, 7.2), layout="constrained")
-        figure.suptitle("\n".join(heading), x=0.01, ha="left", size="medium")
+        figure = Figure(figsize=(7.2, 7.2))
+        figure.suptitle("\n".join(heading), x=0.01, y=0.99, ha="left", size="medium")
         panels = figure.subplot_mosaic(
-            [["map", "map"], [second, second], ["distribution", "endings"]], height_ratios=[1, 1, 1.1]
+            [["map", "map"], [second, second], ["distribution", "endings"]],
+            height_ratios=[1, 1, 1.1],
+            gridspec_kw=_MARGINS,
         )
         for name in ("map", second, "distribution"):
             PANELS[name](panels[name], run, first_action=1)
