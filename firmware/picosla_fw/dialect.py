@@ -5,6 +5,7 @@ Kernels must give the same bits in viper (32-bit words), CPython (unbounded) and
 - an `int` stays within ±2³¹, and a literal below 2³⁰;
 - `uint(...)` goes around any sum, product or left shift that may pass 2³¹, and keeps its low 32 bits;
 - `int(...)` turns a comparison, or a `uint` below 2³¹, into an `int`;
+- a difference that is shifted right by 31, for its sign, stays within ±2³¹;
 - memory is unsigned: store nothing negative, and load a word that may pass 2³¹ with `uint(...)`;
 - memory holds offsets, never addresses, which are 64 bits wide on a host;
 - a pointer is made from an address, and indexed from 0 upward.

@@ -55,15 +55,35 @@ class _Casts(ast.NodeTransformer):
         return node
 
 
-def host_tree(name: str) -> ast.Module:
-    """The linked module, with viper's casts as plain arithmetic."""
+class _Signs(ast.NodeTransformer):
+    """Viper is quicker at the sign of a difference, and CPython at the comparison that it stands for."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        match node:
+            case ast.BinOp(left=signed, op=ast.RShift(), right=ast.Constant(value=31)):
+                match signed:
+                    case ast.BinOp(left=left, op=ast.Sub(), right=right):
+                        return _if_less(left, right, -1)
+                    case ast.Call(func=ast.Name(id="uint"), args=[ast.BinOp(left=left, op=ast.Sub(), right=right)]):
+                        return _if_less(left, right, 1)
+        return node
+
+
+def _if_less(left: ast.expr, right: ast.expr, value: int) -> ast.expr:
+    return ast.IfExp(ast.Compare(left, [ast.Lt()], [right]), ast.Constant(value), ast.Constant(0))
+
+
+def host_tree(name: str, *rewrites: ast.NodeTransformer) -> ast.Module:
+    """The linked module, with viper's functions rewritten, and then their casts as plain arithmetic."""
     tree = ast.parse(link.linked(name, for_board=False))
     for node in tree.body:
         if isinstance(node, ast.FunctionDef) and source.is_decorated(node, "micropython.viper"):
-            _Casts().visit(node)
+            for rewrite in (*rewrites, _Casts()):
+                rewrite.visit(node)
     return ast.fix_missing_locations(tree)
 
 
 @functools.cache
 def _code(name: str) -> CodeType:
-    return compile(cached_text(name, lambda: ast.unparse(host_tree(name))), f"<firmware {name}>", "exec")
+    return compile(cached_text(name, lambda: ast.unparse(host_tree(name, _Signs()))), f"<firmware {name}>", "exec")
