@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import gymnasium
 import numpy as np
 from closed_loop import adaptive, engine_for
 from joblib import Memory
@@ -33,6 +34,7 @@ Policy = Callable[[Any], int]
 _ROWS, _FEATURES, _RELEVANT = 10_000, 12, 7
 _TREE_GRID = {"max_leaf_nodes": [8, 12, 16, 24, 32, 48, 64], "min_samples_leaf": [5, 30]}
 _RALPH_RETURN = 10.0
+_NOISY_SENSES = 5
 _PLANNER_STEPS = (500, 1000, 1500, 2000, 3000)
 _Q_STEPS = (500, 1500, 5000, 10_000, 15_000, 20_000, 30_000, 45_000)
 _Q_GRID = {"rate": (0.1, 0.3, 0.0), "discount": (0.7, 0.9), "explore": (0.1, 0.3, 0.6), "hope": (0.0, 0.3)}
@@ -94,9 +96,23 @@ def planted(seeds: range, *, multiply: bool) -> None:
     print(f"  fit, target 10 s: {seconds.mean():.2f} s, at most {seconds.max():.2f}; tree {tree_seconds.mean():.2f} s")
 
 
-def ralph_return(policy: Policy, seed: int, episodes: int = 8) -> float:
+class NoisyRalph(RalphWorld):
+    """With more senses, which mean nothing."""
+
+    observed = (*RalphWorld.observed, *(f"noise_{number}" for number in range(_NOISY_SENSES)))
+
+    def __init__(self) -> None:
+        super().__init__()
+        sizes = [len(names) for names in self.value_names.values()]
+        self.observation_space = gymnasium.spaces.MultiDiscrete(sizes + [3] * _NOISY_SENSES)
+
+    def _sense(self) -> NDArray[np.int64]:
+        return np.append(super()._sense(), self.np_random.integers(3, size=_NOISY_SENSES))
+
+
+def ralph_return(policy: Policy, seed: int, kind: type[RalphWorld] = RalphWorld, episodes: int = 8) -> float:
     """On maps that no agent learned on, the same for each."""
-    world, total = RalphWorld(), 0.0
+    world, total = kind(), 0.0
     for episode in range(episodes):
         observation, _ = world.reset(seed=1000 * seed + episode)
         for _ in range(world.episode_length):
@@ -142,12 +158,14 @@ def steps_to_reach(stops: Sequence[int], returns: NDArray[Any]) -> float:
     return float(np.interp(_RALPH_RETURN, means[max(at - 1, 0) : at + 1], stops[max(at - 1, 0) : at + 1]))
 
 
-def planning(seed: int, stops: Sequence[int], **options: Any) -> tuple[list[float], int | None, float]:
+def planning(
+    seed: int, stops: Sequence[int], kind: type[RalphWorld] = RalphWorld, **options: Any
+) -> tuple[list[float], int | None, float]:
     """Its return at each stop, when it adopted being at food, and the time that learning took."""
-    planner, returns, seconds = Planner(RalphWorld(), seed=seed, **options), [], 0.0
+    planner, returns, seconds = Planner(kind(), seed=seed, **options), [], 0.0
     for stop in stops:
         seconds += timed(planner.learn, stop - planner.steps)
-        returns.append(ralph_return(planner.act, seed))
+        returns.append(ralph_return(planner.act, seed, kind))
     return returns, planner.goals["at_food"].adopted_at if "at_food" in planner.goals else None, seconds
 
 
@@ -197,6 +215,14 @@ def without(part: str, seeds: range, cache: Memory) -> None:
     runs = [cache.cache(planning)(seed, _PLANNER_STEPS[:4], **_SWITCHED_OFF[part]) for seed in seeds]
     returns = np.array([returns for returns, _, _ in runs])
     print(f"RALPH without {part}: {describe(_PLANNER_STEPS[:4], returns)}")
+
+
+def noisy(seeds: range, cache: Memory) -> None:
+    stops = (1000, 2000)
+    for name, options in {"the whole planner": {}, "without bias": _SWITCHED_OFF["bias"]}.items():
+        returns, _, seconds = zip(*(cache.cache(planning)(s, stops, NoisyRalph, **options) for s in seeds), strict=True)
+        found = describe(stops, np.array(returns))
+        print(f"RALPH with {_NOISY_SENSES} senses of noise, {name}: {found}, in {np.mean(seconds):.1f} s", flush=True)
 
 
 def heater(seeds: range) -> None:
@@ -254,7 +280,7 @@ def exact_optimum(world: Any) -> float:
     return float(world.unwrapped.initial_state_distrib @ values)
 
 
-_PARTS = ("planted", "ralph", *(f"without-{part}" for part in _SWITCHED_OFF), "heater", "standard")
+_PARTS = ("planted", "ralph", *(f"without-{part}" for part in _SWITCHED_OFF), "noisy", "heater", "standard")
 
 
 @click.command()
@@ -273,6 +299,8 @@ def main(parts: tuple[str, ...], seeds: int, seed: int, figure: Path | None, cac
             planted(chosen, multiply=False)
         elif part == "ralph":
             ralph(chosen, finished, figure)
+        elif part == "noisy":
+            noisy(chosen, finished)
         elif part.startswith("without-"):
             without(part.removeprefix("without-"), chosen, finished)
         else:

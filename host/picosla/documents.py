@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NoReturn
 
 from picosla.errors import InputError
@@ -15,6 +15,7 @@ Kinds = type | tuple[type, ...]
 MOST_BYTES = 4_000_000
 REQUIRED: Any = object()
 
+_BACKSLASH_CURE = "Put a path with backslashes in 'single quotes', or write it with /"
 _KIND_WORDS = {
     bool: "true or false",
     int: "a whole number",
@@ -23,23 +24,30 @@ _KIND_WORDS = {
     list: "a list in [ ]",
     dict: "a [section]",
 }
+# What a line that is not TOML may hold, and the cure.
+_SLIPS = {
+    "[“”„‘’]": "Type straight quotes in place of the curly ones",
+    "\u00a0": "It has a no-break space; type its spaces again",
+    r"\\": _BACKSLASH_CURE,
+    r"=\s*-?\d+,\d": "Write a number with a decimal point, and a list in [ ]",
+    r"=\s*(True|TRUE|False|FALSE|yes|no)\b": "Write true or false, in lower case",
+}
 
 
 def read_toml(path: PathLike) -> "Document":
-    path = check_input(
-        Path(path), most_bytes=MOST_BYTES, too_large=f"{MOST_BYTES:,} bytes, too large for a TOML description"
-    )
+    path = check_input(path, most_bytes=MOST_BYTES, too_large=f"{MOST_BYTES:,} bytes, too large for a TOML description")
     try:
-        return Document(tomllib.loads(path.read_text(encoding="utf-8-sig")), path)
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text)
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(
-            f"{path} is not TOML: {error}. Write lines like `actions = 16`, `range = [0.5, 3]` "
-            "or `settle = '15ms'`, with decimal points, and true and false in lower case"
-        ) from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.rstrip().split("\n")[: int(place[1]) if place else None][-1]
+        usual = "Write lines like `actions = 16`, `range = [0.5, 3]` or `settle = '15ms'`"
+        cure = next((cure for slip, cure in _SLIPS.items() if re.search(slip, line)), usual)
+        raise InputError(f"{path} is not TOML: {error}. {cure}") from None
+    return Document(content, path)
 
 
 class Document:
@@ -97,15 +105,18 @@ class Document:
 
     def sections(self, key: str) -> list["Document"]:
         """Each `[[key]]`."""
-        entries = self.get(key, list, [])
-        if not all(isinstance(entry, dict) for entry in entries):
+        entries = self._values.get(key, [])
+        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             self.refuse(key, f"must be a series of sections, each headed [[{key}]]")
         where = self._where + self.spelling(key)
         return [Document(entry, self.path, f"{where}[{number}].") for number, entry in enumerate(entries, 1)]
 
-    def beside(self, name: str) -> str:
+    def file(self, key: str) -> str:
         """The file of that name beside this one, if there is one. Otherwise the name, which may be a built-in's."""
-        neighbour = self.path.parent / name
+        name = self.get(key, str)
+        if re.search("[\0-\x1f]", name):  # as "tables\new.csv" has a new line in it
+            self.refuse(key, f"reads as {name!r}. {_BACKSLASH_CURE}")
+        neighbour = self.path.parent / PureWindowsPath(name).as_posix()
         return str(neighbour) if neighbour.is_file() else name
 
     def place(self, key: str) -> str:

@@ -24,6 +24,7 @@ Info = dict[str, Any]
 _RESERVED = ("action", "last_action", "penalty", "excluded", "parked", "action_mask")
 _LARGEST = float(np.finfo(np.float32).max)
 _FILE_KEYS = ("table", "plant", "simulate", "image")
+_LIKELY_INPUTS = ("average", "bank", "grid", "plant", "port", "range", "rate", "reward", "table")
 _TOML_KEYS: dict[str, Kinds] = {
     **dict.fromkeys((*_FILE_KEYS, "port", "reward"), str),
     **dict.fromkeys(("actions", "banks", "stride", "bank", "switch_every", "noise_bits", "seed", "average"), int),
@@ -93,13 +94,9 @@ class BoardEnv(gymnasium.Env[Any, Any]):
     def from_document(cls, document: Document, **overrides: Any) -> Self:
         """The same from a section of a larger file."""
         options = document.values(_TOML_KEYS)
-        options |= {key: document.beside(options[key]) for key in _FILE_KEYS if key in options}
+        options |= {key: document.file(key) for key in _FILE_KEYS if key in options}
         inputs = document.section("inputs")
-        options["inputs"] = {
-            name: inputs.section(name).values(INPUT_KEYS) if isinstance(given, dict) else given
-            for name in inputs
-            for given in [inputs.get(name, (int, str, dict))]
-        }
+        options["inputs"] = {name: _input_in(inputs, name) for name in inputs}
         try:
             return cls(**options | overrides)
         except InputError as error:
@@ -192,6 +189,16 @@ class BoardEnv(gymnasium.Env[Any, Any]):
         info["excluded"], info["parked"], info["action_mask"] = excluded, parked, self._mask.copy()
         self._latched = action
         return info
+
+
+def _input_in(inputs: Document, name: str) -> Any:
+    """`exclude = 20` on a line below [inputs] must not become an input on GP20."""
+    given = inputs.get(name, (int, str, dict, list, float, bool))
+    if isinstance(given, dict):
+        return inputs.section(name).values(INPUT_KEYS)
+    if name in _TOML_KEYS and name not in _LIKELY_INPUTS:
+        inputs.refuse(name, "is an option; move it above [inputs], or for an input of that name write { pin = … }")
+    return given
 
 
 def _named_inputs(inputs: Mapping[str, Any], bins: Bins) -> dict[str, Signal]:

@@ -17,6 +17,12 @@ from picosla.errors import InputError
         (b"actions = true", "actions must be a whole number"),
         (b"maximise = 'no'", "maximise must be true or false"),
         (b"[inputs.Heat]\npn = 26", r"inputs\.Heat\.pn is not known; did you mean pin"),
+        (b"simulate = 'neville'\n[inputs]\nheat = 27\nexclude = 20", r"inputs\.exclude is an option; move it above"),
+        ("actions = 4\r\nplant = “adc”\r\n".encode(), "line 2.*curly"),
+        (b"simulate_noise = 0,05", "decimal point"),
+        (b"maximise = True", "lower case"),
+        (rb'table = "C:\Users\me.csv"', "single quotes"),
+        (rb'table = "tables\new.csv"', "single quotes"),
         (b"settle = 15ms", "line 1"),
         (b"simulate = 'neville'\nsafe_action = 500", r"e\.toml: .*safe.action"),
         ("actions = 4".encode("utf-16"), "save it as UTF-8"),
@@ -36,6 +42,9 @@ def test_sections(tmp_path):
     assert (first.get("weight", float), first.get("name", str, None)) == (1, None)
     with pytest.raises(InputError, match=r"Rule\[2\]\.weight is missing"):
         second.get("weight", float)
+    (tmp_path / "d.toml").write_text("[rule]\nweight = 1\n")
+    with pytest.raises(InputError, match=r"each headed \[\[rule"):
+        read_toml(tmp_path / "d.toml").sections("rule")
 
 
 KEYS = "actions grid range bins observe exclude reward rate settle plant latch_pin switch_at inputs.a inputs.b.pin"

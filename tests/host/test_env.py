@@ -103,8 +103,9 @@ def test_mistakes_are_named(options, words):
 
 
 def test_a_toml_file_finds_its_table_beside_it(tmp_path):
-    (tmp_path / "t.csv").write_text("penalty\n0\n1\n")
-    (tmp_path / "e.toml").write_text("Simulate = 't.csv'\r\nEpisode-Length = 2\r\n", encoding="utf-8-sig")
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/t.csv").write_text("penalty\n0\n1\n")
+    (tmp_path / "e.toml").write_text("Simulate = 'tables\\t.csv'\r\nEpisode-Length = 2\r\n", encoding="utf-8-sig")
     with BoardEnv.from_toml(tmp_path / "e.toml") as env:
         env.reset()
         assert [env.step(action)[1:4] for action in (0, 1)] == [(1, False, False), (0, False, True)]

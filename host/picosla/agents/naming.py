@@ -9,6 +9,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Dict, Discrete
 
 from picosla.agents.environments import LARGEST_REWARD
 from picosla.agents.features import features_of
@@ -31,6 +32,8 @@ class Namer:
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         features = features_of(env)
         self._parts, self._read = list(map(_word, features.names)), features.read
+        parts = env.observation_space.spaces if isinstance(env.observation_space, Dict) else {}
+        self._whole_keys = [key for key, part in parts.items() if isinstance(part, Discrete)]
         self._told: dict[str, Any] = {}
         self._shares: list[str] = []
         self._action = 0
@@ -46,6 +49,7 @@ class Namer:
             self._shares = [f"reward_{at}" for at in range(np.size(reward))]
         self.observed = {name: f"observed {name}" if name in (*self._told, "reward") else name for name in self._parts}
         self._keys = [self.observed[name] for name in self._parts]
+        self._ready_named = self._keys == self._whole_keys  # which saves a fifth of a quick world's step
         self._blank: Named = dict.fromkeys([*self._parts, *self._told, "reward", *self._shares], 0)
         self.names = list(self._blank | {"action": 0, "last_action": 0})
 
@@ -60,7 +64,7 @@ class Namer:
             named.update(zip(self._shares, shares, strict=False))
             reward = sum(shares)
         named["reward"] = float(reward)
-        named.update(zip(self._keys, self._read(observation), strict=False))
+        named.update(observation if self._ready_named else zip(self._keys, self._read(observation), strict=False))
         for name, key in self._told.items():
             if key in info:
                 named[name] = info[key]

@@ -127,13 +127,14 @@ def _draw(planner: "Planner", history: "History", test: "History", title: str, p
 
 
 def _describe(result: dict[str, Any]) -> str:
-    test = "a return of {mean_return:.4g}, or {mean_utility:.4g} a step, over {episodes:,} episodes with no exploring"
+    test = "a return of {mean_return:.4g}, or {mean_utility:.4g} a step"
     rows = {
         "Target": target_phrase(result["target"]),
         "Environment": result["environment"],
         "Maximises": result["goal"],
         "Steps": f"{result['steps']:,}, from seed {result['seed']}",
-        "Test": test.format_map(result) if result["episodes"] else None,
+        "Test episodes": f"{result['episodes']:,}, with no exploring" if result["episodes"] else None,
+        "Earns": test.format_map(result) if result["episodes"] else None,
     }
     return labelled(rows)
 

@@ -76,7 +76,8 @@ def _describe(found: "Findings", log: Path, matter: dict[str, float], others: li
         "Log": log,
         "Rows": f"{found.rows:,}" + f", sampled down to {found.sampled:,}" * (found.sampled < found.rows),
         "Predicts": found.theory.outcome.name,
-        "From": ", ".join(f"{name} ({bits:.2g} bits a row)" for name, bits in matter.items()) or "no input",
+        "From": ", ".join(matter) or "no input",
+        "Bits a row": ", ".join(f"{name} {bits:.3f}" for name, bits in matter.items() if bits >= 0.0005),
         "Not needed": ", ".join(others),
     }
     return f"{labelled(rows)}\n\n{found.theory}\n\n{LEGEND}"

@@ -66,7 +66,7 @@ def test_behaviours_and_logic_in_a_file():
         [[sequence]]
         name = "hop"
         when = "bunny == 12"
-        steps = [1, { do = "food", until = "bunny == 0" }]
+        steps = [1, { do = "Food", until = "bunny == 0" }]
         """
     )
     with open_agent("agent.toml") as described:
@@ -76,6 +76,9 @@ def test_behaviours_and_logic_in_a_file():
     whys = [agent.explain(obs | {"bunny": bunny, "wolf": 9, "phase": phase}) for bunny, phase in cases]
     ruled = [(why.winner, why.action) if why.winner in ("flee", "hop") else None for why in whys]
     assert ruled == [("flee", 2), None, None, ("flee", 3), ("hop", 1)]
+    agent.act(obs | {"bunny": 12})
+    handed_over = agent.explain(obs | {"bunny": 13, "food": 20})
+    assert (handed_over.winner, handed_over.action in range(4)) == ("hop", True)
 
 
 def per_episode(environment, reward, module):

@@ -86,7 +86,7 @@ def test_plan_learns_saves_draws_and_loads(tmp_path):
     assert (found["mean_return"], found["curve"][-1]["step"]) == (1, 800)
     assert [goal["name"] for goal in found["goals"]] == ["utility", "ended", "state"]
     assert (tmp_path / "lake.png").read_bytes().startswith(b"\x89PNG")
-    assert "a return of 1, or 0.1667 a step, over 3 episodes" in invoke(f"{world} --steps 0 --load lake.json").stdout
+    assert "a return of 1, or 0.1667 a step" in invoke(f"{world} --steps 0 --load lake.json").stdout
 
 
 def test_plan_on_a_board_maximises_the_goal_named():

@@ -66,7 +66,7 @@ def open_agent(
     steps = units.whole(document.place("steps"), document.get("steps", float, DEFAULT_STEPS), 1)
     settings = {key: document.get(key, kinds) for key, kinds in _SETTINGS.items() if key in document} | settings
 
-    name = environment or document.beside(document.get("environment", str))
+    name = environment or document.file("environment")
     options = document.get("options", dict, {})
     options |= {key: value for key, value in (("port", port), ("image", image)) if value}
     with _blaming(document, "environment"):
@@ -101,7 +101,7 @@ def _module(section: Document, env: NamedEnv) -> Module:
     if "load" not in section:
         with _blaming(section, "frozen" if options["frozen"] else "name"):
             return Module(name, state, reward, **options)
-    saved = section.beside(section.get("load", str))
+    saved = section.file("load")
     with _blaming(section, "load"):
         module = Module.load(saved, name=name, state=state, reward=reward, **options)
     if module.knowledge and module.knowledge.actions != (actions := len(actions_of(env, most=MOST_ACTIONS))):
@@ -148,7 +148,11 @@ def _step(sequence: Document, env: NamedEnv, written: Any, modules: list[str]) -
 
 
 def _action(section: Document, key: str, env: NamedEnv, written: Any, modules: list[str]) -> Any:
-    return _formula(section, key, env, written) if isinstance(written, str) and written not in modules else written
+    """A number, the name of a module in any letter case, or else a formula."""
+    if not isinstance(written, str) or written in modules:
+        return written
+    named = [name for name in modules if name.casefold() == written.strip().casefold()]
+    return named[0] if named else _formula(section, key, env, written)
 
 
 def _conditions(section: Document, env: NamedEnv) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -107,10 +107,9 @@ class Language:
 
     def conditions(self, context: Context) -> Iterator[tuple[int, Bools]]:
         """Each feature that the context tests, with the slots that it allows."""
-        for feature in self.features(context):
-            slots = self.attributes[feature].slots
-            packed = ((context & self.fields[feature]) >> self.starts[feature]).to_bytes(slots // 8 + 1, "little")
-            yield feature, np.unpackbits(np.frombuffer(packed, np.uint8), count=slots, bitorder="little") == 0
+        for feature, field in enumerate(self.fields):
+            if ruled_out := context & field:
+                yield feature, _allowed(ruled_out >> self.starts[feature], self.attributes[feature].slots)
 
     def matches(self, context: Context, slots: Ints) -> Bools:
         """`slots` has a row for each feature, and a column for each case."""
@@ -148,6 +147,14 @@ def group_rows(columns: Iterable[NDArray[Any]], length: int) -> tuple[Ints, Ints
     examples = np.full(size, -1)
     examples[keys] = np.arange(length)
     return examples[examples >= 0], (np.cumsum(examples >= 0) - 1)[keys]
+
+
+@lru_cache(maxsize=4096)
+def _allowed(ruled_out: int, slots: int) -> Bools:
+    packed = np.frombuffer(ruled_out.to_bytes(slots // 8 + 1, "little"), np.uint8)
+    allowed = np.unpackbits(packed, count=slots, bitorder="little") == 0
+    allowed.flags.writeable = False  # it is shared
+    return allowed
 
 
 def _shortened(values: Sequence[float]) -> list[str]:
