@@ -53,7 +53,7 @@ class Outcome:
 def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "plant.py")
-        source.write_text(USER_PLANT)
+        source.write_text(USER_PLANT, encoding="utf-8")
         where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": ACTIONS, "settle": 3}
         return resolve(
             **({"table": TABLE.astype(float)} if plant == "table" else where),

@@ -5,10 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from picosla.files import check_output
 
 _LAST_PICTURE_S = 20.0
+if sys.platform == "win32":
+    _DEAF_TO_CTRL_C: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _DEAF_TO_CTRL_C: dict[str, Any] = {"start_new_session": True}
 
 
 def picture_of(log: Path) -> Path:
@@ -21,8 +26,7 @@ def live_plot(log: Path, *, force: bool) -> Iterator[None]:
     check_output(picture_of(log), force=force)
     earlier = log.stat().st_ino if log.exists() else -1
     command = [sys.executable, "-P", "-m", "picosla.plots.live", str(log), str(earlier)]
-    # In a session of its own, Ctrl-C reaches only the capture.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True) as plotter:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, **_DEAF_TO_CTRL_C) as plotter:
         try:
             yield
         finally:

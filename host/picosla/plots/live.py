@@ -111,10 +111,11 @@ def follow(log: Path, earlier_inode: int, ended: threading.Event) -> None:
 def main() -> None:
     if sys.platform != "win32":
         os.nice(_NICENESS)
-    ended = threading.Event()
+    ended, capture = threading.Event(), os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a DLL cannot load while stdin is being read
 
     def wait_for_the_capture() -> None:
-        os.read(0, 1)
+        os.read(capture, 1)
         ended.set()
 
     threading.Thread(target=wait_for_the_capture, daemon=True).start()
