@@ -31,7 +31,7 @@ def command(
     """Install the firmware on a Pico.
 
     For a new board, hold BOOTSEL while you plug it in, and MicroPython is installed first. Only changed
-    files are copied. A main.py that is not picosla's is kept on the board as main.py.bak.
+    files are copied. Any other main.py is kept on the board as main.py.bak.
     """
     from picosla.board.flashing import flash
     from picosla.runs.options import resolve
