@@ -9,9 +9,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import make_starter
@@ -19,6 +19,7 @@ import numpy as np
 import plants
 import starter_plants
 from numpy.random import Generator
+from scipy.stats import binomtest
 from sklearn import datasets
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import StratifiedKFold
@@ -26,12 +27,13 @@ from sklearn.preprocessing import minmax_scale
 
 import picosla
 from picosla.agents.advisor import FuzzyMinMax, Peers
-from picosla.agents.advisor.experience import NEAR_BEST, Experience, read_starter
+from picosla.agents.advisor.experience import NEAR_BEST, Experience
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import ENVIRONMENT_VARIABLE
 from picosla.agents.advisor.methods import PORTFOLIO
 from picosla.agents.advisor.peers import answering, serving
 from picosla.agents.advisor.problem import pose
+from picosla.agents.advisor.starter import read_starter
 from picosla.agents.kqml import Broker, TcpTransport
 from picosla.errors import InputError
 from picosla.sweeps.calibration import calibrate
@@ -40,11 +42,27 @@ from picosla.tables.table import Floats
 
 _THETAS = (0.05, 0.1, 0.2, 0.3, 0.5)
 _STRAYS = 0.02  # of the cases go to a peer whose speciality they are not
-_LEARNING, _SCORED = 400, 600  # questions
+_LEARNING, _SCORED = 400, 1500  # questions
+
+
+def formula_case(rng: Generator) -> plants.Case:
+    """A table as `picosla table` makes one: two hills, a rippled bowl, rings or a tilted egg box."""
+    grid = plants.GRIDS[rng.integers(len(plants.GRIDS))]
+    points = plants._points(grid)
+    first, second = (points - rng.uniform(0.1, 0.9, len(grid)) for _ in range(2))
+    near, far = np.square(first).sum(axis=1), np.square(second).sum(axis=1)
+    heights = [
+        np.exp(-near / rng.uniform(0.005, 0.08)) + rng.uniform(0.4, 0.9) * np.exp(-far / rng.uniform(0.005, 0.08)),
+        rng.uniform(0.02, 0.2) * np.cos(rng.uniform(10, 30) * first).sum(axis=1) - near,
+        np.sinc(rng.uniform(2, 8) * np.sqrt(near)),
+        np.sin(rng.uniform(3, 12, len(grid)) * first).prod(axis=1) * (1 + points[:, 0]),
+    ][rng.integers(4)]
+    penalties = 0.025 + 0.95 * (heights.max() - heights) / np.ptp(heights)
+    return plants._case(penalties, grid, int(rng.choice(plants.HORIZONS)))
 
 
 def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
-    """Half are drawn as the starter's were, and half by the generators of bench_schemes.py."""
+    """Half are drawn as most of the starter's were, and half by the generators of bench_schemes.py."""
     for _ in range(count // 2):
         yield starter_plants.draw(rng)[1]
     for motion, share in (("steady", 6), ("switching", 8), ("drifting", 16), ("distant", 16)):
@@ -53,29 +71,52 @@ def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
     yield from plants.needles(count // 48, 10_000, rng)
 
 
-def advice(rng: Generator, count: int) -> None:
+class Outcome(NamedTuple):
+    regrets: Floats  # of each method; infinite if the board cannot run it
+    choices: tuple[int, int]  # the advisor's and the forest's
+    units: tuple[float, int]  # chance's regret, and the iterations
+    confidence: float
+    in_range: bool
+    factor: float  # by which the expected regret was off
+
+    @property
+    def hit(self) -> bool:
+        return bool(self.regrets[self.choices[0]] <= 1.1 * self.regrets.min())
+
+
+def outcomes(cases: Iterable[plants.Case], forest: Any, rng: Generator) -> Iterator[Outcome]:
     """Each plant is posed at 2 kHz, and at a rate from 10 kHz to the most that any scheme can do."""
-    starter = read_starter()
-    forest = RandomForestRegressor(100, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
-    rows = []
-    for case in unseen_cases(count, rng):
+    for case in cases:
         options: dict[str, Any] = {"iterations": case.iterations, "switch_every": case.switch_every}
         try:
             slow = pose(case.table, **options)
         except InputError:  # the board has no room for its banks
             continue
-        regrets = make_starter.mean_regrets(
-            make_starter.settings_of(case, int(rng.integers(1 << 40))), make_starter.CAREFUL
-        )
-        theirs = forest.predict([slow.description.features])[0]
+        settings, description = make_starter.settings_of(case, int(rng.integers(1 << 40))), slow.description
+        regrets = make_starter.mean_regrets(settings, make_starter.CAREFUL)
+        theirs = forest.predict([description.features])[0]
         for problem in (slow, pose(case.table, rate=rng.uniform(10_000, slow.top_rate("lrp")), **options)):
             able = np.array([problem.possible(method) for method in PORTFOLIO])
-            answer = starter.answer(problem.description.features, problem.possible)
+            answer = read_starter().answer(description.features, problem.possible)
             assert answer
-            chosen = PORTFOLIO.index(answer.method), np.where(able, theirs, np.inf).argmin()
-            units = problem.description.chance_regret, case.iterations
-            rows.append((np.where(able, regrets, np.inf), chosen, answer.confidence, units))
-    regrets, choices, confidences, scales = map(np.array, zip(*rows, strict=True))
+            ours, (low, middle, high) = PORTFOLIO.index(answer.method), answer.costs[::4]
+            cost = description.cost(regrets[ours])
+            yield Outcome(
+                regrets=np.where(able, regrets, np.inf),
+                choices=(ours, int(np.where(able, theirs, np.inf).argmin())),
+                units=(description.chance_regret, case.iterations),
+                confidence=answer.confidence,
+                in_range=low <= cost <= high,
+                factor=np.exp(abs(cost - middle)),
+            )
+
+
+def advice(rng: Generator, count: int) -> None:
+    starter = read_starter()
+    forest = RandomForestRegressor(100, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
+    rows = list(outcomes(unseen_cases(count, rng), forest, rng))
+    formulas = list(outcomes((formula_case(rng) for _ in range(count // 4)), forest, rng))
+    regrets, choices, scales, confidences, _, _ = map(np.array, zip(*rows, strict=True))
     print(f"1. Gap closed on {len(rows):,} problems (target 62%); advisor / random forest")
     print(f"   {'cost:':<58}{'regret over chance':>20}{'regret an iteration':>21}")
     free = np.isfinite(regrets).all(axis=1)
@@ -86,11 +127,17 @@ def advice(rng: Generator, count: int) -> None:
     ):
         gaps = [_gaps(regrets[kept] / scale[kept, None], choices[kept], by_limit) for scale in scales.T]
         print(f"   {title:<58}" + " ".join(f"{ours:>14.0%} / {theirs:.0%}" for ours, theirs in gaps))
-    hits = regrets[np.arange(len(rows)), choices[:, 0]] <= 1.1 * regrets.min(axis=1)
+    hits = np.array([row.hit for row in rows])
     fifths = [(confidences[at].mean(), hits[at].mean()) for at in np.array_split(confidences.argsort(), 5)]
     print("   Confidence / share within 10%, by fifths: " + ", ".join(f"{p:.0%} / {hit:.0%}" for p, hit in fifths))
     errors = [100 * abs(p - hit) for p, hit in fifths]
     print(f"   Calibration error: {np.mean(errors):.1f} points on average, {max(errors):.1f} at worst (target 10)")
+    for title, some in (("those problems", rows), (f"{len(formulas)} problems from formulas", formulas)):
+        usual, rare = np.quantile([row.factor for row in some], [0.5, 0.95])
+        print(
+            f"   On {title}, the range held the regret in {np.mean([row.in_range for row in some]):.0%} (stated: "
+            f"80%); the forecast was off by a factor of {usual:.2f} at the median, and {rare:.2f} at the 95th centile"
+        )
 
 
 def _gaps(costs: Floats, choices: Any, by_limit: bool) -> list[float]:
@@ -146,6 +193,9 @@ def peers(rng: Generator) -> None:
         f"   Within 10% of the best: routed {routed_hits:.1f}%, flooded {reasonable:.1f}% (target: under 2 points lost)"
     )
     print(f"   The most reasonable answer {reasonable:.1f}%, the most confident {confident:.1f}% (target: better)")
+    won, lost = (int(np.sum(np.diff(hits)[:, 1] & np.array(hits)[:, column])) for column in (1, 2))
+    chance = binomtest(won, max(won + lost, 1)).pvalue
+    print(f"   Only the former was right {won} times, and only the latter {lost} (sign test: p = {chance:.2g})")
 
 
 def _always(experience: Experience) -> Callable[[], Experience]:

@@ -1,6 +1,6 @@
 """Regenerates the advisor's starter: sweeps every method of its portfolio on generated plants.
 
-It takes about 15 minutes of one core. Usage: python scripts/make_starter.py [--cases N] [-o FILE.npz]
+It takes about 20 minutes of one core. Usage: python scripts/make_starter.py [--cases N] [-o FILE.npz]
 """
 
 import dataclasses
@@ -11,13 +11,14 @@ import click
 import numpy as np
 from plants import Case
 from sklearn.linear_model import LogisticRegression
-from starter_plants import draw
+from starter_plants import numbered
 from tqdm import tqdm
 
 from picosla.agents.advisor.cases import learn_metric
-from picosla.agents.advisor.experience import STARTER_PATH, Experience, write_starter
+from picosla.agents.advisor.experience import NEAR_BEST, Experience
 from picosla.agents.advisor.features import describe
 from picosla.agents.advisor.methods import PORTFOLIO, with_method
+from picosla.agents.advisor.starter import STARTER_PATH, write_starter
 from picosla.runs.options import resolve
 from picosla.runs.settings import Settings
 from picosla.sweeps.chunks import Chunk, run_chunk
@@ -27,8 +28,10 @@ SEED, CALIBRATION_SEED = 1995, 1996  # a benchmark must use others
 ROUGH, CAREFUL = (100_000, 3), (400_000, 8)  # iterations spent on a method, and the fewest runs
 
 _METRIC_ROWS = 1000
+_ADAPTIVE_WEIGHT = 8  # in learning what makes cases alike: it is one column in twenty, but the usual advice
 _ERROR_SHARE = 0.25  # of what the features leave unexplained, put down to the few runs
 _TYPICAL_EXPERIENCE = 5  # three problems in four have this many cases within the radius
+_COVERED = 0.85  # by the range of regret; over its four in five, since other plants are less like the starter's
 _SCHEMES_LEFT = (("adaptive", "pursuit", "lrp", "lri"), ("pursuit", "lrp", "lri"), ("lrp", "lri"))  # as the rate rises
 
 
@@ -48,7 +51,7 @@ def measure(seed: int, count: int, effort: tuple[int, int]) -> tuple[list[str], 
     """Names, features and costs."""
     names, features, costs = [], [], []
     for index in tqdm(range(count), disable=None, leave=False):
-        name, case = draw(np.random.default_rng([seed, index]))
+        name, case = numbered(seed, index)
         settings = settings_of(case, 1000 * index)
         description = describe(settings, case.table.penalties)
         names.append(f"generated: {name}")
@@ -58,29 +61,31 @@ def measure(seed: int, count: int, effort: tuple[int, int]) -> tuple[list[str], 
 
 
 def build(names: Sequence[str], features: Floats, costs: Floats, unseen: Floats, their_costs: Floats) -> Experience:
-    """The radius and the correction of confidence come from cases that are not in the starter."""
-    metric = learn_metric(features, costs, rows=_METRIC_ROWS)
+    """The radius and the corrections of confidence and range come from cases that are not in the starter."""
+    weights = [_ADAPTIVE_WEIGHT if method == "adaptive" else 1 for method in PORTFOLIO]
+    metric = learn_metric(features, np.repeat(costs, weights, axis=1), rows=_METRIC_ROWS)
     errors = np.full(costs.shape, _ERROR_SHARE * metric.quirk * metric.variance)
     metric = dataclasses.replace(metric, quirk=(1 - _ERROR_SHARE) * metric.quirk)
     starter = Experience(names, features, PORTFOLIO, costs, errors, metric, radius=1)
     radius = np.quantile([starter.forecast(each).distances[_TYPICAL_EXPERIENCE - 1] for each in unseen], 0.75)
-    log_odds, hits = [], []
+    log_odds, hits, misses = [], [], []
     for each, truth in zip(unseen, their_costs, strict=True):
         for schemes in _SCHEMES_LEFT:
             left = {method: cost for method, cost in zip(PORTFOLIO, truth, strict=True) if method.split()[0] in schemes}
             answer = starter.answer(each, left.__contains__)
             assert answer
             log_odds.append([np.log(answer.confidence / (1 - answer.confidence))])
-            hits.append(left[answer.method] <= min(left.values()) + np.log(1.1))
+            hits.append(left[answer.method] <= min(left.values()) + NEAR_BEST)
+            low, middle, high = answer.costs[::4]
+            misses.append(max((left[answer.method] - middle) / (end - middle) for end in (low, high)))
     fitted = LogisticRegression().fit(log_odds, hits)
-    return dataclasses.replace(
-        starter, radius=float(radius), calibration=(fitted.coef_.item(), fitted.intercept_.item())
-    )
+    calibration, widening = (fitted.coef_.item(), fitted.intercept_.item()), np.quantile(misses, _COVERED)
+    return dataclasses.replace(starter, radius=float(radius), calibration=calibration, widening=float(widening))
 
 
 @click.command()
-@click.option("--cases", default=7000, help="In the starter.")
-@click.option("--calibration-cases", default=400)
+@click.option("--cases", type=click.IntRange(100), default=7000, help="In the starter.")
+@click.option("--calibration-cases", type=click.IntRange(20), default=600)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=STARTER_PATH)
 def main(cases: int, calibration_cases: int, output: Path) -> None:
     _, unseen, their_costs = measure(CALIBRATION_SEED, calibration_cases, CAREFUL)

@@ -9,16 +9,25 @@ from plants import _SHAPES, Case, _case, _distant_gain, _points
 from picosla.tables.table import Floats
 
 KINDS = {"smooth": 0.42, "one peak": 0.1, "rough": 0.12, "shuffled": 0.08, "independent": 0.18, "needles": 0.1}
+STRETCHED_KINDS = {"hills": 0.45, "smooth": 0.3, "one peak": 0.1, "rough": 0.15}
 MOTIONS = {"steady": 0.5, "switching": 0.27, "reflected": 0.12, "drifting": 0.07, "distant": 0.04}
 _DRIFT_BANKS = 24
 
 
-def draw(rng: Generator) -> tuple[str, Case]:
-    """A case, and a name for its family."""
-    kind, motion = (str(rng.choice(list(shares), p=list(shares.values()))) for shares in (KINDS, MOTIONS))
+def numbered(seed: int, index: int) -> tuple[str, Case]:
+    """The starter's mixture: one case in four is stretched, and one in twenty is brief."""
+    return draw(np.random.default_rng([seed, index]), stretched=index % 4 == 3, brief=index % 20 == 10)
+
+
+def draw(rng: Generator, *, stretched: bool = False, brief: bool = False) -> tuple[str, Case]:
+    """A case, and a name for its family. A stretched one spans nearly 0 to 1, as a formula's or a scan's table does."""
+    kinds = STRETCHED_KINDS if stretched else KINDS
+    kind, motion = (str(rng.choice(list(shares), p=list(shares.values()))) for shares in (kinds, MOTIONS))
     grid = _grid(rng)
     points = _points(grid)
     iterations = round(_between(200, 60_000, rng) if rng.random() < 0.92 else _between(60_000, 600_000, rng))
+    if brief:
+        iterations = round(_between(4, 200, rng))
     if len(points) > 4096 and motion != "steady":  # the board has room for two such banks
         motion = "reflected"
     if motion in ("drifting", "distant") and (kind not in ("smooth", "one peak") or len(points) < 16):
@@ -35,10 +44,17 @@ def draw(rng: Generator) -> tuple[str, Case]:
         heights = [_heights(kind, points, rng) for _ in range(rng.integers(2, 5) if motion == "switching" else 1)]
     if motion == "reflected":
         heights.append(heights[0][::-1])
-    penalties = _distant_gain(points, heights[0], rng) if motion == "distant" else _scaled(np.array(heights), rng)
-    on_grid = rng.random() < (0.8 if kind in ("smooth", "one peak", "rough") else 0.2)
+    if motion == "distant":
+        penalties = _distant_gain(points, heights[0], rng)
+    else:
+        penalties = _scaled(np.array(heights), *(_nearly_all(rng) if stretched else _any_span(rng)))
+    on_grid = rng.random() < (0.8 if kind in STRETCHED_KINDS else 0.2)
     case = _case(penalties, grid if on_grid else None, iterations, None if motion == "steady" else stay)
-    return (f"{kind}, {motion}", case) if np.ptp(case.table.penalties, axis=1).all() else draw(rng)
+    return (
+        (f"{kind}, {motion}", case)
+        if np.ptp(case.table.penalties, axis=1).all()
+        else draw(rng, stretched=stretched, brief=brief)
+    )
 
 
 def _between(low: float, high: float, rng: Generator) -> float:
@@ -64,14 +80,30 @@ def _heights(kind: str, points: Floats, rng: Generator) -> Floats:
     if kind == "one peak":
         distances = np.linalg.norm(points - rng.random(points.shape[1]), axis=1)
         return np.exp(-((distances / _between(0.08, 1.5, rng)) ** rng.choice([1, 2])))
+    if kind == "hills":
+        tops = [1, *rng.uniform(0.3, 0.95, rng.integers(1, 4))]
+        widths = [_between(0.04, 0.3, rng) for _ in tops]
+        distances = np.linalg.norm(points - rng.random((len(tops), 1, points.shape[1])), axis=2)
+        return tops @ np.exp(-np.square(distances / np.c_[widths]))
     heights = _SHAPES[rng.integers(len(_SHAPES))](points, rng)
     if kind == "rough":
         return heights + rng.normal(0, heights.std() * _between(0.1, 1, rng), len(points))
     return rng.permutation(heights) if kind == "shuffled" else heights
 
 
-def _scaled(heights: Floats, rng: Generator) -> Floats:
+def _any_span(rng: Generator) -> tuple[float, float]:
+    """The best penalty, and how far above it the worst is."""
     best = rng.uniform(0, [0.1, 0.45, 0.85][rng.choice(3, p=[0.3, 0.45, 0.25])])
-    contrast = (1 - best) * (rng.uniform(0.4, 1) if rng.random() < 0.75 else _between(0.06, 0.4, rng))
+    return best, (1 - best) * (rng.uniform(0.4, 1) if rng.random() < 0.75 else _between(0.06, 0.4, rng))
+
+
+def _nearly_all(rng: Generator) -> tuple[float, float]:
+    if rng.random() < 0.5:
+        return 0.025, 0.95
+    best = rng.uniform(0, 0.12)
+    return best, (1 - best) * rng.uniform(0.8, 1)
+
+
+def _scaled(heights: Floats, best: float, contrast: float) -> Floats:
     spans = np.maximum(np.ptp(heights, axis=1, keepdims=True), 1e-300)
     return best + contrast * (heights.max(axis=1, keepdims=True) - heights) / spans

@@ -1,7 +1,9 @@
 """`picosla advise`."""
 
+import math
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +12,7 @@ import click
 
 from picosla.cli.common import json_option, knowledge_option, progress_bar, report
 from picosla.cli.run_options import given, size_options, table_options
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.advising import Advice
@@ -72,7 +75,7 @@ def command(
     from picosla.agents.advisor.advising import advise
     from picosla.agents.advisor.knowledge import KnowledgeBase
 
-    known = KnowledgeBase(knowledge, starter=not no_starter)
+    known, seconds = KnowledgeBase(knowledge, starter=not no_starter), units.seconds(timeout, "--timeout")
     if broker == _FREE_PORT and (source is not None or serve is not None):
         raise click.UsageError("--broker needs the broker's address here")
     if source is None:
@@ -90,7 +93,7 @@ def command(
         from picosla.agents.advisor.peers import Peers
         from picosla.agents.kqml import TcpTransport
 
-        transport, seconds = TcpTransport(token=token), units.seconds(timeout, "the time-out")
+        transport = TcpTransport(token=token)
         for address in filter(None, (broker, *addresses)):
             transport.locate(address)
         peers = Peers(transport, broker=broker, addresses=addresses, knowledge=known, timeout=seconds)
@@ -118,7 +121,8 @@ def _listen(
         role, listening = "advisor", serving(transport, answering(known.experience), serve, name=name, broker=broker)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), listening as server:
-        report({"role": role, "address": server.address}, f"The {role} is at {server.address}", as_json=as_json)
+        rows = labelled({"Role": role, "Address": server.address})
+        report({"role": role, "address": server.address}, rows, as_json=as_json)
         while not threading.Event().wait(1):  # Windows cannot interrupt an endless wait
             pass
 
@@ -126,41 +130,52 @@ def _listen(
 def _describe(advice: "Advice") -> str:
     from picosla.units import format_hertz, format_seconds
 
-    length = f"{advice.iterations:,} iterations in {format_seconds(advice.expected_seconds or 0)}"
+    top_rate = format_hertz(_three_digits(advice.top_rate_hz, math.floor))
+    length = f"{_count(advice.iterations, 'iteration')} in {format_seconds(advice.expected_seconds or 0)}"
     rows = {
+        "Plant": f"{advice.plant}, {advice.actions:,} actions",
         "Scheme": advice.scheme,
         "Parameters": advice.method.partition(" ")[2] or ("the defaults" if advice.parameters else "it has none"),
-        "Platform": f"a Pico at {format_hertz(advice.rate_hz)}; it could reach {format_hertz(int(advice.top_rate_hz))}",
+        "Platform": f"a Pico at {format_hertz(advice.rate_hz)}; it could reach {top_rate}",
         "Time": length if advice.iterations else "until you stop it",
-        "Regret": advice.regret_range
-        and f"about {_round(advice.expected_regret or 0)}, probably {_round(advice.regret_range[0])} to "
-        f"{_round(advice.regret_range[1])}; random actions would give {_round(advice.chance_regret)}",
+        "Regret": _describe_regret(advice),
         "Confidence": f"{advice.confidence:.0%} that this is within 10% of the best method's regret",
         "Ruled out": "\n".join(advice.ruled_out.values()),
-        "Rests on": "\n".join(
-            [
-                f"{advice.experience:,} similar case{'s' * (advice.experience != 1)}"
-                + ("" if advice.source == "local" else f" known to {advice.source}")
-                + ("; the nearest (actions × iterations), and what did best:" if advice.similar_cases else ""),
-                *(
-                    f"  {case['plant']}, {case['actions']:,} × {case['iterations']:,}: {case['best_method']}"
-                    for case in advice.similar_cases
-                ),
-            ]
-        ),
+        "Rests on": _describe_cases(advice),
         "Peers": advice.peers and _describe_peers(advice.peers),
         "To check": advice.sweep
-        and f"a sweep of {advice.sweep['runs']:,} runs would take about {advice.sweep['predicted_seconds']:.2g} s here "
-        f"(threads: {advice.sweep['workers']})",
+        and f"a sweep of {advice.sweep['runs']:,} runs would take about "
+        f"{format_seconds(_three_digits(advice.sweep['predicted_seconds']))} here (threads: {advice.sweep['workers']})",
         "Note": "\n".join(advice.notes),
+        "Command": advice.command,
     }
-    lines = [f"{name:<15}" + str(text).replace("\n", "\n" + " " * 15) for name, text in rows.items() if text]
-    return "\n".join([*lines, f"{'Command':<15}{advice.command}"])
+    return labelled(rows)
+
+
+def _describe_regret(advice: "Advice") -> str | None:
+    if advice.expected_regret is None or advice.regret_range is None or not advice.chance_regret:
+        return None
+    regrets = (advice.expected_regret, *advice.regret_range, advice.chance_regret)
+    expected, low, high, chance = (f"{_three_digits(regret):,.15g}" for regret in regrets)
+    return f"about {expected}, and {low} to {high} for four plants in five; random actions would give {chance}"
+
+
+def _describe_cases(advice: "Advice") -> str:
+    heading = _count(advice.experience, "similar case")
+    if advice.source != "local":
+        heading += f" known to {advice.source}"
+    if advice.similar_cases:
+        heading += "; the nearest (actions × iterations), and what did best:"
+    cases = (
+        f"  {case['plant']}, {case['actions']:,} × {case['iterations']:,}: {case['best_method']}"
+        for case in advice.similar_cases
+    )
+    return "\n".join([heading, *cases])
 
 
 def _describe_peers(peers: dict[str, Any]) -> str:
     answers = [
-        f"{name}: {said['method']}, {said['confidence']:.0%} from {said['experience']:,} cases, "
+        f"{name}: {said['method']}, {said['confidence']:.0%} from {_count(said['experience'], 'case')}, "
         f"reasonableness {said['reasonableness']:.2f}"
         for name, said in peers["answers"].items()
     ]
@@ -168,5 +183,10 @@ def _describe_peers(peers: dict[str, Any]) -> str:
     return "\n".join(["asked only those likely to know" if peers["routed"] else "asked all", *answers, *silent])
 
 
-def _round(regret: float) -> str:
-    return f"{float(f'{regret:.3g}'):,.15g}"
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _three_digits(value: float, rounding: Callable[[float], int] = round) -> float:
+    unit = 10.0 ** (math.floor(math.log10(value or 1)) - 2)
+    return rounding(value / unit) * unit

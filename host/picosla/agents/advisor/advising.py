@@ -33,6 +33,8 @@ _TRIAL_SEED = 1 << 40  # away from the seeds that users pick, so that trials add
 class Advice:
     """The fields are the keys of `advise --json`. Regrets are means over runs, and None with no experience at all."""
 
+    plant: str
+    actions: int
     scheme: str
     parameters: dict[str, Any]
     method: str
@@ -44,7 +46,7 @@ class Advice:
     top_rate_hz: float
     expected_seconds: float | None  # None for a run with no end
     expected_regret: float | None
-    regret_range: tuple[float, float] | None  # the first and ninth deciles
+    regret_range: tuple[float, float] | None  # holds the mean regret four times in five
     chance_regret: float
     meets_max_regret: bool | None
     sweep: dict[str, Any] | None  # where and how fast this machine would check the advice
@@ -80,15 +82,16 @@ def advise(
     problem, knowledge = pose(source, **constraints), knowledge or KnowledgeBase()
     if trials:
         _try_all(problem, trials, knowledge, progress)
-    features = problem.description.features
+    features, first = problem.description.features, next(filter(problem.possible, PORTFOLIO))
+    if not problem.description.chance_regret:
+        return _advice(problem, Answer(first, 1, 0, (0,) * 9), "local", None, max_regret)
     answer, whose, heard = knowledge.experience().answer(features, problem.possible), "local", None
     if peers and (answer is None or not answer.experience or answer.confidence < min_confidence):
         heard = peers.consult(features, problem.possible)
         best = heard.accepted
         if best is not None and (answer is None or heard.answers[best].reasonableness >= answer.reasonableness):
             answer, whose = heard.answers[best], best
-    answer = answer or Answer(next(filter(problem.possible, PORTFOLIO)), 0, 0, ())
-    return _advice(problem, answer, whose, heard, max_regret)
+    return _advice(problem, answer or Answer(first, 0, 0, ()), whose, heard, max_regret)
 
 
 def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "Progress") -> None:
@@ -97,9 +100,11 @@ def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "P
 
     if problem.settings.plant != "table":
         raise InputError("--trials needs a table; a real plant cannot be swept")
+    runs = check_count("--trials", runs, MOST_TRIALS)
+    knowledge.add([])  # a file that cannot be written is refused before the work
     settings = dataclasses.replace(problem.settings, seed=_TRIAL_SEED)
     cases = [with_method(settings, method) for method in PORTFOLIO if problem.possible(method)]
-    knowledge.add(measurements(run_cases(cases, check_count("--trials", runs, MOST_TRIALS), progress=progress)))
+    knowledge.add(measurements(run_cases(cases, runs, progress=progress)))
 
 
 def _advice(
@@ -110,15 +115,17 @@ def _advice(
     low, _, _, _, regret, _, _, _, high = description.regret(np.array(answer.costs)).tolist() or [None] * 9
     meets = None if max_regret is None or regret is None else bool(regret <= max_regret)
     flat = not description.chance_regret
+    cure = "; --trials 100 would measure it" if settings.plant == "table" else ""
     notes = {
         "Every action is as good as any other, so any scheme will do.": flat,
         "Nothing is known of such a plant, so this is only the first scheme that the board can run.": regret is None,
-        "No known case is close to this one, so the advice is a guess; --trials 100 would measure it.": (
+        f"No known case is close to this one, so the advice is a guess{cure}.": (
             regret is not None and not answer.experience and not flat
         ),
         f"The run has no end, so the regret is that of its first {ENDLESS_HORIZON:,} iterations.": not iterations,
         f"The plant is estimated from the log, which tried {problem.tried_actions or 0:,} of {settings.actions:,} "
-        "actions. The confidence is lowered for that, and is only rough.": problem.tried_actions is not None,
+        "actions. The confidence is lowered for that; it and the regret are only rough.": problem.tried_actions
+        is not None,
         "The known cases have rewards and penalties. adaptive also uses the size of a reading, so it may do better "
         "than they say.": settings.plant in ("adc", "user"),
         f"No method is expected to keep the regret under {max_regret or 0:g}.": meets is False,
@@ -127,10 +134,12 @@ def _advice(
         ),
     }
     return Advice(
+        plant=settings.plant_name,
+        actions=settings.actions,
         scheme=settings.scheme,
         parameters=settings.options,
         method=method,
-        confidence=1.0 if flat else answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions else 1),
+        confidence=answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions else 1.0),
         command=problem.command(method),
         platform="pico",
         iterations=iterations,

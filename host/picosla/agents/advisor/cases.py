@@ -37,22 +37,33 @@ class Forecast:
 
 
 def forecast(
-    features: Floats, costs: Floats, metric: Metric, query: Floats, *, errors: Floats | None = None
+    features: Floats,
+    costs: Floats,
+    metric: Metric,
+    query: Floats,
+    *,
+    errors: Floats | None = None,
+    enough: int = NEIGHBOURS // 2,
 ) -> Forecast:
-    """`costs` is NaN where a method was not tried. `errors` are the variances of their measurement."""
+    """`costs` is NaN where a method was not tried. `errors` are the variances of their measurement.
+
+    A feature that is NaN on either side makes no difference. A method is judged only on this very case, unless
+    `enough` of the neighbours have tried it, or half as many as have tried any other.
+    """
     # Past the edge of experience, the nearest edge is a better guess than the mean, though no surer.
-    asked, query = query, query.clip(features.min(axis=0), features.max(axis=0))
-    strangeness = 2 - 2 * _matern(np.linalg.norm([(asked - query) * metric.scales], axis=1)).item()
-    distances = np.linalg.norm((features - query) * metric.scales, axis=1)
-    rows = np.argsort(distances, kind="stable")[:NEIGHBOURS]
+    edge = query.clip(np.fmin.reduce(features), np.fmax.reduce(features))
+    strangeness = 2 - 2 * _matern(np.linalg.norm([np.nan_to_num(query - edge) * metric.scales], axis=1)).item()
+    offsets = np.nan_to_num((features - edge) * metric.scales, copy=False)
+    distances = np.linalg.norm(offsets, axis=1)
+    rows = _neighbours(distances, ~np.isnan(costs), enough)
     distances, costs = distances[rows], costs[rows]
     noise = np.full(costs.shape, 1e-6) + (0 if errors is None else errors[rows] / metric.variance)
-    between = _distances((features[rows] - query) * metric.scales)
+    between = _distances(offsets[rows])
     kernel, toward = (_matern(apart) + metric.quirk * (apart < _SAME) for apart in (between, distances))
 
     tried = ~np.isnan(costs)
-    common = 2 * tried.sum(axis=0) >= tried.sum(axis=0).max(initial=1)
-    tried &= common | (distances < _SAME)[:, None]  # a rare method is judged only on this very case
+    common = _common(tried, enough)
+    tried &= common | (distances < _SAME)[:, None]
     means, spreads = np.full((2, costs.shape[1]), np.nan)
     surprises = np.random.default_rng(0).standard_normal((max(len(rows), _OUTCOMES), costs.shape[1]))
     alike: dict[bytes, list[int]] = {}  # methods measured alike share one solution
@@ -71,7 +82,21 @@ def forecast(
             surprises[np.ix_(seen, methods)] = weights / np.sqrt(metric.variance * np.diag(inverse))[:, None]
     count = len(rows) if _OUTCOMES // 4 <= len(rows) < _OUTCOMES else _OUTCOMES
     outcomes = means + surprises[:count] * spreads * np.sqrt(metric.variance)
-    return Forecast(means, outcomes, rows, np.linalg.norm((features[rows] - asked) * metric.scales, axis=1))
+    from_query = np.linalg.norm(np.nan_to_num(features[rows] - query) * metric.scales, axis=1)
+    return Forecast(means, outcomes, rows[from_query.argsort(kind="stable")], np.sort(from_query))
+
+
+def _common(tried: NDArray[np.bool_], enough: int) -> NDArray[np.bool_]:
+    counts = tried.sum(axis=0)
+    return counts >= min(enough, counts.max(initial=1) / 2)
+
+
+def _neighbours(distances: Floats, tried: NDArray[np.bool_], enough: int) -> NDArray[np.intp]:
+    """The nearest rows, those that compare most methods first. Many runs of one method never crowd those out."""
+    order, common = np.argsort(distances, kind="stable"), _common(tried, enough)
+    compares = (2 * tried[:, common].sum(axis=1) >= common.sum())[order]
+    near = np.arange(len(order)) < NEIGHBOURS
+    return np.concatenate([order[compares & (near | (compares.cumsum() <= NEIGHBOURS // 2))], order[~compares & near]])
 
 
 def learn_metric(features: Floats, costs: Floats, *, rows: int = _TRAINING_ROWS, seed: Any = 0) -> Metric:

@@ -1,11 +1,9 @@
-"""An advisor's table of cases in memory, the answer that it gives from them, and the starter's file."""
+"""An advisor's table of cases in memory, and the answer that it gives from them."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,10 @@ from picosla.agents.advisor.cases import Forecast, Metric, forecast
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.methods import PORTFOLIO
 from picosla.agents.advisor.utility import reasonableness
-from picosla.errors import PicoslaError
-from picosla.files import replacing
 from picosla.tables.table import Floats
 
-STARTER_PATH = Path(__file__).with_name("starter.npz")
-STARTER_FORMAT = 1
 NEAR_BEST = math.log(1.1)
 
-_STEPS = 32  # the starter's numbers are whole multiples of 1/32
 _CASES_SHOWN = 5
 _SUREST = 0.99
 
@@ -52,6 +45,7 @@ class Experience:
     metric: Metric
     radius: float  # within it, a case is of the same type as the problem
     calibration: tuple[float, float] = (1.0, 0.0)  # the slope and offset that correct a confidence's log odds
+    widening: float = 1.0  # the factor that corrects the spread of a cost's deciles
 
     def rows(self, chosen: Any) -> "Experience":
         """Only these cases, by index."""
@@ -92,14 +86,14 @@ class Experience:
         log_odds = slope * math.log((wins + 1) / (len(outcomes) - wins + 1)) + offset
         # A method that has not been tried is as likely to be the best as one that has.
         tried_share = len(columns) / max(len(columns), sum(map(possible, PORTFOLIO)))
-        column = columns[chosen]
+        column, deciles = columns[chosen], np.quantile(outcomes[:, chosen], np.arange(1, 10) / 10)
         relevant = ~np.isnan(self.costs[expected.rows, column])
         rows, distances = expected.rows[relevant], expected.distances[relevant]
         return Answer(
             method=self.methods[column],
             confidence=min(_SUREST, tried_share / (1 + math.exp(-log_odds))),
             experience=int(np.count_nonzero(distances <= self.radius)),
-            costs=tuple(np.quantile(outcomes[:, chosen], np.arange(1, 10) / 10).tolist()),
+            costs=tuple((deciles[4] + self.widening * (deciles - deciles[4])).tolist()),
             similar=tuple(
                 self._summary(row, distance, columns)
                 for row, distance in zip(rows[:_CASES_SHOWN], distances, strict=False)
@@ -116,41 +110,3 @@ class Experience:
             "best_method": self.methods[best],
             "share_of_chance_regret": math.exp(self.costs[row, best]),
         }
-
-
-@functools.cache
-def read_starter() -> Experience:
-    with np.load(STARTER_PATH, allow_pickle=False) as stored:
-        if stored["format"] != STARTER_FORMAT or tuple(stored["feature_names"]) != FEATURES:
-            raise PicoslaError(f"{STARTER_PATH} is not of this picosla; regenerate it with scripts/make_starter.py")
-        variance, quirk, error, radius, slope, offset = stored["constants"].tolist()
-        features, costs = stored["features"].T / _STEPS, stored["costs"].T / _STEPS
-        families = stored["families"].tolist()
-        return Experience(
-            names=[families[family] for family in stored["family"].tolist()],
-            features=features,
-            methods=tuple(stored["methods"].tolist()),
-            costs=costs,
-            errors=np.full(costs.shape, error),
-            metric=Metric(stored["scales"], variance, quirk),
-            radius=radius,
-            calibration=(slope, offset),
-        )
-
-
-def write_starter(starter: Experience, path: Path = STARTER_PATH) -> None:
-    families, family = np.unique(np.array(starter.names), return_inverse=True)
-    metric = starter.metric
-    with replacing(path) as draft:
-        np.savez_compressed(
-            draft,
-            format=STARTER_FORMAT,
-            feature_names=FEATURES,
-            methods=starter.methods,
-            families=families,
-            family=family.astype(np.uint8),
-            features=np.rint(_STEPS * starter.features.T).astype(np.int16, order="C"),
-            costs=np.rint(_STEPS * starter.costs.T).astype(np.int16, order="C"),
-            scales=metric.scales,
-            constants=[metric.variance, metric.quirk, starter.errors.mean(), starter.radius, *starter.calibration],
-        )

@@ -35,23 +35,30 @@ FEATURES = (
     "axes",  # 0 with no grid
     "upset",  # regret over contrast of the old bank's best action in the next
     "standing",  # the same for the best action to hold throughout
+    "sampled",  # regret over contrast of the best of as many random actions as `adaptive` draws in a stay
+    "sampled_trap",  # the same for the top of that action's hill
+    "climbing_trap",  # for the top of a random action's hill: 0 to about 1
+    "second_hill",  # for the best top that is not a best action
 )
+FIRST_FEATURES = FEATURES[:22]  # all that older cases and peers have; the rest are NaN there
 _OFFSET = 0.1  # keeps the log of no regret finite
 _BANKS_SAMPLED = 8
 _STAYS_COUNTED = 1024
+_DRAWS_EXPONENT = 0.41  # `adaptive` draws about t to this power of new actions in t iterations
 
 
 @dataclass(frozen=True)
 class Description:
     features: Floats
     chance_regret: float  # of actions drawn at random
+    worst_regret: float  # of always choosing the worst action
 
     def cost(self, regret: Any) -> Any:
         """What the knowledge base holds: the log of regret as a share of chance's."""
         return np.log((regret + _OFFSET) / (self.chance_regret + _OFFSET))
 
     def regret(self, cost: Any) -> Any:
-        return np.maximum(np.exp(cost) * (self.chance_regret + _OFFSET) - _OFFSET, 0) * (self.chance_regret > 0)
+        return np.clip(np.exp(cost) * (self.chance_regret + _OFFSET) - _OFFSET, 0, self.worst_regret)
 
 
 def penalties_of(run: Run) -> Floats:
@@ -69,7 +76,9 @@ def describe(settings: Settings, penalties: Floats) -> Description:
 
     used = np.flatnonzero(shares)
     sampled = used[np.linspace(0, len(used) - 1, min(len(used), _BANKS_SAMPLED)).round().astype(int)]
-    shapes = [_shape(_with_noise(penalties[bank], settings.noise_bits), allowed, settings.grid) for bank in sampled]
+    draws = (settings.iterations / stays) ** _DRAWS_EXPONENT
+    noisy = _with_noise(penalties[sampled], settings.noise_bits)
+    shapes = [_shape(bank, allowed, settings.grid, draws) for bank in noisy]
     values = {name: np.average([each[name] for each in shapes], weights=shares[sampled]) for name in shapes[0]}
 
     actions, stay = math.log2(allowed.sum()), math.log2(settings.iterations / stays)
@@ -87,7 +96,9 @@ def describe(settings: Settings, penalties: Floats) -> Description:
         "upset": upsets.mean() / chance if len(upsets) and chance else 0,
         "standing": (shares @ regrets).min() / chance if chance else 0,
     }
-    return Description(np.array([values[name] for name in FEATURES], float).round(6), chance * settings.iterations)
+    features = np.array([values[name] for name in FEATURES], float).round(6)
+    worst = float(shares @ regrets.max(axis=1))
+    return Description(features, chance * settings.iterations, worst * settings.iterations)
 
 
 def _schedule(settings: Settings) -> tuple[NDArray[np.intp], NDArray[np.int64], int]:
@@ -106,7 +117,7 @@ def _with_noise(penalties: Floats, bits: int) -> Floats:
     return np.clip((np.arange(256)[:, None] + steps) / 255, 0, 1).mean(axis=1)[np.rint(255 * penalties).astype(int)]
 
 
-def _shape(penalties: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] | None) -> dict[str, Any]:
+def _shape(penalties: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] | None, draws: float) -> dict[str, Any]:
     best = penalties[allowed].min()
     contrast = max(penalties[allowed].mean() - best, 1e-3)
     scaled = np.where(allowed, (penalties - best) / contrast, 1)
@@ -125,6 +136,31 @@ def _shape(penalties: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] 
         "runner_up": math.log2(ranked[:2][-1] + 0.01),
         **_traps(scaled, allowed, contrast / reward),
         "roughness": math.log2(_roughness(scaled, ranked, grid) + 0.02),
+        **_hills(scaled, allowed, grid, draws),
+    }
+
+
+def _hills(scaled: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] | None, draws: float) -> dict[str, float]:
+    """Where a climber stops if it steps 1, 2, 4 … along each axis, up to an eighth of it, as `adaptive` does."""
+    places = np.arange(len(scaled)).reshape(grid or -1)
+    steps = [
+        places.take(np.arange(size) + sign * 2**power, axis, mode="clip").ravel()
+        for axis, size in enumerate(places.shape)
+        for power in range(max(1, size.bit_length() - 3))
+        for sign in (1, -1)
+    ]
+    around = np.array([places.ravel(), *steps])
+    uphill = around[np.where(allowed, scaled, np.inf)[around].argmin(axis=0), places.ravel()]
+    for _ in range(6):  # 64 steps
+        uphill = uphill[uphill]
+    order = np.flatnonzero(allowed)[np.argsort(scaled[allowed], kind="stable")]
+    tops = scaled[uphill[order]]
+    best_drawn = -np.diff(np.linspace(1, 0, len(order) + 1) ** draws)  # the chance of that, for each rank
+    return {
+        "sampled": math.log2(best_drawn @ scaled[order] + 0.02),
+        "sampled_trap": math.log2(best_drawn @ tops + 0.01),
+        "climbing_trap": math.sqrt(tops.mean()),
+        "second_hill": math.log2((tops[tops > 1e-9].min() if tops.max() > 1e-9 else 1) + 0.02),
     }
 
 

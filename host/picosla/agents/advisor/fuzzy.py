@@ -1,5 +1,7 @@
 """Simpson's fuzzy min-max classifier, as a scikit-learn estimator."""
 
+from contextlib import suppress
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -77,16 +79,25 @@ class FuzzyMinMax(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _start(self, points: Floats, names: NDArray[Any], multilabel: bool) -> None:
         if self.shape not in SHAPES:
             raise InputError(f"shape is one of {', '.join(SHAPES)}, not {self.shape!r}")
-        if not (self.theta >= 0 and 0 < self.gamma < np.inf):
+        numeric = isinstance(self.theta, Real) and isinstance(self.gamma, Real)
+        if not (numeric and self.theta >= 0 and 0 < self.gamma < np.inf):
             raise InputError(f"theta must be 0 or more and gamma positive, not {self.theta!r} and {self.gamma!r}")
-        inside = points.min() >= -1e-9 and points.max() <= 1 + 1e-9
-        found = (0, 1) if inside else (points.min(axis=0), points.max(axis=0))
-        low, high = (np.asarray(end, float) for end in (found if self.bounds is None else self.bounds))
+        low, high = self._bounds(points)
         self.origin_, self.span_ = low, np.where(high > low, high - low, 1)
         self.classes_, self.multilabel_ = names, multilabel
         self.cells_ = Cells(
             points.shape[1], len(names), theta=self.theta, gamma=self.gamma, shape=self.shape, overlap=self.overlap
         )
+
+    def _bounds(self, points: Floats) -> tuple[Floats, Floats]:
+        inside = points.min() >= -1e-9 and points.max() <= 1 + 1e-9
+        found = (0, 1) if inside else (points.min(axis=0), points.max(axis=0))
+        ends = found if self.bounds is None else self.bounds
+        with suppress(TypeError, ValueError), np.errstate(all="ignore"):
+            low, high = (np.broadcast_to(np.asarray(end, float), points.shape[1]) for end in ends)
+            if np.all(np.isfinite(high - low) & (low <= high)):
+                return low, high
+        raise InputError(f"bounds must be a finite range (low, high), for all features or for each, not {ends!r:.200}")
 
     def _batches(self, X: ArrayLike) -> list[Floats]:
         check_is_fitted(self, "cells_")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import platformdirs
 
-from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.features import FEATURES, FIRST_FEATURES
 from picosla.errors import PicoslaError
 from picosla.files import PathLike
 from picosla.tables.table import Floats
@@ -77,7 +77,7 @@ class KnowledgeBase:
 
     def experience(self) -> "Experience":
         """All that is known now, with a row for each case and a column for each method."""
-        from picosla.agents.advisor.experience import read_starter  # a run that only adds has no need of it
+        from picosla.agents.advisor.starter import read_starter  # a run that only adds has no need of it
 
         known = read_starter() if self.starter else read_starter().rows([])
         cases: dict[str, dict[str, list[tuple[float, float]]]] = {}
@@ -114,6 +114,8 @@ class KnowledgeBase:
 
     def _read(self, query: str, *values: Any) -> list[Any]:
         with self._explained():
+            if self.path.parent.is_file():
+                raise NotADirectoryError(f"{self.path.parent} is a file, not a folder")
             if not self.path.exists():
                 return []
             with closing(sqlite3.connect(self.path, _LOCK_WAIT_S)) as database:
@@ -160,7 +162,7 @@ def _pack(features: Floats) -> str:
 
 
 def _unpack(text: str) -> Floats:
-    named = json.loads(text)
+    named = dict.fromkeys(FEATURES[len(FIRST_FEATURES) :], np.nan) | json.loads(text)
     return np.array([named[name] for name in FEATURES], float)
 
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from picosla.agents.advisor.experience import Answer, Experience
-from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.features import FEATURES, FIRST_FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase, harmless
 from picosla.agents.kqml import Directory, Handler, Message, MessageError, PeerError, Server, Transport, Word, number
 from picosla.errors import InputError
@@ -103,6 +103,7 @@ class Peers:
         self._transport, self._broker, self._knowledge, self._timeout = transport, broker, knowledge, timeout
         self._listed = {address: address for address in addresses}
         self._network = " ".join([broker or "", *sorted(self._listed)])
+        self._router: Router | None = None
 
     def consult(self, features: Floats, possible: Callable[[str], bool], *, flood: bool = False) -> Consultation:
         """Ask those likely to know. If there are none, or none answers, ask all the rest and learn from that."""
@@ -110,7 +111,7 @@ class Peers:
         named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
         question = _OFFER.replace(content=(Word("advise"), schemes, named))
         heard = Consultation()
-        likely = {} if flood else self._router.route(features)
+        likely = {} if flood else self._likely(features)
         self._ask(likely, question, possible, heard)
         if heard.answers:
             heard.routed = True
@@ -125,21 +126,25 @@ class Peers:
                 for name, answer in heard.answers.items()
                 if answer.method == best.method and answer.reasonableness >= _AS_GOOD * best.reasonableness
             }
-            self._router.learn([(features, right)])
+            self._new_exemplars.append((features, right))
             if self._knowledge:
                 with harmless():
                     self._knowledge.add_exemplar(self._network, features, right)
         return heard
 
     @functools.cached_property
-    def _router(self) -> "Router":
-        """Made only when peers are needed, since it loads numba."""
-        from picosla.agents.advisor.routing import Router
+    def _new_exemplars(self) -> list[tuple[Floats, dict[str, str]]]:
+        """Those that the router has yet to learn."""
+        return self._knowledge.exemplars(self._network) if self._knowledge else []
 
-        router = Router()
-        if self._knowledge and (exemplars := self._knowledge.exemplars(self._network)):
-            router.learn(exemplars)
-        return router
+    def _likely(self, features: Floats) -> dict[str, str]:
+        if self._new_exemplars:
+            from picosla.agents.advisor.routing import Router  # it loads numba
+
+            self._router = self._router or Router()
+            self._router.learn(self._new_exemplars)
+            self._new_exemplars.clear()
+        return self._router.route(features) if self._router else {}
 
     def _everyone(self, heard: Consultation) -> dict[str, str]:
         if self._broker is None:
@@ -166,8 +171,9 @@ def _read_question(message: Message) -> tuple[set[str], Floats]:
     match message.content:
         case ("advise", tuple() as schemes, tuple() as pairs):
             named = {pair[0]: pair[1] for pair in pairs if isinstance(pair, tuple) and len(pair) == 2}
-            if named.keys() >= set(FEATURES):
-                return set(map(str, schemes)), np.array([_bounded(named[name]) for name in FEATURES])
+            if named.keys() >= set(FIRST_FEATURES):
+                features = [_bounded(named[name]) if name in named else np.nan for name in FEATURES]
+                return set(map(str, schemes)), np.array(features)
     raise MessageError("the content must be (advise (SCHEME ...) ((FEATURE VALUE) ...)), with every feature")
 
 

@@ -17,7 +17,7 @@ from picosla.agents.advisor.features import Description, describe, penalties_of
 from picosla.agents.advisor.methods import PORTFOLIO, with_method
 from picosla.errors import InputError
 from picosla.runs import timing
-from picosla.runs.options import TableSource, resolve
+from picosla.runs.options import MOST_ITERATIONS, TableSource, resolve
 from picosla.runs.run import Run, load
 from picosla.runs.settings import Pins, Settings
 from picosla.tables import format_grid
@@ -130,7 +130,12 @@ def _pace(logged: dict[str, Any], iterations: int | None, rate: Any, deadline: A
         possible = math.floor(min(seconds * STEP_HZ, 1e30) / max(period, 1) + 1e-6)
         if iterations == 0:
             raise InputError("a run with no end cannot meet a --deadline")
-        iterations = max(possible, 1) if iterations is None else iterations
+        if iterations is None:
+            if not 1 <= possible <= MOST_ITERATIONS:
+                raise InputError(
+                    f"--deadline must be long enough for 1 to {MOST_ITERATIONS:,} iterations, not {deadline}"
+                )
+            iterations = possible
         if iterations > possible:
             # Only the user knows how fast a real plant may be driven.
             if rate is not None or real or seconds * STEP_HZ < iterations:

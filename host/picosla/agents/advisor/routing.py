@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from picosla.agents.advisor.cells import Cells
-from picosla.agents.advisor.experience import read_starter
-from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.features import FIRST_FEATURES
+from picosla.agents.advisor.starter import read_starter
 from picosla.tables.table import Floats
 
 _THETA, _GAMMA = 0.3, 4.0
@@ -16,7 +16,7 @@ _FAMILIAR = 0.9  # the membership from which a problem is routed
 class Router:
     def __init__(self) -> None:
         self._addresses: dict[str, str] = {}  # by name, in the order of the classes
-        self._boxes = Cells(len(FEATURES), 0, theta=_THETA, gamma=_GAMMA)
+        self._boxes = Cells(len(FIRST_FEATURES), 0, theta=_THETA, gamma=_GAMMA)
         self._span = np.ptp(read_starter().features, axis=0)
 
     def learn(self, exemplars: Sequence[tuple[Floats, Mapping[str, str]]]) -> None:
@@ -26,12 +26,15 @@ class Router:
             self._addresses.update(peers)
         self._boxes.renumber(np.arange(before), len(self._addresses))
         flags = np.array([[name in peers for name in self._addresses] for _, peers in exemplars])
-        self._boxes.learn(np.array([features for features, _ in exemplars]) / self._span, flags)
+        self._boxes.learn(self._points([features for features, _ in exemplars]), flags)
 
     def route(self, features: Floats) -> dict[str, str]:
         """Addresses by name, or none if the problem is unlike every exemplar."""
-        point = features[None] / self._span
+        point = self._points([features])
         if not self._addresses or self._boxes.memberships(point).max() < _FAMILIAR:
             return {}
         flags = self._boxes.classify(point)[0]
         return {name: address for (name, address), flag in zip(self._addresses.items(), flags, strict=True) if flag}
+
+    def _points(self, features: Sequence[Floats]) -> Floats:
+        return (np.array(features) / self._span)[:, : len(FIRST_FEATURES)]

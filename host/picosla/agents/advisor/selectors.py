@@ -14,11 +14,12 @@ from sklearn.preprocessing import QuantileTransformer, StandardScaler
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from picosla.agents.advisor.cases import Forecast, forecast, learn_metric
-from picosla.agents.advisor.fuzzy import FuzzyMinMax
 from picosla.errors import InputError
 from picosla.tables.table import Floats
 
 SELECTORS = ("blend", "cases", "trees", "fuzzy", "bayes", "neural")
+_ENOUGH_TRIES = 10  # of a method, before it is chosen for problems that it has not met
+_LARGEST = 1e100  # of a cost, whose square must be a number
 _FAILURE = 10  # times the worst finite cost, as in PAR10
 
 
@@ -38,7 +39,7 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         if self.selector not in SELECTORS:
             raise InputError(f"selector is one of {', '.join(SELECTORS)}, not {self.selector!r}")
         raw = validate_data(self, features, ensure_all_finite="allow-nan", dtype=np.float64)
-        table = _finite(check_array(costs, ensure_all_finite=False, dtype=np.float64))
+        table = _finite(costs)
         check_consistent_length(raw, table)
         self.tried_ = ~np.isnan(table).all(axis=0)
         table = table[:, self.tried_]
@@ -69,14 +70,16 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
 
     def score(self, features: ArrayLike, costs: ArrayLike) -> float:
         """The share closed of the gap between the best single method on these problems and the best for each."""
-        table = _filled(_finite(np.asarray(costs, float)))
+        chosen, table = self.predict(features), _filled(_finite(costs))
+        if table.shape != (len(chosen), self.tried_.size):
+            raise InputError(f"the costs need {len(chosen):,} rows and {self.tried_.size} columns, not {table.shape}")
         single, best = np.nanmin(table.mean(axis=0)), np.nanmin(table, axis=1).mean()
-        ours = table[np.arange(len(table)), self.predict(features)].mean()
+        ours = table[np.arange(len(table)), chosen].mean()
         return float((single - ours) / (single - best)) if single > best else float(ours <= best)
 
     def _fit_model(self, targets: Floats) -> Any:
         seed = self.random_state
-        if self.selector == "cases" or targets.shape[1] == 1:
+        if self.selector == "cases" or targets.shape[1] == 1 or not np.ptp(self.points_, axis=0).any():
             return None
         if self.selector in ("blend", "trees"):
             trees = ExtraTreesRegressor(200, min_samples_leaf=2, random_state=seed)
@@ -93,8 +96,11 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
             return make_pipeline(StandardScaler(), network).fit(
                 self.points_, (losses - losses.mean()) / (losses.std() or 1)
             )
-        classifier = FuzzyMinMax() if self.selector == "fuzzy" else GaussianNB(var_smoothing=0.02)
-        return classifier.fit(self.points_, targets.argmin(axis=1))
+        if self.selector == "bayes":
+            return GaussianNB(var_smoothing=0.02).fit(self.points_, targets.argmin(axis=1))
+        from picosla.agents.advisor.fuzzy import FuzzyMinMax  # it loads numba
+
+        return FuzzyMinMax().fit(self.points_, targets.argmin(axis=1))
 
     def _choose(self, points: Floats) -> NDArray[np.intp]:
         if self.model_ is not None and self.selector != "blend":
@@ -108,7 +114,7 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         return self.scaler_.transform(validate_data(self, features, reset=False, ensure_all_finite="allow-nan"))
 
     def _forecast(self, point: Floats) -> Forecast:
-        return forecast(self.points_, self.targets_, self.metric_, point)
+        return forecast(self.points_, self.targets_, self.metric_, point, enough=_ENOUGH_TRIES)
 
     def _losses(self, targets: Floats) -> Floats:
         """What each choice wastes. For positive costs it is a share, so that the dearest problems do not rule."""
@@ -121,10 +127,13 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         return np.exp(targets) if self.logged_ else targets
 
 
-def _finite(costs: Floats) -> Floats:
+def _finite(given: ArrayLike) -> Floats:
+    costs = check_array(given, ensure_all_finite=False, dtype=np.float64, input_name="costs")
     known = costs[np.isfinite(costs)]
     if not len(known) or np.isneginf(costs).any():
         raise InputError("the costs need at least one finite number, and none may be minus infinity")
+    if np.abs(known).max() > _LARGEST:
+        raise InputError(f"a cost may be {_LARGEST:g} in size at most; write infinity for a failure")
     return np.where(np.isposinf(costs), known.max() + (_FAILURE - 1) * (np.abs(known).max() or 1), costs)
 
 

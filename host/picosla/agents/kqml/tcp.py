@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import hmac
 import ipaddress
+import os
 import socket
 import socketserver
 import threading
@@ -90,7 +91,7 @@ class TcpTransport(Transport):
 
 class _Listener(socketserver.ThreadingTCPServer):
     daemon_threads = True
-    allow_reuse_address = True
+    allow_reuse_address = os.name != "nt"  # there it would let a second server take a port that is in use
     request_queue_size = MAX_CONNECTIONS
 
     def __init__(self, host: str, port: int, attend: Callable[[socket.socket], None], limit: int) -> None:

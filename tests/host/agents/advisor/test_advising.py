@@ -1,9 +1,9 @@
 import json
+import re
 import shlex
 import sqlite3
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -12,11 +12,10 @@ from click.testing import CliRunner
 
 import picosla
 from picosla.agents.advisor import KnowledgeBase, advise
-from picosla.agents.advisor.experience import STARTER_PATH, read_starter
 from picosla.agents.advisor.features import FEATURES
-from picosla.agents.advisor.knowledge import Measurement
 from picosla.agents.advisor.methods import PORTFOLIO, method_of, with_method
 from picosla.agents.advisor.problem import pose
+from picosla.agents.advisor.starter import STARTER_PATH, read_starter
 from picosla.cli import main
 from picosla.runs.options import resolve
 from picosla.sweeps.sweeping import run_cases
@@ -65,6 +64,13 @@ def test_features_of_a_plant_worked_by_hand():
     assert (features["upset"], features["standing"]) == pytest.approx((1 / 0.4, 0.3 / 0.4))
 
 
+def test_features_of_two_hills_worked_by_hand():
+    """Five of the eight actions climb to the lesser hill, whose regret is half of the mean."""
+    features = dict(zip(FEATURES, pose([0, 0.3, 0.6, 0.55, 0.3, 0.2, 0.5, 0.75]).description.features, strict=True))
+    assert features["climbing_trap"] ** 2 == pytest.approx(5 / 8 * 0.5, abs=1e-5)
+    assert 2 ** features["second_hill"] == pytest.approx(0.5 + 0.02, abs=1e-5)
+
+
 def test_the_advice_holds_when_it_is_tried():
     """This also fails if the schemes have changed since the starter was made."""
     advice = advise("neville", iterations=5000, rate="70kHz", switch_every=1000)
@@ -83,7 +89,8 @@ def test_the_command_runs_as_printed(name):
     assert set(advice["ruled_out"]) == {"adaptive", "pursuit"}
     settings = follow(advice)
     assert (settings.switch_every, settings.allowed.sum(), method_of(settings)) == (100, 124, advice["method"])
-    assert advice["command"] in invoke("advise", *options, "--", name).stdout
+    summary = invoke("advise", *options, "--", name).stdout
+    assert advice["command"] in summary and re.search(r"could reach \d\d(\.\d)? kHz", summary)
 
 
 @pytest.mark.parametrize(
@@ -135,6 +142,8 @@ def test_limits_of_regret_and_of_experience_are_reported():
     usual, remote = advise("neville"), advise("neville", iterations=10**13)
     assert usual.experience > remote.experience == 0
     assert remote.confidence < usual.confidence
+    assert advise("neville", iterations=1).expected_regret == pytest.approx(usual.chance_regret / 2000, rel=0.1)
+    assert advise([0, 1], iterations=10**13).regret_range[1] <= 10**13
     assert advise([0.5, 0.5]).expected_regret == 0
     assert advise("neville", knowledge=KnowledgeBase(starter=False)).confidence == 0
 
@@ -147,7 +156,8 @@ def test_limits_of_regret_and_of_experience_are_reported():
         ("neville --rate 1MHz", "the top rate is"),
         ("neville --rate 0", "too slow"),
         ("neville --rate 1kHz --iterations 2000 --deadline 1s", "1,000 do"),
-        ("neville --deadline 0", "do not fit"),
+        ("neville --deadline 0", "long enough"),
+        ("neville --timeout soon", "--timeout"),
         ("neville --max-regret nan", "--max-regret"),
         ("neville --trials -1", "--trials"),
         ("needle --switch-every 10", "several banks"),
@@ -194,24 +204,6 @@ def test_sweeps_and_runs_become_cases():
     assert pose("a.sla").description.regret(own_cases().costs[0, 0]) == pytest.approx(regret, 1e-4)
 
 
-def test_one_lucky_run_does_not_outweigh_the_starter():
-    usual, case = advise("neville"), pose("neville").description
-    lucky = Measurement("neville", case.features, "lri --alpha 0.1", case.cost(0.8 * usual.expected_regret), 0.5, 0, 1)
-    KnowledgeBase().add([lucky])
-    assert advise("neville").method == usual.method
-    KnowledgeBase().add([lucky._replace(variance=1e-4, runs=5000)])
-    assert advise("neville").method == lucky.method
-
-
-def test_writers_at_once_lose_nothing():
-    def write(number):
-        KnowledgeBase().add([Measurement("x", np.full(len(FEATURES), float(number)), "lrp", -1, 0.1, 0, 1)])
-
-    with ThreadPoolExecutor(6) as pool:
-        list(pool.map(write, range(24)))
-    assert sorted(own_cases().features[:, 0]) == list(range(24))
-
-
 def test_a_file_that_cannot_be_used_fails_no_sweep_or_run_and_is_left_alone(tmp_path):
     (tmp_path / "cases.sqlite").write_text("not a database" * 20)
     for words in (
@@ -221,6 +213,7 @@ def test_a_file_that_cannot_be_used_fails_no_sweep_or_run_and_is_left_alone(tmp_
         outcome = invoke(*words, "--knowledge", ".")
         assert outcome.exit_code == 0 and "Not added" in outcome.stderr
     assert "move it" in invoke("advise", "needle", "--knowledge", ".").stderr
+    assert "not a folder" in invoke("advise", "needle", "--knowledge", "cases.sqlite").stderr
     assert (tmp_path / "cases.sqlite").read_text() == "not a database" * 20
     with closing(sqlite3.connect(KnowledgeBase().path)) as database:
         database.execute("PRAGMA user_version = 2")

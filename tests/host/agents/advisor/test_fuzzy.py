@@ -7,6 +7,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from picosla.agents.advisor import FuzzyMinMax
+from picosla.errors import InputError
 
 SHAPES = ["box", "sphere", "ellipsoid"]
 
@@ -54,6 +55,12 @@ def test_one_point_at_a_time_is_the_same_as_all_at_once(shape):
     for point, name in zip(points, classes, strict=True):
         pieces.partial_fit([point], [name])
     assert np.array_equal(whole.memberships(points), pieces.memberships(points))
+
+
+@pytest.mark.parametrize("bounds", [3, (1, 0), (0, np.nan), ([0, 0], [1, 1])])
+def test_bad_bounds_are_refused(bounds):
+    with pytest.raises(InputError, match="bounds"):
+        FuzzyMinMax(bounds=bounds).fit([[0], [1]], [0, 1])
 
 
 def test_a_point_may_have_several_classes():

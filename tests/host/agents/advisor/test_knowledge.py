@@ -1,9 +1,13 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from picosla.agents.advisor import KnowledgeBase, Peers, advise
+from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.knowledge import Measurement
 from picosla.agents.advisor.problem import pose
 from picosla.agents.kqml import LocalTransport, Word
 
@@ -20,3 +24,31 @@ def test_a_file_of_format_1_still_advises_and_routes(tmp_path):
     transport.serve(lambda message: message.reply("tell", content=(Word("advice"), "lrp", 0.9, 9, [-2] * 9)), "lab")
     peers = Peers(transport, addresses=["lab", "other"], knowledge=knowledge)
     assert peers.consult(problem.description.features, problem.possible).routed
+
+
+def test_one_lucky_run_does_not_outweigh_the_starter():
+    usual, case = advise("neville"), pose("neville").description
+    lucky = Measurement("neville", case.features, "lri --alpha 0.1", case.cost(0.8 * usual.expected_regret), 0.5, 0, 1)
+    KnowledgeBase().add([lucky])
+    assert advise("neville").method == usual.method
+    KnowledgeBase().add([lucky._replace(variance=1e-4, runs=5000)])
+    assert advise("neville").method == lucky.method
+
+
+def test_writers_at_once_lose_nothing():
+    def write(number):
+        KnowledgeBase().add([Measurement("x", np.full(len(FEATURES), float(number)), "lrp", -1, 0.1, 0, 1)])
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, range(24)))
+    assert sorted(KnowledgeBase(starter=False).experience().features[:, 0]) == list(range(24))
+
+
+def test_hundreds_of_runs_of_one_scheme_do_not_crowd_out_the_starter():
+    """Each run on a real plant gives another estimate of it, and so another case."""
+    before, rng = advise("neville", rate="70kHz"), np.random.default_rng(0)
+    near = pose("neville").description.features + rng.normal(0, 0.01, (500, len(FEATURES)))
+    KnowledgeBase().add(Measurement("bench", features, "adaptive", -2.4, 1, 0, 1) for features in near)
+    after = advise("neville", rate="70kHz")
+    assert after.expected_regret == pytest.approx(before.expected_regret, rel=0.1)
+    assert after.confidence == pytest.approx(before.confidence, abs=0.1)

@@ -10,9 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from picosla.agents.advisor import KnowledgeBase, Peers, reasonableness
-from picosla.agents.advisor.experience import read_starter
+from picosla.agents.advisor.features import FIRST_FEATURES
 from picosla.agents.advisor.peers import ONTOLOGY, answering, serving
 from picosla.agents.advisor.problem import pose
+from picosla.agents.advisor.starter import read_starter
 from picosla.agents.kqml import Broker, Directory, LocalTransport, Message, TcpTransport, Word
 from picosla.cli import main
 
@@ -96,6 +97,12 @@ def test_a_peer_refuses_a_question_that_is_not_whole():
         assert "every feature" in transport.ask("peer", Message("ask-one", ontology=ONTOLOGY, content=content)).get(
             "comment"
         )
+
+
+def test_a_peer_answers_an_older_advisor_that_has_fewer_features():
+    transport, _ = network(peer=answering(read_starter))
+    content = (Word("advise"), (Word("adaptive"),), list(zip(map(Word, FIRST_FEATURES), FEATURES, strict=False)))
+    assert transport.ask("peer", Message("ask-one", ontology=ONTOLOGY, content=content)).content[1] == "adaptive"
 
 
 def test_a_broker_and_a_peer_as_processes(monkeypatch):

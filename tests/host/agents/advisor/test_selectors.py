@@ -39,3 +39,9 @@ def test_gaps_failures_and_negative_costs():
     assert Advisor().fit([[1]], [[3, 2]]).predict([[5]]).tolist() == [1]
     with pytest.raises(InputError, match="finite"):
         Advisor().fit([[1]], [[np.nan]])
+
+
+def test_a_method_that_was_tried_on_few_problems_can_be_chosen():
+    features, times = solvers(60, 0)
+    times[:, 2] = np.where(np.arange(60) < 15, times.min(axis=1) / 100, np.nan)
+    assert (Advisor("cases").fit(features, times).predict(solvers(10, 1)[0]) == 2).all()
