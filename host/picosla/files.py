@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,9 +21,12 @@ def check_input(path: PathLike, *, most_bytes: float = math.inf, too_large: str 
     return Path(path)
 
 
-def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = ()) -> Path:
-    """Refuse, before any work is done, an output that exists or is of a kind that cannot be written."""
+def check_output(path: PathLike, *, force: bool, suffixes: Collection[str] = (), inputs: Iterable[object] = ()) -> Path:
+    """Refuse, before any work is done, an output that exists, cannot be written, or is among the paths in `inputs`."""
     path = Path(path)
+    for source in (Path(each) for each in inputs if isinstance(each, str | os.PathLike)):
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{path} is the input itself; choose another name")
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}: its name must end in {' or '.join(suffixes)}")
     if path.is_dir():
