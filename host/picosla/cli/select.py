@@ -4,19 +4,21 @@ from pathlib import Path
 
 import click
 
+from picosla.agents.surveyor.choices import TASKS
 from picosla.cli.common import force_option, json_option, output_option, progress_bar, report
 from picosla.cli.survey import show_message, team_options
+from picosla.labels import labelled
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("data", type=click.Path(path_type=Path))
 @output_option("A CSV of the chosen rows.")
 @click.option("--target", required=True, metavar="COLUMN", help="What is to be predicted from the other columns.")
 @click.option("--budget", type=int, required=True, metavar="N", help="How many rows to choose.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Copy this column, but take no input from it.")
 @click.option(
     "--task",
-    type=click.Choice(["auto", "classification", "regression"], case_sensitive=False),
+    type=click.Choice(TASKS, case_sensitive=False),
     default="auto",
     help="auto takes text, or a few whole numbers, for classes.",
 )
@@ -42,9 +44,7 @@ def command(
     from picosla.files import check_output
     from picosla.sheets import read_sheet
 
-    if output.exists() and output.samefile(data):
-        raise click.UsageError(f"{output} is the data itself; choose another name")
-    check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"))
+    check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
     sheet, seed = read_sheet(data, expect=[target]), checked_seed(seed)
     X, y = read_patterns(sheet, target, ignore)
     if task == "auto":
@@ -62,5 +62,9 @@ def command(
         )
     write_subset(sheet, rows, output)
     result = {"method": method, "task": task, "seed": seed, "patterns": len(sheet), "selected": len(rows)}
-    text = f"Chose {len(rows):,} of {len(sheet):,} rows for {task}, by {method} with seed {seed}. Wrote {output}."
-    report(result | {"rows": sorted(rows.tolist()), "output": str(output)}, text, as_json=as_json)
+    described = {
+        "Data": f"{data}, {len(sheet):,} rows, {X.shape[1]:,} inputs",
+        "Task": f"{task} of {target}",
+        "Selection": f"{len(rows):,} rows by {method}, seed {seed}",
+    }
+    report(result | {"rows": sorted(rows.tolist())}, labelled(described), as_json=as_json, wrote={"output": output})

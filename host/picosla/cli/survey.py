@@ -5,18 +5,15 @@ from typing import Any
 
 import click
 
-from picosla.cli.common import force_option, json_option, notice, output_option, progress_bar, report
+from picosla.agents.surveyor.choices import GATES, METHODS, MODELS
+from picosla.cli.common import force_option, json_option, notice, output_option, plot_option, progress_bar, report
 from picosla.cli.run_options import given, group, plant_options, port_options, size_options
-
-_METHODS = (
-    *("blackboard", "active-selection", "committee", "dynamic", "genetic"),
-    *("boundary", "boundary-online", "mimic", "random"),
-)
+from picosla.labels import labelled
 
 team_options = group(
     click.option(
         "--method",
-        type=click.Choice(_METHODS, case_sensitive=False),
+        type=click.Choice(METHODS, case_sensitive=False),
         default="blackboard",
         help="The whole team, or one agent alone.",
     ),
@@ -36,17 +33,17 @@ def show_message(message: object) -> None:
 @team_options
 @click.option(
     "--model",
-    type=click.Choice(["process", "experts"], case_sensitive=False),
+    type=click.Choice(MODELS, case_sensitive=False),
     default="process",
     help="What draws the map: Gaussian processes that allow for a cliff, or mixtures of experts.",
 )
 @click.option(
     "--gate",
-    type=click.Choice(["softmax", "multilayer", "gaussian"], case_sensitive=False),
+    type=click.Choice(GATES, case_sensitive=False),
     default="softmax",
     help="Of the experts.",
 )
-@click.option("--plot", type=click.Path(path_type=Path), help="The figure: .png, .svg or .pdf.  [default: MAP.png]")
+@plot_option("beside the map")
 @click.option("--resume", is_flag=True, help="Go on from the log, even to a larger budget, and replace the map.")
 @port_options()
 @click.option("--rate", help="Probes a second, in Hz or like 40kHz.  [default for a table: 2kHz]")
@@ -66,9 +63,10 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
     from picosla.files import check_output
     from picosla.plots.style import FIGURE_SUFFIXES
 
-    replace = options["force"] or options["resume"]
-    check_output(output, force=replace, suffixes=[".csv"])
+    replace, inputs = options["force"] or options["resume"], [options["table"], options["simulate"]]
+    check_output(output, force=replace, suffixes=[".csv"], inputs=inputs)
     plot = check_output(plot or output.with_suffix(".png"), force=replace, suffixes=FIGURE_SUFFIXES)
+    log = log_path(output)
     try:
         with progress_bar(budget, "probe") as bar:
             result = survey(
@@ -79,14 +77,25 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
                 **given(options),
             )
     except KeyboardInterrupt:
-        notice(f"Stopped. The probes so far are in {log_path(output)}; to go on, repeat the command with --resume.")
+        kept = f" The probes so far are in {log}; to go on, repeat the command with --resume." if log.exists() else ""
+        notice(f"Stopped.{kept}")
         raise click.exceptions.Exit(130) from None
     plot_survey(result, plot)
-    summary = result.summary | {"output": str(output), "figure": str(plot), "log": str(log_path(output))}
-    text = (
-        "{probes:,} probes of {actions_probed:,} of the {actions:,} actions, on the {target} with seed {seed}.\n"
-        "The best is action {best_action}, with a penalty of {best_penalty:.3f} ± {best_uncertainty:.3f}. "
-        "The map's RMS uncertainty is {rms_uncertainty:.3f}.\n"
-        "Wrote {output}, {figure} and {log}."
-    )
-    report(summary, text.format_map(summary), as_json=as_json)
+    wrote = {"output": output, "figure": plot, "log": log}
+    report(result.summary, _describe(result.summary), as_json=as_json, wrote=wrote)
+
+
+def _describe(summary: dict[str, Any]) -> str:
+    from picosla.targets.opening import TARGET_PHRASES
+
+    rows = {
+        "Target": TARGET_PHRASES[summary["target"]],
+        "Plant": "{plant}, {actions:,} actions".format_map(summary),
+        "Survey": "{method}, mapped by {model}, seed {seed}".format_map(summary),
+        "Probes": "{probes:,}, on {actions_probed:,} actions".format_map(summary),
+        "Best action": "{best_action}, with a penalty of {best_penalty:.3f} ± {best_uncertainty:.3f}".format_map(
+            summary
+        ),
+        "Uncertainty": f"{summary['rms_uncertainty']:.3f} RMS",
+    }
+    return labelled(rows)

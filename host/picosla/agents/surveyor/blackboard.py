@@ -12,13 +12,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from picosla.agents.kqml import LocalTransport, Message, PeerError, Word, number
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices
+from picosla.agents.surveyor.choices import METHODS, check_choice
 from picosla.agents.surveyor.methods import AGENTS, at_random
 from picosla.agents.surveyor.situation import Situation
 from picosla.errors import InputError
 
-METHODS = ("blackboard", *AGENTS)
-MOST_PICKS = 256  # in one hypothesis
 TEAM = (("active-selection", "committee", "dynamic", "boundary"), ("active-selection", "genetic", "mimic"))
 
 Trace = Callable[[Message], None]
@@ -76,8 +75,7 @@ class Team:
     """
 
     def __init__(self, method: str, seed: int, trace: Trace | None = None) -> None:
-        if method not in METHODS:
-            raise InputError(f"there is no method {method!r}; there are {', '.join(METHODS)}")
+        check_choice("method", method, METHODS)
         self.wins: Counter[str] = Counter()
         self._cycles = TEAM if method == "blackboard" else ((method,),)
         self._seed = seed

@@ -16,7 +16,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from picosla.agents.surveyor.gates import GATES, GateTree, Softmax
+from picosla.agents.surveyor.choices import GATES, check_choice
+from picosla.agents.surveyor.gates import GateTree, Softmax
 from picosla.errors import InputError
 from picosla.tables.table import Floats
 
@@ -101,8 +102,7 @@ class _Mixture(BaseEstimator):  # type: ignore[misc]
         return leaves
 
     def _check_parameters(self) -> None:
-        if self.gate not in GATES:
-            raise InputError(f"gate is {', '.join(GATES)}, not {self.gate!r}")
+        check_choice("gate", self.gate, GATES)
         for name in ("n_experts", "depth", "degree", "hidden", "n_init", "max_iter"):
             if not isinstance(getattr(self, name), numbers.Integral) or getattr(self, name) < 1:
                 raise InputError(f"{name} must be a whole number from 1, not {getattr(self, name)!r}")

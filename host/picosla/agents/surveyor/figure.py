@@ -1,13 +1,19 @@
 """The figure of a survey: the map, its uncertainty, and where the probes went."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from picosla.agents.surveyor.surveying import Survey
 from picosla.files import PathLike
-from picosla.plots.style import BLUE, GREY, VERMILION, figure_style, save_figure
+from picosla.plots.style import BLUE, COLOUR_MAP, GREY, INK, VERMILION, figure_style, save_figure
 from picosla.tables import AXIS_NAMES
+from picosla.targets.opening import TARGET_PHRASES
+
+_ROUND = (1, 2, 5, 10)
+_BEST: dict[str, Any] = {"marker": "*", "ms": 12, "mfc": VERMILION, "mec": INK, "mew": 0.7, "clip_on": False}
 
 
 def plot_survey(survey: Survey, path: PathLike) -> None:
@@ -17,8 +23,8 @@ def plot_survey(survey: Survey, path: PathLike) -> None:
         figure = Figure(figsize=(9.6, 3.2), layout="constrained")
         where = _planes(figure, survey) if sum(size > 1 for size in grid) > 1 else _curves(figure, survey)
         figure.suptitle(
-            f"{survey.table.name} on the {summary['target']}: {summary['probes']:,} probes by {summary['method']}, "
-            f"best action {summary['best_action']}{where}"
+            f"{summary['plant']} ({TARGET_PHRASES[summary['target']]}): {summary['probes']:,} probes by "
+            f"{summary['method']}, best action {summary['best_action']}{where}"
         )
     save_figure(figure, path)
 
@@ -31,10 +37,12 @@ def _curves(figure: Figure, survey: Survey) -> str:
         actions, (mean - reach).clip(0), (mean + reach).clip(0, 1), color=BLUE, alpha=0.2, lw=0, step="mid"
     )
     top.step(actions, mean, where="mid")
-    top.plot(best, mean[best], "*", color=VERMILION, markersize=10)
+    top.plot(best, mean[best], **_BEST)
     top.set(title="Map, with two standard deviations", ylabel="penalty")
     bottom.fill_between(actions, survey.counts, step="mid", color=GREY, lw=0)
     bottom.set(xlabel="action", ylabel="probes")
+    for side in (bottom.xaxis, bottom.yaxis):
+        side.set_major_locator(MaxNLocator("auto", steps=_ROUND, integer=True))
     return ""
 
 
@@ -45,17 +53,22 @@ def _planes(figure: Figure, survey: Survey) -> str:
     hidden = tuple(axis for axis in range(len(grid)) if axis not in (across, up))
     plane = tuple(int(cell) if axis in hidden else slice(None) for axis, cell in enumerate(best))
     panels = (
-        ("Penalty", np.where(survey.allowed, survey.table.penalties[0], np.nan).reshape(grid)[plane], None),
+        (
+            "Penalty",
+            np.where(survey.allowed, survey.table.penalties[0], np.nan).reshape(grid)[plane],
+            f"{COLOUR_MAP}_r",
+        ),
         ("Uncertainty", np.where(survey.allowed, survey.uncertainty, np.nan).reshape(grid)[plane], "magma"),
         ("Probes", survey.counts.reshape(grid).sum(axis=hidden), "Greys"),
     )
+    x, y = coordinates[across], coordinates[up]
+    rising = np.ix_(np.argsort(x), np.argsort(y))  # latch order need not be the order of the coordinates
     for axes, (title, values, colours) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
-        image = axes.imshow(values.T, origin="lower", aspect="auto", cmap=colours, vmin=0, interpolation="nearest")
-        figure.colorbar(image, ticks=MaxNLocator(5, integer=title == "Probes"))
-        axes.plot(best[across], best[up], "*", color=VERMILION, markersize=10, markeredgecolor="white", clip_on=False)
+        mesh = axes.pcolormesh(np.sort(x), np.sort(y), values[rising].T, cmap=colours, vmin=0, rasterized=True)
+        figure.colorbar(mesh, ticks=MaxNLocator(5, steps=_ROUND, integer=title == "Probes"))
+        axes.plot(x[best[across]], y[best[up]], **_BEST)
         axes.set(title=title, xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])
         axes.label_outer()
-        for side, axis in ((axes.xaxis, across), (axes.yaxis, up)):
-            cells = np.unique(np.linspace(0, grid[axis] - 1, 5).round().astype(int))
-            side.set_ticks(cells, [f"{value:.4g}" for value in coordinates[axis][cells]])
+        for side, places in ((axes.xaxis, x), (axes.yaxis, y)):
+            side.set_major_locator(MaxNLocator(6, steps=_ROUND, integer=bool((places % 1 == 0).all())))
     return "".join(f", at {AXIS_NAMES[axis]} = {coordinates[axis][best[axis]]:.4g}" for axis in hidden)

@@ -7,8 +7,6 @@ from scipy.optimize import minimize
 
 from picosla.tables.table import Floats
 
-GATES = ("softmax", "multilayer", "gaussian")
-
 _STEPS = 12  # in each M-step, which goes on from the last
 
 

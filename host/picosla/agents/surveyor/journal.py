@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
-from picosla.sheets import read_sheet
+from picosla.sheets import parse_sheet
 from picosla.tables.table import Floats
 
 VERSION = 1
@@ -34,24 +34,26 @@ def read_plant(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot resume from {path}: {cause}. --force starts afresh") from None
 
 
-def begin(path: Path, plant: dict[str, Any]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(f"{_TITLE}{json.dumps({'version': VERSION, 'plant': plant})}\n{_HEADER}", encoding="utf-8")
-
-
-def recover(path: Path, actions: int) -> tuple[Indices, Floats]:
-    """The probes so far. A last line that a crash cut short is removed."""
-    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
-    sheet = read_sheet(path, expect=["action", "penalty"])
+def read_probes(path: Path, actions: int) -> tuple[Indices, Floats]:
+    """The probes so far, less a last line that a crash cut short."""
+    whole_lines = path.read_text(encoding="utf-8-sig", errors="backslashreplace").rpartition("\n")[0]
+    sheet = parse_sheet(path, whole_lines, expect=["action", "penalty"])
     penalties = sheet.numbers("penalty")
     for row in np.flatnonzero((penalties < 0) | (penalties > 1)).tolist():
         raise sheet.error(row, f"penalty {penalties[row]:g} is not from 0 to 1")
     return sheet.whole_numbers("action", below=actions), penalties
 
 
+def begin(path: Path, plant: dict[str, Any], actions: Indices, penalties: Floats) -> None:
+    """With any earlier probes, written anew so that later ones match them however the file was last saved."""
+    with replacing(path) as draft:
+        draft.write_text(f"{_TITLE}{json.dumps({'version': VERSION, 'plant': plant})}\n{_HEADER}", encoding="utf-8")
+        append(draft, actions, penalties)
+
+
 def append(path: Path, actions: Indices, penalties: Floats) -> None:
     rows = zip(actions.tolist(), penalties.tolist(), strict=True)
     with path.open("a", encoding="utf-8") as file:
-        file.write("".join(f"{action},{penalty:.6f}".rstrip("0").rstrip(".") + "\n" for action, penalty in rows))
+        file.writelines(f"{action},{penalty:.6f}".rstrip("0").rstrip(".") + "\n" for action, penalty in rows)
         file.flush()
         os.fsync(file.fileno())

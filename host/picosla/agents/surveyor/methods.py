@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.optimisers import BREEDERS, Bits, evolve
 from picosla.agents.surveyor.situation import Situation
 from picosla.tables.table import Floats

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.linalg import cholesky, solve_triangular
 
-from picosla.agents.surveyor.maps.field import squares
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices, squares
 from picosla.tables.table import Floats
 
 _LANDMARKS = 400

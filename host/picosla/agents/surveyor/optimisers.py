@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import xlogy
 
+from picosla.agents.surveyor.choices import check_choice
 from picosla.errors import InputError
 from picosla.tables.table import Floats
+from picosla.units import whole
 
 Bits = NDArray[np.bool_]  # (strings, bits)
 Breeder = Callable[[Bits, Floats, int, Generator], Bits]
@@ -76,11 +78,11 @@ def minimise(
 
     `cost` takes a batch of actions, as a prober's `penalties` does.
     """
-    if method not in BREEDERS:
-        raise InputError(f"the method is {' or '.join(BREEDERS)}, not {method!r}")
-    if not (2 <= bits <= 62 and 1 <= budget <= 1 << bits and population >= 4):
-        raise InputError("minimise needs 2 to 62 bits, a budget from 1 to 2^bits, and a population of 4 or more")
-    rng, places, tried = np.random.default_rng(seed), 1 << np.arange(bits), set()
+    check_choice("method", method, list(BREEDERS))
+    bits, population = whole("bits", bits, 2, 62), whole("the population", population, 4)
+    budget = whole("the budget", budget, 1, 1 << bits)
+    rng = np.random.default_rng(None if seed is None else whole("the seed", seed, 0))
+    places, tried = 1 << np.arange(bits), set()
 
     def untried(strings: Bits) -> Bits:
         for string in strings:
@@ -90,7 +92,10 @@ def minimise(
         return strings
 
     def evaluate(strings: Bits) -> Floats:
-        return np.asarray(cost(strings @ places), float)
+        costs = np.asarray(cost(strings @ places), float)
+        if costs.shape != (len(strings),) or np.isnan(costs).any():
+            raise InputError(f"cost must return a number for each of its {len(strings)} actions, not {costs}")
+        return costs
 
     strings, costs = evolve(BREEDERS[method], evaluate, rng.random((population, bits)) < 0.5, budget, rng, mend=untried)
     return strings @ places, costs

@@ -7,13 +7,10 @@ from typing import Literal, Protocol
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.linalg import cho_factor, cho_solve
 
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices, Singles
 from picosla.tables.table import Floats
-
-Singles = NDArray[np.float32]
 
 
 class Validation(Protocol):
@@ -102,19 +99,3 @@ class Situation:
             updates[step], local[step], barred[best] = update, update[among], not self.repeatable
             picks.append(among[best])
         return np.array(picks)
-
-
-def posterior_factor(known: Floats, precision: Floats, features: Floats) -> tuple[Floats, Floats]:
-    """Bayesian linear regression on unit weights: `features` and `known`, turned so that their covariance is F Fᵀ."""
-    weighted = known * np.sqrt(precision)[:, None]
-    lower = np.linalg.cholesky(weighted.T @ weighted + np.eye(known.shape[1]))
-    root = solve_triangular(lower, np.eye(len(lower)), lower=True, check_finite=False).T
-    return features @ root, root
-
-
-def subsample_fit(known: Floats, precision: Floats, targets: Floats, features: Floats) -> Floats:
-    """The same regression's predictions at `features`, solved on whichever side is smaller."""
-    weighted, scaled = known * np.sqrt(precision)[:, None], targets * np.sqrt(precision)[:, None]
-    if len(known) < known.shape[1]:
-        return features @ (weighted.T @ np.linalg.solve(weighted @ weighted.T + np.eye(len(known)), scaled))
-    return features @ np.linalg.solve(weighted.T @ weighted + np.eye(known.shape[1]), weighted.T @ scaled)

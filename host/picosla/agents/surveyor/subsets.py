@@ -4,13 +4,14 @@ import csv
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.agents.surveyor.maps.tally import Indices
+from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
 from picosla.sheets import Sheet
@@ -19,19 +20,19 @@ from picosla.tables.table import Floats
 _LOG = logging.getLogger(__name__)
 _MOST_CATEGORIES = 64
 _ROW_NAMES = ("", "id", "index", "row", "unnamed: 0")
+_MISSING = frozenset(("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "?", "-"))  # among numbers
 # What a spreadsheet would run. A signed number, or a label such as "+ve", calls nothing.
 _FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
 
 
 def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str] = ()) -> tuple[Floats, NDArray[Any]]:
     """X and y. Text becomes a column for each value, whatever its case, and a missing number its column's median."""
-    left_out = {sheet.index(name) for name in (target, *ignore)}
-    columns = []
+    left_out, columns = {sheet.index(name) for name in (target, *ignore)}, []
+    blanked = replace(sheet, columns=tuple(map(_blanked, sheet.columns)))
     for name in (name for place, name in enumerate(sheet.names) if place not in left_out):
         if name.casefold() in _ROW_NAMES:
             _LOG.info("The column %r names the rows, so it is not an input.", name)
-        elif sheet.is_numeric(name):
-            values = sheet.numbers(name, allow_empty=True)
+        elif (values := _numbers(blanked, name)) is not None:
             columns.append(np.where(np.isnan(values), np.nanmedian(values), values))
         else:
             kinds, places = np.unique(_folded(sheet.text(name)), return_inverse=True)
@@ -41,9 +42,10 @@ def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str] = ()) -> tupl
                 columns.append(np.eye(len(kinds))[places])
     if not columns:
         raise InputError(f"{sheet.path} has no column of inputs besides {target!r}")
-    for row in (row for row, cell in enumerate(sheet.text(target)) if not cell):
+    y = _numbers(blanked, target)
+    for row in (row for row, cell in enumerate((sheet if y is None else blanked).text(target)) if not cell):
         raise sheet.error(row, f"{target} is missing")
-    return np.column_stack(columns), sheet.numbers(target) if sheet.is_numeric(target) else _folded(sheet.text(target))
+    return np.column_stack(columns), _folded(sheet.text(target)) if y is None else y
 
 
 def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
@@ -66,6 +68,21 @@ def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
         _LOG.warning(
             "In %d rows, text that a spreadsheet would run as a formula now starts with an apostrophe.", formulas
         )
+
+
+def _blanked(cells: Sequence[str]) -> Sequence[str]:
+    return cells if _MISSING.isdisjoint(cells) else ["" if cell in _MISSING else cell for cell in cells]
+
+
+def _numbers(sheet: Sheet, name: str) -> Floats | None:
+    """None for a column of text, or an empty one. To ask `is_numeric` first would take most of the command's time."""
+    try:
+        values = sheet.numbers(name, allow_empty=True)
+    except InputError:
+        if sheet.is_numeric(name):
+            raise
+        return None
+    return None if np.isnan(values).all() else values
 
 
 def _folded(cells: Sequence[str]) -> NDArray[np.object_]:

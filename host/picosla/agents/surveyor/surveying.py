@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from picosla.agents.surveyor import journal
+from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.blackboard import Team, Trace
-from picosla.agents.surveyor.gates import GATES
+from picosla.agents.surveyor.choices import GATES, MODELS, check_choice
 from picosla.agents.surveyor.maps.blend import Blend
-from picosla.agents.surveyor.maps.mixture import experts_map
-from picosla.agents.surveyor.maps.tally import Indices, Tally
+from picosla.agents.surveyor.maps.tally import Tally
 from picosla.agents.surveyor.planning import Planner
 from picosla.board.link import Port
 from picosla.errors import InputError
@@ -25,9 +25,9 @@ from picosla.files import PathLike, check_output
 from picosla.probing import Prober, probing
 from picosla.runs.options import TableSource
 from picosla.tables import Table, save_table
-from picosla.tables.table import Floats, check_count
+from picosla.tables.table import Floats
+from picosla.units import whole
 
-MODELS = ("process", "experts")
 MOST_PROBES = 4_000_000
 
 _LOG = logging.getLogger(__name__)
@@ -74,12 +74,12 @@ def survey(
     With `output`, a .csv, the probes are logged beside it as they come. A log without its map is resumed, unless
     `force` is given. With `resume` a finished survey goes on too, to a larger budget, and its map is replaced.
     """
-    check_count("--budget", budget, MOST_PROBES)
-    if model not in MODELS or gate not in GATES:
-        raise InputError(f"the model is {' or '.join(MODELS)}, and the gate {', '.join(GATES)}")
+    budget = whole("--budget", budget, 1, MOST_PROBES)
+    check_choice("model", model, MODELS)
+    check_choice("gate", gate, GATES)
     if options.get("switch_at") or options.get("switch_every"):
         raise InputError("a survey maps a steady plant; choose one --bank")
-    log, earlier = _open_outputs(output, resume=resume, force=force)
+    log, earlier = _open_outputs(output, [table, options.get("simulate")], resume=resume, force=force)
     with (
         probing(table, port=port, seed=earlier.get("seed") if seed is None else seed, **options) as board,
         threadpool_limits(1),
@@ -89,8 +89,8 @@ def survey(
         actions, penalties = np.zeros(0, np.int64), np.zeros(0)
         if log and earlier:
             actions, penalties = _resume(log, earlier, plant, board, budget)
-        elif log:
-            journal.begin(log, plant)
+        if log:
+            journal.begin(log, plant, actions, penalties)
         resumed, planner = len(actions), Planner(grid, board.allowed, budget, settings.seed, team)
         while len(actions) < budget:
             for batch, responses in _probe(board, planner.next_batch(actions, penalties)):
@@ -101,7 +101,7 @@ def survey(
                     progress(len(actions))
         board.close()  # the plant need not wait for the map
         tally = Tally.of(grid, actions, penalties)
-        mean, deviation = experts_map(tally, gate, settings.seed) if model == "experts" else Blend(tally).everywhere()
+        mean, deviation = _draw(tally, model, gate, settings.seed)
 
     allowed = board.allowed
     mean, deviation = np.where(allowed, mean, 1).round(_DECIMALS), np.where(allowed, deviation, 0).round(_DECIMALS)
@@ -109,6 +109,7 @@ def survey(
     name = settings.table.name if settings.table else settings.source_name or settings.plant
     summary = {
         "target": board.target,
+        "plant": settings.plant_name,
         "method": method,
         "model": model,
         "seed": settings.seed,
@@ -129,14 +130,24 @@ def survey(
     return result
 
 
-def _open_outputs(output: PathLike | None, *, resume: bool, force: bool) -> tuple[Path | None, dict[str, Any]]:
+def _draw(tally: Tally, model: str, gate: str, seed: int) -> tuple[Floats, Floats]:
+    if model == "process":
+        return Blend(tally).everywhere()
+    from picosla.agents.surveyor.maps.mixture import experts_map  # scikit-learn is slow to import
+
+    return experts_map(tally, gate, seed)
+
+
+def _open_outputs(
+    output: PathLike | None, inputs: list[object], *, resume: bool, force: bool
+) -> tuple[Path | None, dict[str, Any]]:
     """The log, and the plant that it describes if it is to be resumed."""
     if output is None:
         if resume:
             raise InputError("to resume, name the output of the earlier survey")
         return None, {}
-    check_output(output, force=force or resume, suffixes=[".csv"])
-    log = check_output(log_path(output), force=True)
+    check_output(output, force=force or resume, suffixes=[".csv"], inputs=inputs)
+    log = check_output(log_path(output), force=True, inputs=inputs)
     if resume and not log.exists():
         raise InputError(f"there is no log {log} to resume from")
     return log, journal.read_plant(log) if log.exists() and (resume or not force) else {}
@@ -161,7 +172,7 @@ def _resume(
     for name in (name for name in plant if earlier.get(name) != plant[name]):
         was = "table or FILE.py" if name == "source" else f"{name.replace('_', ' ')} ({earlier.get(name)})"
         raise InputError(f"{log} is of a survey with another {was}; --force starts afresh")
-    actions, penalties = journal.recover(log, board.settings.actions)
+    actions, penalties = journal.read_probes(log, board.settings.actions)
     if len(actions) > budget:
         raise InputError(f"{log} already holds {len(actions):,} probes; give a --budget of that or more")
     _LOG.info("Resuming from the %s probes in %s.", f"{len(actions):,}", log)

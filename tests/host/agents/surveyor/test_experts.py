@@ -3,7 +3,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from picosla.agents.surveyor import MixtureOfExperts, MixtureOfExpertsClassifier
-from picosla.agents.surveyor.gates import GATES
+from picosla.agents.surveyor.choices import GATES
 
 X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
 

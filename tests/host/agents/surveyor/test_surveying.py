@@ -12,7 +12,6 @@ from picosla.agents.surveyor import METHODS, survey
 from picosla.agents.surveyor.maps.blend import Blend
 from picosla.agents.surveyor.maps.tally import Tally
 from picosla.cli import main
-from picosla.cli.survey import _METHODS
 from picosla.errors import InputError
 from picosla.sheets import read_sheet
 from picosla.tables import Table, load_table
@@ -47,7 +46,7 @@ def test_a_product_of_two_stages_is_mapped_better_than_by_a_field_alone():
     actions = np.tile(np.arange(480), 5)
     responses = (np.random.default_rng(0).random(len(actions)) < truth[actions]).astype(float)
     blend = Blend(Tally.of((24, 20), actions, responses))
-    assert rms(blend.everywhere()[0], truth) < 0.9 * rms(blend.plain.predict(np.arange(480)).mean, truth)
+    assert rms(blend.everywhere()[0], truth) < 0.9 * rms(blend.plain.mean(np.arange(480)), truth)
 
 
 def test_a_needle_is_not_smoothed_away():
@@ -136,7 +135,6 @@ def test_the_command_writes_a_prior_and_traces_kqml(tmp_path):
     assert (read_sheet(path).numbers("uncertainty") > 0).all()
     assert path.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     assert len(picosla.run("neville", prior=path, iterations=5, seed=0, port="emulator").actions) == 5
-    assert _METHODS == METHODS
 
 
 def test_a_log_of_format_1_resumes(tmp_path):

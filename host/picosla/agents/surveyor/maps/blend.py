@@ -5,15 +5,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
+from picosla.agents.surveyor.algebra import Indices, Singles, squares
 from picosla.agents.surveyor.maps.cliffs import Cliff, fit_cliffs
-from picosla.agents.surveyor.maps.field import Field, Prediction, fit_field, squares
+from picosla.agents.surveyor.maps.field import Field, Prediction, fit_field
 from picosla.agents.surveyor.maps.products import Products, fit_products
-from picosla.agents.surveyor.maps.tally import Indices, Tally
+from picosla.agents.surveyor.maps.tally import Tally
 from picosla.tables.table import Floats
 
+_TEMPERATURE = 2.5  # nats. The scores are noisy, so near rivals share the weight
+_DRAFT_TEMPERATURE = 5.0  # higher, so that rivals get the probes that tell them apart
 _CLIFF_HANDICAP = 4.0  # nats, for having searched many places
+_PLATEAU_MARGINS = (0.012, 0.035)  # between the usual highest or lowest penalty and a field's limit
 _LEAST_WEIGHT = 0.03
-_CHUNK = 4096
+_CHUNK = 1024
+
+Model = Field | Products | Cliff
 
 
 class Belief(NamedTuple):
@@ -23,70 +29,82 @@ class Belief(NamedTuple):
     factor: Floats
     own: Floats
 
-    @property
-    def variance(self) -> Floats:
-        return squares(self.factor) + self.own
-
 
 class Blend:
-    """The scores are noisy, so near rivals share the weight: the more evenly, the higher the `temperature`."""
+    """A `draft` tries fewer models, for less long. It serves to choose probes."""
 
-    def __init__(self, tally: Tally, *, temperature: float = 2.5) -> None:
+    def __init__(self, tally: Tally, *, draft: bool = False) -> None:
         self.tally = tally
-        self.plain = fit_field(tally)
-        low, high = np.quantile(self.plain.left_out, [0.15, 0.85]).clip(0, 1)
-        fields: list[Field | Products] = [self.plain, *fit_products(tally, self.plain)]
-        fields += [
-            fit_field(tally, start=self.plain, limits=limits)
-            for limits in ((-0.01, 1.01), (-0.3, high + 0.035), (low - 0.035, 1.3))
-        ]
-        scores = [tally.judge(field.left_out, field.left_out_variance)[0].sum() for field in fields]
-        cliffs = fit_cliffs(tally, self.plain, max(scores))
+        self.plain = fit_field(tally, passes=3, tunings=1 if draft else 2)
+        fields: list[Field | Products] = [self.plain, fit_field(tally, start=self.plain, limits=(-0.01, 1.01))]
+        if not draft:
+            low, high = np.quantile(self.plain.left_out, [0.15, 0.85]).clip(0, 1)
+            plateaus = [each for margin in _PLATEAU_MARGINS for each in ((-0.3, high + margin), (low - margin, 1.3))]
+            fields += [fit_field(tally, start=self.plain, limits=limits, passes=3) for limits in plateaus]
+            fields += fit_products(tally, self.plain)
+        scores = [tally.likelihoods(field.left_out, field.left_out_variance).sum() for field in fields]
+        cliffs = fit_cliffs(tally, self.plain, max(scores), draft=draft)
         scores += [cliff.score - _CLIFF_HANDICAP for cliff in cliffs]
-        weights = softmax(np.array(scores) / temperature)
-        weights[weights < _LEAST_WEIGHT] = 0
-        models: list[Field | Products | Cliff] = [*fields, *cliffs]
-        self._members = [(w, model) for w, model in zip(weights / weights.sum(), models, strict=True) if w]
+        weights = softmax(np.array(scores) / (_DRAFT_TEMPERATURE if draft else _TEMPERATURE))
+        kept, models = np.flatnonzero(weights >= _LEAST_WEIGHT), list[Model]([*fields, *cliffs])
+        self._weights, self._models = weights[kept] / weights[kept].sum(), [models[index] for index in kept]
 
-    def at(self, actions: Indices) -> Belief:
-        beliefs = [(weight, self._member_at(model, actions)) for weight, model in self._members]
-        mean = np.sum([weight * belief.mean for weight, belief in beliefs], axis=0)
-        factors = [np.sqrt(weight) * np.column_stack([each.factor, each.mean - mean]) for weight, each in beliefs]
-        own = np.sum([weight * belief.own for weight, belief in beliefs], axis=0)
-        return Belief(mean.clip(0, 1), np.hstack(factors), own)
+    def at(self, actions: Indices) -> tuple[Floats, Floats]:
+        """Each action's penalty, and its variance."""
+        mean, variance = np.hstack(
+            [self._moments(part) for part in np.array_split(actions, 1 + len(actions) // _CHUNK)]
+        )
+        return mean.clip(0, 1), variance
+
+    def jointly(self, actions: Indices) -> tuple[Floats, Singles]:
+        """Their penalties, and their covariance."""
+        beliefs = [self._member_at(model, actions) for model in self._models]
+        mean = self._weights @ [belief.mean for belief in beliefs]
+        factors = [np.column_stack([belief.factor, belief.mean - mean]) for belief in beliefs]
+        factor = np.hstack(
+            [np.sqrt(w) * each for w, each in zip(self._weights, factors, strict=True)], dtype=np.float32
+        )
+        own = self._weights @ [belief.own for belief in beliefs]
+        return mean.clip(0, 1), factor @ factor.T + np.diag(own.astype(np.float32))
 
     def everywhere(self) -> tuple[Floats, Floats]:
         """Every action's penalty and its standard deviation."""
-        actions = np.arange(np.prod(self.tally.grid))
-        beliefs = map(self.at, np.array_split(actions, 1 + len(actions) // _CHUNK))
-        mean, variance = np.hstack([(belief.mean, belief.variance) for belief in beliefs])
+        mean, variance = self.at(np.arange(np.prod(self.tally.grid)))
         return mean, np.sqrt(variance).clip(0, 0.5)
 
-    def _member_at(self, model: Field | Products | Cliff, actions: Indices) -> Belief:
+    def _moments(self, actions: Indices) -> Floats:
+        beliefs = (self._member_at(model, actions) for model in self._models)
+        means, variances = np.stack([(each.mean, squares(each.factor) + each.own) for each in beliefs], axis=1)
+        mean = self._weights @ means
+        return np.array([mean, self._weights @ (variances + (means - mean) ** 2)])
+
+    def _member_at(self, model: Model, actions: Indices) -> Belief:
         place = np.searchsorted(self.tally.actions, actions).clip(0, len(self.tally.actions) - 1)
-        probed = self.tally.actions[place] == actions
+        probed, own = self.tally.actions[place] == actions, self.tally.part(place)
         if not isinstance(model, Cliff):
-            exceptional = self.tally.judge(model.left_out, model.left_out_variance)[1]
-            return self._with_own_probes(model.predict(actions), model.nugget, exceptional, place, probed)
-        judged = [self.tally.judge(*side) for side in model.left_out]
-        chance = expit(model.gate.log_odds(actions) + probed * (judged[1][0] - judged[0][0])[place])
+            odd = own.exceptions(model.left_out[place], model.left_out_variance[place])
+            return _with_own_probes(model.predict(actions), model.nugget, own, odd, probed)
+        sides = [(mean[place], variance[place]) for mean, variance in model.left_out]
+        chance = expit(
+            model.edge.log_odds(actions) + probed * (own.likelihoods(*sides[1]) - own.likelihoods(*sides[0]))
+        )
         low, high = (
-            self._with_own_probes(model.predict(actions, side), model.fields[-side].nugget, odd, place, probed)
-            for side, (_, odd) in enumerate(judged)
+            _with_own_probes(
+                model.predict(actions, side), model.fields[-side].nugget, own, own.exceptions(*each), probed
+            )
+            for side, each in enumerate(sides)
         )
         factors = [low.factor * (1 - chance)[:, None], high.factor * chance[:, None]]
         factor = factors[0] + factors[1] if len(model.fields) == 1 else np.hstack(factors)
-        own = (1 - chance) * low.own + chance * high.own + chance * (1 - chance) * (high.mean - low.mean) ** 2
-        return Belief(low.mean + chance * (high.mean - low.mean), factor, own)
+        alone = (1 - chance) * low.own + chance * high.own + chance * (1 - chance) * (high.mean - low.mean) ** 2
+        return Belief(low.mean + chance * (high.mean - low.mean), factor, alone)
 
-    def _with_own_probes(
-        self, smooth: Prediction, nugget: float, exceptional: Floats, place: Indices, probed: Floats
-    ) -> Belief:
-        """Move each probed action toward its own mean: by the nugget's share, or all the way for an exception."""
-        counts, means, odd = self.tally.counts[place], self.tally.means[place], exceptional[place] * probed
-        mean = smooth.mean.clip(0, 1)
-        pull = probed * nugget / (nugget + self.tally.noise(mean) / counts)
-        mean = mean + pull * (means - mean)
-        alone = means if self.tally.reading_noise else (counts * means + 1) / (counts + 2)
-        own = (1 - odd) * (nugget * (1 - pull) + odd * (alone - mean) ** 2) + odd * self.tally.noise(alone) / counts
-        return Belief(mean + odd * (alone - mean), smooth.factor * ((1 - odd) * (1 - pull))[:, None], own)
+
+def _with_own_probes(smooth: Prediction, nugget: float, own: Tally, exceptions: Floats, probed: Floats) -> Belief:
+    """Move each probed action toward its own mean: by the nugget's share, or all the way for an exception."""
+    mean, odd = smooth.mean.clip(0, 1), exceptions * probed
+    pull = probed * nugget / (nugget + own.noise(mean) / own.counts)
+    mean = mean + pull * (own.means - mean)
+    alone = own.means if own.reading_noise else (own.counts * own.means + 1) / (own.counts + 2)
+    variance = (1 - odd) * (nugget * (1 - pull) + odd * (alone - mean) ** 2) + odd * own.noise(alone) / own.counts
+    return Belief(mean + odd * (alone - mean), smooth.factor * ((1 - odd) * (1 - pull))[:, None], variance)

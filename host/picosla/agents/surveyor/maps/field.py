@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtr, ndtri
 
-from picosla.agents.surveyor.maps.tally import Indices, Tally
+from picosla.agents.surveyor.algebra import Indices, gram_of, posterior_root, squares
+from picosla.agents.surveyor.maps.tally import Tally
 from picosla.agents.surveyor.maps.waves import Waves, usual_kernel
 from picosla.tables.table import Floats
 
 _NUGGETS = np.r_[0, np.geomspace(0.002, 0.35, 11) ** 2]
 _STEP_VARIANCE = 0.4**2
 _DAMPING = 0.8
+_FAINTEST = 0.12  # wave that is kept: its variance, where 1 is the least that the probes can detect
 
 Limits = tuple[float, float] | None
 
@@ -41,9 +42,13 @@ class Field:
     def predict(self, actions: Indices, side: float | None = None) -> Prediction:
         """`side` is 0 or 1, for a field that was fitted with a step."""
         columns = _columns(self.waves, actions, None if side is None else np.full(len(actions), side))
-        factor = columns @ self.root
+        factor = _turned(columns, self.root)
         mean, slope = _link(columns @ self.weights, squares(factor), self.limits)
         return Prediction(mean, factor * slope[:, None])
+
+    def mean(self, actions: Indices) -> Floats:
+        """Of a field with neither limits nor a step, at far less cost."""
+        return 0.5 + self.waves.at(actions) @ self.weights
 
 
 def fit_field(
@@ -53,18 +58,19 @@ def fit_field(
     limits: Limits = None,
     shares: Floats | None = None,
     sides: Floats | None = None,
-    passes: int = 3,
-    tune: bool = True,
+    passes: int = 2,
+    tunings: int = 1,
 ) -> Field:
     """Fit to each action's share of its probes. `sides`, 0 or 1 for each, adds a step between them.
 
-    `start` is an earlier fit without limits; a fit with limits needs one.
+    `start` is an earlier fit without limits; a fit with limits needs one. Each of the `passes` weighs the
+    probes anew, and takes `tunings` steps toward a better kernel.
     """
     usual = usual_kernel(len(tally.grid), 1.0 if limits else 0.2**2)
     shares = np.ones(len(tally.actions)) if shares is None else shares
     average = np.full(len(shares), np.average(tally.means, weights=tally.counts))
     kernel, guess, nugget = (start.kernel, start.left_out, start.nugget) if start else (usual, average, 0.03**2)
-    trust = shares * (1 - tally.judge(guess, start.left_out_variance)[1]) if start else shares
+    trust = shares * (1 - tally.exceptions(guess, start.left_out_variance)) if start else shares
     latent, spread = guess - 0.5, np.full(len(guess), 0.1)
     if limits:
         latent = ndtri(((guess - limits[0]) / (limits[1] - limits[0])).clip(0.05, 0.95))
@@ -75,23 +81,23 @@ def fit_field(
         fitted, slope = _link(latent, spread, limits)
         precision = trust / (tally.noise(fitted) / tally.counts + nugget) * slope**2
         target = latent + (tally.means - fitted) / slope
-        waves = Waves.strongest(tally.grid, kernel, 0.05 / (precision.sum() + 1))
+        waves = Waves.strongest(tally.grid, kernel, _FAINTEST / (precision.sum() + 1))
         columns = _columns(waves, tally.actions, sides)
-        weighted = columns * np.sqrt(precision)[:, None]
-        gram, moment = weighted.T @ weighted, (precision * target) @ columns
-        if tune:
-            kernel = waves.tuned(kernel, usual, gram, moment, others)
-        scale = np.sqrt(np.r_[np.exp(waves.log_variances(kernel)[0]), others])
-        upper = cholesky(gram * np.outer(scale, scale) + np.eye(len(scale)), check_finite=False)
-        root = scale[:, None] * solve_triangular(upper, np.eye(len(scale)), check_finite=False)
-        weights = root @ (moment @ root)
+        gram, moment = gram_of(columns, precision), (precision * target) @ columns
+        for steps_left in reversed(range(1 + tunings)):
+            scale = np.sqrt(np.r_[np.exp(waves.log_variances(kernel)[0]), others])
+            root = posterior_root(gram * np.outer(scale, scale))
+            weights = root @ (scale * moment @ root)
+            if steps_left:
+                kernel = waves.tuned(kernel, usual, weights, root)
+        root, weights = scale[:, None] * root, scale * weights
 
-        mean, variance = columns @ weights, squares(columns @ root)
+        mean, variance = columns @ weights, squares(_turned(columns, root)).astype(float)
         kept = np.maximum(1 - precision * variance, 1e-3)  # 1 − leverage
         left_out, slope = _link(target - (target - mean) / kept, variance / kept, limits)
         doubt = slope**2 * variance / kept
-        nugget = _best_nugget(tally, left_out, doubt, shares) if tune else nugget
-        trust = shares * (1 - tally.judge(left_out, doubt + nugget)[1])
+        nugget = _best_nugget(tally, left_out, doubt, shares) if tunings else nugget
+        trust = shares * (1 - tally.exceptions(left_out, doubt + nugget))
         latent, spread = latent + _DAMPING * (mean - latent), spread + _DAMPING * (variance - spread)
     return Field(waves, kernel, limits, weights, root, nugget, left_out, doubt + nugget)
 
@@ -104,13 +110,14 @@ def smoother(field: Field) -> Field:
     )
 
 
-def squares(factor: Floats) -> Floats:
-    return np.einsum("ij,ij->i", factor, factor)
-
-
 def _columns(waves: Waves, actions: Indices, sides: Floats | None) -> Floats:
     columns = waves.at(actions)
     return columns if sides is None else np.column_stack([columns, sides - 0.5])
+
+
+def _turned(columns: Floats, root: Floats) -> Floats:
+    """In single precision, which is twice as fast and ample for a variance."""
+    return np.matmul(columns, root, dtype=np.float32)
 
 
 def _link(mean: Floats, variance: Floats, limits: Limits) -> tuple[Floats, Floats]:
@@ -123,6 +130,6 @@ def _link(mean: Floats, variance: Floats, limits: Limits) -> tuple[Floats, Float
 
 
 def _best_nugget(tally: Tally, mean: Floats, variance: Floats, shares: Floats) -> float:
-    scores = np.array([shares @ tally.judge(mean, variance + nugget)[0] for nugget in _NUGGETS])
+    scores = tally.likelihoods(mean, variance + _NUGGETS[:, None]) @ shares
     scores[0] += 4  # most plants have none, and a false one copies noise into the map
     return float(_NUGGETS[scores.argmax()])

@@ -7,15 +7,16 @@ and column. Each factor is a Gaussian process; the product is linearised about t
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
-from picosla.agents.surveyor.maps.field import Field, Prediction, squares
-from picosla.agents.surveyor.maps.tally import Indices, Tally
+from picosla.agents.surveyor.algebra import Indices, gram_of, posterior_root, squares
+from picosla.agents.surveyor.maps.field import Field, Prediction
+from picosla.agents.surveyor.maps.tally import Tally
 from picosla.tables.table import Floats
 
 _RANKS = (1, 2, 3)
 _AXIS_POINTS = range(4, 257)
 _FACTOR_SIZE = 0.4  # of the first product's factors; later ones are expected to be smaller
+_MOST_SKETCHED = 40  # points on an axis of the map that a fit starts from
 _PASSES = 8
 _DAMPING = 0.7
 
@@ -41,8 +42,9 @@ def fit_products(tally: Tally, plain: Field) -> list[Products]:
     rows, columns = tally.grid
     lengths = np.exp(plain.kernel[2:])
     bases = _basis(rows, lengths[0]), _basis(columns, lengths[1])
-    surface = plain.predict(np.arange(rows * columns)).mean.reshape(rows, columns)
-    return [_fit(tally, plain, bases, _start(surface, bases, rank)) for rank in _RANKS]
+    across, down = (np.linspace(0, size - 1, min(size, _MOST_SKETCHED)).round().astype(int) for size in tally.grid)
+    sketch = plain.mean((across[:, None] * columns + down).ravel()).reshape(len(across), len(down))
+    return [_fit(tally, plain, bases, _start(sketch, (bases[0][across], bases[1][down]), rank)) for rank in _RANKS]
 
 
 def _basis(points: int, length: float) -> Floats:
@@ -79,11 +81,10 @@ def _linearise(bases: tuple[Floats, Floats], weights: Floats, actions: Indices) 
 
 def _fit(tally: Tally, plain: Field, bases: tuple[Floats, Floats], weights: Floats) -> Products:
     precision = 1 / (tally.noise(plain.left_out.clip(0, 1)) / tally.counts + plain.nugget)
-    precision *= 1 - tally.judge(plain.left_out, plain.left_out_variance)[1]
-    identity = np.eye(len(weights))
+    precision *= 1 - tally.exceptions(plain.left_out, plain.left_out_variance)
     for _ in range(_PASSES):
         mean, slopes = _linearise(bases, weights, tally.actions)
-        root = solve_triangular(cholesky(slopes.T @ (slopes * precision[:, None]) + identity), identity)
+        root = posterior_root(gram_of(slopes, precision))
         weights = weights + _DAMPING * root @ (root.T @ (slopes.T @ (precision * (tally.means - mean)) - weights))
     mean, slopes = _linearise(bases, weights, tally.actions)
     variance = squares(slopes @ root)

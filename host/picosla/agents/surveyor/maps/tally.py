@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import betaln, expit
+from scipy.special import betaln, expit, gammaln
 
+from picosla.agents.surveyor.algebra import Indices
 from picosla.tables.table import Floats
-
-Indices = NDArray[np.int64]
 
 _LEAST_BINARY_NOISE = 0.06  # so that a few lucky probes cannot make an action seem certain
 _ASSUMED_NOISE = 0.02**2  # of a reading; it counts as one repeated probe
@@ -31,30 +30,43 @@ class Tally:
         noise = (scatter + _ASSUMED_NOISE) / (len(actions) - len(probed) + 1)
         return cls(grid, probed, counts.astype(float), means, None if np.isin(penalties, (0, 1)).all() else noise)
 
+    def part(self, places: Indices) -> "Tally":
+        return Tally(self.grid, self.actions[places], self.counts[places], self.means[places], self.reading_noise)
+
     def noise(self, penalties: Floats) -> Floats:
         """The variance of one response of actions with these penalties."""
         if self.reading_noise is None:
             return np.maximum(penalties * (1 - penalties), _LEAST_BINARY_NOISE)
         return np.full(len(penalties), self.reading_noise)
 
-    def judge(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Each action's log-likelihood, and the chance that it is an exception, whose penalty could be anything.
+    def likelihoods(self, mean: Floats, variance: Floats) -> Floats:
+        """The logarithm, for each action whose penalty has this mean and variance or else is an exception."""
+        return np.logaddexp(self._if_usual(mean, variance), self._if_exception)
 
-        The penalty has this mean and variance, or else, at odds of one action in the plant, is uniform.
-        """
-        if self.reading_noise is None:
-            bad = self.counts * self.means
-            good = self.counts - bad
-            mean = mean.clip(0.005, 0.995)
-            weight = np.clip(mean * (1 - mean) / (variance + 1e-9) - 1, 1, 1e6)
-            usual = betaln(weight * mean + bad, weight * (1 - mean) + good) - betaln(weight * mean, weight * (1 - mean))
-            exceptional = betaln(1 + bad, 1 + good)
-        else:
+    def exceptions(self, mean: Floats, variance: Floats) -> Floats:
+        """The chance that each action is one: that its penalty, unlike its neighbours', could be anything."""
+        return expit(self._if_exception - self._if_usual(mean, variance))
+
+    def _if_usual(self, mean: Floats, variance: Floats) -> Floats:
+        """Gaussian for readings, and beta-binomial for bits."""
+        if self.reading_noise is not None:
             spread = variance + self.reading_noise / self.counts
-            usual = -((self.means - mean) ** 2 / spread + np.log(2 * np.pi * spread)) / 2
-            exceptional = np.zeros(len(mean))
-        exceptional = exceptional - np.log(max(math.prod(self.grid), 100))
-        return np.logaddexp(usual, exceptional), expit(exceptional - usual)
+            return -((self.means - mean) ** 2 / spread + np.log(2 * np.pi * spread)) / 2
+        mean, bad = mean.clip(0.005, 0.995), self.counts * self.means
+        weight = np.clip(mean * (1 - mean) / (variance + 1e-9) - 1, 1, 1e6)
+        return _rise(weight * mean, bad) + _rise(weight * (1 - mean), self.counts - bad) - _rise(weight, self.counts)
+
+    @cached_property
+    def _if_exception(self) -> Floats:
+        """A uniform penalty, at odds of one action in the plant."""
+        bad = self.counts * self.means
+        uniform = betaln(1 + bad, 1 + self.counts - bad) if self.reading_noise is None else np.zeros(len(bad))
+        return uniform - np.log(max(math.prod(self.grid), 100))
+
+
+def _rise(start: Floats, steps: Floats) -> Floats:
+    """log(start (start + 1) … (start + steps − 1)). Three of these cost a third of what two `betaln` do."""
+    return gammaln(start + steps) - gammaln(start)
 
 
 def positions(grid: tuple[int, ...], actions: Indices) -> Floats:

@@ -5,16 +5,18 @@ costs nothing for each probe.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
-from picosla.agents.surveyor.maps.tally import Indices, positions
+from picosla.agents.surveyor.algebra import Indices, squares
+from picosla.agents.surveyor.maps.tally import positions
 from picosla.tables.table import Floats
 
 MOST_WAVES = 420
-_SPAN = 1.6  # the cosines run past the grid, so that the map need not be flat at its edges
+_SPAN = 1.4  # the cosines run past the grid, so that the map need not be flat at its edges
+_ROOM = 0.2  # for tuning to shorten the lengths, as a logarithm
+_PRIOR_WIDTH = 1.5  # of each logarithm in a kernel, and its longest step
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,23 @@ class Waves:
     @classmethod
     def strongest(cls, grid: tuple[int, ...], kernel: Floats, floor: float, most: int = MOST_WAVES) -> "Waves":
         """Those whose variance would pass `floor` if the kernel were somewhat rougher, so that tuning can go there."""
-        sizes = [min(int(_SPAN * size), most) for size in grid]
-        every = cls(grid, np.indices(sizes).reshape(len(grid), -1).T)
-        rougher = np.r_[kernel[0] + 0.4 * len(grid), min(kernel[1], np.log(8)), kernel[2:] - 0.4]
+        every = cls(grid, _orders(grid, most))
+        rougher = np.r_[kernel[0] + _ROOM * len(grid), min(kernel[1], np.log(8)), kernel[2:] - _ROOM]
         strength = every.log_variances(rougher)[0]
         count = np.clip((strength > np.log(floor)).sum(), min(24, most), most)
         return cls(grid, every.orders[np.argsort(-strength, kind="stable")[:count]])
 
     def at(self, actions: Indices) -> Floats:
         """(actions, waves + 1 + axes): the cosines, then a constant and a slope along each axis."""
-        columns = np.ones((len(actions), len(self.orders)))
+        columns = np.ones((len(actions), len(self.orders) + 1 + len(self.grid)))
         for size, cells, orders in zip(self.grid, np.unravel_index(actions, self.grid), self.orders.T, strict=True):
             used, place = np.unique(cells, return_inverse=True)
             phases = np.pi * (((used + 0.5) / size - 0.5) / _SPAN + 0.5)
-            columns *= (np.cos(np.outer(phases, orders)) * np.where(orders, np.sqrt(2), 1))[place]
-        return np.column_stack([columns, np.ones(len(actions)), positions(self.grid, actions)])
+            cosines = np.sqrt(2) * np.cos(np.outer(phases, np.arange(orders.max() + 1)))
+            cosines[:, 0] = 1
+            columns[:, : len(orders)] *= cosines[:, orders][place]
+        columns[:, -len(self.grid) :] = positions(self.grid, actions)
+        return columns
 
     def log_variances(self, kernel: Floats) -> tuple[Floats, Floats]:
         """And their gradients. `kernel` is the logarithms of the variance σ², the smoothness ν and each length ℓ:
@@ -53,29 +57,28 @@ class Waves:
         by_smoothness = power * (base - 1) / base - smoothness * np.log(base)
         return values, np.column_stack([np.ones(len(base)), by_smoothness, 1 - 2 * power * terms / base[:, None]])
 
-    def tuned(self, kernel: Floats, usual: Floats, gram: Floats, moment: Floats, others: Floats) -> Floats:
-        """The kernel with the most evidence, under a wide prior about `usual`.
+    def tuned(self, kernel: Floats, usual: Floats, weights: Floats, root: Floats) -> Floats:
+        """One step toward the kernel with most evidence, under a wide prior about `usual`.
 
-        `gram` and `moment` are the normal equations; `others` are the prior variances of the columns after the waves.
+        `weights` and `root` are the posterior under `kernel`, in units of the prior. The step is Newton's, with the
+        average information (Gilmour, Thompson and Cullis) as the curvature, so it needs no further solve.
         """
-        count, identity = len(self.orders), np.eye(len(gram))
-
-        def cost(trial: Floats) -> tuple[float, Floats]:
-            logs, slopes = self.log_variances(trial)
-            scale = np.sqrt(np.r_[np.exp(logs), others])
-            factor = cho_factor(gram * np.outer(scale, scale) + identity, check_finite=False)
-            inverse = cho_solve(factor, identity, check_finite=False)
-            weights = inverse @ (scale * moment)
-            away = (trial - usual) / 1.5
-            value = np.log(np.diag(factor[0])).sum() + (away @ away - weights @ (scale * moment)) / 2
-            return value, away / 1.5 - (weights**2 + np.diag(inverse) - 1)[:count] @ slopes / 2
-
+        count, slopes = len(self.orders), self.log_variances(kernel)[1]
+        gradient = (weights**2 + squares(root) - 1)[:count] @ slopes / 2 - (kernel - usual) / _PRIOR_WIDTH**2
+        moved = weights[:count, None] * slopes
+        doubt = root[:count].T @ moved
+        curvature = (moved.T @ moved - doubt.T @ doubt) / 2 + np.eye(len(kernel)) / _PRIOR_WIDTH**2
+        step = np.linalg.solve(curvature, gradient)
         least = [usual[0] - 12, np.log(0.5), *np.log(0.4 / np.array(self.grid))]
         most = [usual[0] + 5, np.log(50), *[np.log(3)] * len(self.grid)]
-        bounds = [
-            (max(low, now - 1.5), min(high, now + 1.5)) for low, now, high in zip(least, kernel, most, strict=True)
-        ]
-        return minimize(cost, kernel, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxfun": 6}).x
+        return np.clip(kernel + step / max(1, np.abs(step).max() / _PRIOR_WIDTH), least, most)
+
+
+@lru_cache(8)
+def _orders(grid: tuple[int, ...], most: int) -> Indices:
+    """Those that could be among the strongest: a wave is weaker than all that are no finer along any axis."""
+    orders = np.indices([min(int(_SPAN * size), most) for size in grid]).reshape(len(grid), -1).T
+    return orders[(orders + 1).prod(axis=1) <= most]
 
 
 def usual_kernel(axes: int, variance: float, length: float = 0.2, smoothness: float = 8) -> Floats:
