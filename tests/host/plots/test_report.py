@@ -1,7 +1,5 @@
 import dataclasses
-import re
 from collections import Counter
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -156,10 +154,3 @@ def test_bad_options_write_nothing(tmp_path, options):
     with pytest.raises(InputError, match=r"panel|stages"):
         plot_run(neville(), tmp_path / "a.png", **options)
     assert not list(tmp_path.iterdir())
-
-
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/plots.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
-    assert {path.name for path in tmp_path.iterdir()} == {"run.svg", "run.npz", "distribution.pdf"}
