@@ -1,7 +1,8 @@
 """Goal-directed learning: what to keep theories about, and from which features."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -45,19 +46,24 @@ class Agenda:
         return self._model(self.goals, seen, foreseen or self.senses.features * self.options.adopt_goals)
 
     def _studied(self, goal: Goal, seen: Experience) -> Goal:
-        examples = goal.examples(self.senses, seen)
-        bias = Bias(tuple(seen.before), 0.0, 0.0)
-        if self.options.choose_bias:
-            bias = choose_bias(
-                {name: column[examples.rows] for name, column in seen.before.items()},
-                examples.slots,
-                seen.counts[examples.rows],
-                required=[ACTION],
-                given=self.beliefs.get(goal.name),
-                discount=self.options.bias_discount,
-                curve=self.curve,
-            )
-        return goal.revised(bias, examples, self.senses, seen, self.options.encoding)
+        """The rules may use any feature that seems to help, since they must earn their length anyway.
+
+        A feature of a bias also divides the states, and may become a goal. So once the rules are learned, one that
+        they do not test and the user did not name stays only if it helps beyond chance.
+        """
+        examples, beliefs = goal.examples(self.senses, seen), self.beliefs.get(goal.name, {})
+
+        def chosen(among: Iterable[str], **how: Any) -> Bias:
+            columns = {name: seen.before[name][examples.rows] for name in among}
+            how |= {"discount": self.options.bias_discount, "curve": self.curve}
+            return choose_bias(columns, examples.slots, seen.counts[examples.rows], **how)
+
+        if not self.options.choose_bias:
+            return goal.revised(Bias(tuple(seen.before), 0.0, 0.0), examples, self.senses, seen, self.options.encoding)
+        wide = chosen(seen.before, required=[ACTION], given=beliefs)
+        goal = goal.revised(wide, examples, self.senses, seen, self.options.encoding)
+        named = [name for names in beliefs for name in names if name in wide.features]
+        return replace(goal, bias=chosen(wide.features, required={ACTION, *goal.theory.features, *named}, strict=True))
 
     def _next_goal(self, goals: Mapping[str, Goal], seen: Experience, step: int) -> Goal | None:
         """The feature whose prediction would most improve plans, if those that are left would improve them at all."""
@@ -92,7 +98,9 @@ class Agenda:
         )
 
     def _used_by(self, goals: Mapping[str, Goal]) -> list[str]:
-        return self._features_among({each.name for goal in goals.values() for each in goal.theory.language.attributes})
+        return self._features_among(
+            {name for goal in goals.values() for name in (*goal.bias.features, *goal.theory.features)}
+        )
 
     def _features_among(self, names: Collection[str]) -> list[str]:
         return [name for name in self.senses.features if name in names]

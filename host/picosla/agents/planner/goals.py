@@ -86,7 +86,12 @@ class Goal:
 
     def chances(self, cases: Mapping[str, Ints]) -> Floats:
         """Of each outcome, in each case."""
-        return self.theory.chances(np.array([slots_of(a, cases[a.name]) for a in self.theory.language.attributes]))
+        attributes, tested = self.theory.language.attributes, self.theory.features
+        slots = np.zeros((len(attributes), len(cases[ACTION])), np.intp)
+        for at, attribute in enumerate(attributes):
+            if attribute.name in tested:
+                slots[at] = slots_of(attribute, cases[attribute.name])
+        return self.theory.chances(slots)
 
     def chances_of_values(self, cases: Mapping[str, Ints], values: Ints) -> Floats:
         """In each case, the chance that the feature next has each of these values."""

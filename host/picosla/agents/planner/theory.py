@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -90,7 +91,7 @@ class Theory:
         order = sorted((len(self.language.features(c)), -sizes[at], at) for at, c in enumerate(self.contexts))
         return [self._rule(at) for *_, at in order]
 
-    @property
+    @cached_property
     def features(self) -> list[str]:
         """Those that some rule tests."""
         tested = {feature for context in self.contexts for feature in self.language.features(context)}

@@ -84,6 +84,17 @@ def test_a_slow_learner_in_a_hurry_takes_the_smaller_bias():
     assert (chosen(0.99), chosen(0.999999)) == (("main",), ("main", "detail"))
 
 
+def test_a_strict_bias_seldom_takes_in_noise_and_keeps_what_matters():
+    chance, wide, strict = np.random.default_rng(0), [], []
+    for _ in range(20):
+        columns = {name: chance.integers(3, size=500) for name in ("main", "rest", *"abcde")}
+        outcomes = (columns["main"] + 3 * columns["rest"] + chance.integers(3, size=500)) % 9
+        wide += choose_bias(columns, outcomes, np.ones(500, int), discount=0.9995).features[2:]
+        strict += choose_bias(columns, outcomes, np.ones(500, int), discount=0.9995, strict=True).features
+    assert strict.count("main") == strict.count("rest") == 20
+    assert len(strict) - 40 <= 2 < len(wide)
+
+
 def test_a_given_uniformity_leads_until_the_data_outweigh_it():
     planner = trained(Orchard(), 10, uniformities={"utility": {("wind", "height"): 1.0}})
     assert planner.goals["utility"].bias.features == ("height", "wind", "action")
