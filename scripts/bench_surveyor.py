@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 import plants
 from numpy.random import Generator
-from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, make_classification, make_friedman1
 from sklearn.ensemble import BaggingClassifier
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
@@ -34,7 +34,17 @@ GRID = (32, 32)
 POINTS = (np.indices(GRID).reshape(2, -1).T + 0.5) / GRID
 PROBES = 4096
 SIZES = {"digits": (150, 200, 300, 400, 600, 800, 1000), "cancer": (10, 20, 30, 40, 60, 80, 120, 160, 240, 320)}
-COMPARED_AT = {"digits": 200, "cancer": 30}
+DATA: dict[str, Callable[[int], Any]] = {
+    "digits": lambda seed: load_digits(return_X_y=True),
+    "cancer": lambda seed: load_breast_cancer(return_X_y=True),
+    "diabetes": lambda seed: load_diabetes(return_X_y=True),
+    "friedman": lambda seed: make_friedman1(1500, noise=1, random_state=seed),
+    "mislabelled": lambda seed: make_classification(
+        1500, n_informative=6, n_classes=3, weights=[0.7, 0.2], flip_y=0.15, random_state=seed
+    ),
+}
+REGRESSIONS = ("diabetes", "friedman")
+COMPARED_AT = {"digits": 200, "cancer": 30, "diabetes": 40, "friedman": 120, "mislabelled": 120}
 EVALUATIONS = (100, 300, 1000)
 
 
@@ -74,6 +84,7 @@ def gaussian_process(scan: Floats) -> Floats:
 
 
 def maps(generate: Callable[[Generator], Floats], seeds: range, budget: int) -> None:
+    survey("neville", budget=100, port="emulator")  # the peer, too, is imported before it is timed
     rows = []
     for seed in seeds:
         rng = np.random.default_rng(seed)
@@ -90,8 +101,9 @@ def maps(generate: Callable[[Generator], Floats], seeds: range, budget: int) -> 
         f"{generate.__name__}: RMS error {error:.4f} with {budget:,} probes; with {PROBES:,}, the Gaussian process "
         f"{peer:.4f} and the raw scan {raw:.3f} (target: no more than the process, {verdict(error <= peer)}).\n"
         f"  Lower on {(table[:, 0] < table[:, 1]).sum()} of {len(seeds)}; {covered:.0%} within two uncertainties. "
-        f"{seconds:.1f} s, at most {table[:, 4].max():.1f} (target: under 30, {verdict(table[:, 4].max() < 30)}); "
-        f"the process {their_seconds:.1f} s."
+        f"{seconds:.2f} s, at most {table[:, 4].max():.1f} (target: under 30, {verdict(table[:, 4].max() < 30)}); "
+        f"the process {their_seconds:.2f} s (target: twice ours, {verdict(their_seconds >= 2 * seconds)}).",
+        flush=True,
     )
 
 
@@ -113,13 +125,16 @@ def activeml_committee(X: Floats, y: Any, budget: int, seed: int) -> Any:
 
 class Split:
     def __init__(self, name: str, seed: int) -> None:
-        X, y = (load_digits if name == "digits" else load_breast_cancer)(return_X_y=True)
-        X, test, self.y, self.answers = train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+        (X, y), self.regression = DATA[name](seed), name in REGRESSIONS
+        y, strata = ((y - y.mean()) / y.std(), None) if self.regression else (y, y)
+        X, test, self.y, self.answers = train_test_split(X, y, test_size=0.3, stratify=strata, random_state=seed)
         scaler = StandardScaler().fit(X)
         self.X, self.test, self.seed = scaler.transform(X), scaler.transform(test), seed
 
     def accuracy(self, rows: Any) -> float:
-        network = MLPClassifier((64,), learning_rate_init=0.003, random_state=self.seed)
+        """In percent; for a regression, of the variance explained."""
+        kind = MLPRegressor if self.regression else MLPClassifier
+        network = kind(hidden_layer_sizes=(64,), learning_rate_init=0.003, random_state=self.seed)
         return 100 * network.fit(self.X[rows], self.y[rows]).score(self.test, self.answers)
 
     def select(self, method: str, budget: int) -> Any:
@@ -153,6 +168,21 @@ def methods(name: str, seeds: range) -> None:
         print(f"  {method:17} {accuracy:.1f}% {seconds:6.2f} s", flush=True)
 
 
+def unlike(seeds: range) -> None:
+    """Data of kinds that the defaults were not tuned on."""
+    for name in (name for name in DATA if name not in SIZES):
+        size, scores = COMPARED_AT[name], []
+        for split in (Split(name, seed) for seed in seeds):
+            chosen = split.select("blackboard", size), split.select("random", size), split.select("random", 2 * size)
+            scores.append([split.accuracy(rows) for rows in (*chosen, slice(None))])
+        team, chance, twice, full = np.mean(scores, axis=0)
+        print(
+            f"{name}: {team:.1f}% with {size} patterns; random {chance:.1f}%, and {twice:.1f}% with twice as many; "
+            f"{full:.1f}% with all {len(split.y):,}",
+            flush=True,
+        )
+
+
 def tuner(paths: list[Path], seeds: range) -> None:
     """Exact evaluations of the 15 relays, none repeated, at five frequencies for each seed and file."""
     found = defaultdict(list)
@@ -182,11 +212,12 @@ def main() -> None:
         **{f"{plant.__name__}-half": partial(maps, plant, budget=PROBES // 2) for plant in (smooth, cliff)},
         **{name: partial(needed, name) for name in SIZES},
         **{f"{name}-methods": partial(methods, name) for name in SIZES},
+        "unlike": unlike,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=list(parts), default=list(parts))
     parser.add_argument("--antenna", nargs="+", type=Path, metavar="FILE.s1p", help="also compare MIMIC on the tuner")
-    parser.add_argument("--seed", type=int, default=7100)
+    parser.add_argument("--seed", type=int, default=9100)
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.seeds)

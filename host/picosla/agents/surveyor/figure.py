@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -64,7 +65,8 @@ def _planes(figure: Figure, survey: Survey) -> str:
     x, y = coordinates[across], coordinates[up]
     rising = np.ix_(np.argsort(x), np.argsort(y))  # latch order need not be the order of the coordinates
     for axes, (title, values, colours) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
-        mesh = axes.pcolormesh(np.sort(x), np.sort(y), values[rising].T, cmap=colours, vmin=0, rasterized=True)
+        shades = PowerNorm(0.5 if title == "Probes" else 1, vmin=0)  # so that a single probe shows
+        mesh = axes.pcolormesh(np.sort(x), np.sort(y), values[rising].T, cmap=colours, norm=shades, rasterized=True)
         figure.colorbar(mesh, ticks=MaxNLocator(5, steps=_ROUND, integer=title == "Probes"))
         axes.plot(x[best[across]], y[best[up]], **_BEST)
         axes.set(title=title, xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])

@@ -6,12 +6,13 @@ the kernel into a few hundred features, so that the cost grows only in proportio
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import cholesky, solve_triangular
 
-from picosla.agents.surveyor.algebra import Indices, squares
+from picosla.agents.surveyor.algebra import Indices, posterior_root, squares
 from picosla.tables.table import Floats
 
 _LANDMARKS = 400
+_JITTER = 1e-5
+_MOST_KEPT = 5000  # rows whose features are worth computing once for all rounds
 _WILDEST = 5.0  # standard deviations, so that a rare value in one column does not make its row a world apart
 
 
@@ -24,11 +25,11 @@ class WideNetwork:
         bias, self.ridge = max(0.3, X.shape[1] ** -0.5), min(0.1, 0.005 * X.shape[1])
         self.inputs = np.column_stack([scaled / np.sqrt(max(squares(scaled).mean(), 1e-12)), np.full(len(X), bias)])
         self._landmarks = self.inputs[rng.permutation(len(X))[:_LANDMARKS]]
-        identity = np.eye(len(self._landmarks))
-        self._root = solve_triangular(cholesky(self._kernel(self._landmarks) + 1e-5 * identity), identity)
+        self._root = posterior_root(self._kernel(self._landmarks) / _JITTER) / np.sqrt(_JITTER)
+        self._kept = self._kernel(self.inputs) @ self._root if len(X) <= _MOST_KEPT else None
 
     def features(self, rows: Indices) -> Floats:
-        return self._kernel(self.inputs[rows]) @ self._root
+        return self._kernel(self.inputs[rows]) @ self._root if self._kept is None else self._kept[rows]
 
     def unexplained(self, rows: Indices, features: Floats) -> Floats:
         """The prior variance of each row that its features leave out."""

@@ -15,8 +15,8 @@ from picosla.tables.table import Floats
 
 _OPENING = 0.4  # of the budget, spread evenly
 _LEAST_PLANNED_BUDGET = 16
-_ROUNDS, _MOST_ROUNDS = 4, 6
-_MOST_PICKS = 128  # in one round; each is then probed several times
+_ROUNDS, _MOST_ROUNDS = 3, 6
+_MOST_PICKS = 170  # in one round; each is then probed several times
 _LEAST_REPEATS = 2  # that a round may ask of each pick, however large the grid
 _MOST_CANDIDATES = 600
 _HALTON_BASES = (2, 3, 5)

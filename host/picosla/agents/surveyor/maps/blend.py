@@ -41,7 +41,7 @@ class Blend:
             low, high = np.quantile(self.plain.left_out, [0.15, 0.85]).clip(0, 1)
             plateaus = [each for margin in _PLATEAU_MARGINS for each in ((-0.3, high + margin), (low - margin, 1.3))]
             fields += [fit_field(tally, start=self.plain, limits=limits, passes=3) for limits in plateaus]
-            fields += fit_products(tally, self.plain)
+        fields += fit_products(tally, self.plain)
         scores = [tally.likelihoods(field.left_out, field.left_out_variance).sum() for field in fields]
         cliffs = fit_cliffs(tally, self.plain, max(scores), draft=draft)
         scores += [cliff.score - _CLIFF_HANDICAP for cliff in cliffs]
