@@ -86,7 +86,7 @@ def command(
     from picosla.sweeps.cases import expand
     from picosla.sweeps.sweeping import check_outputs, run_cases, write_outputs
 
-    paths = check_outputs(output, plot, force=force)
+    paths = check_outputs(output, plot, force=force, inputs=[table, options["prior"]])
     cases = expand(table, schemes, **given(options))
     with progress_bar(runs * len(cases) * cases[0].iterations, "it") as bar:
         results = run_cases(cases, runs, platform=platform, workers=workers, scheduler=scheduler, progress=bar.update)

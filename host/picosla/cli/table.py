@@ -1,6 +1,5 @@
 """`picosla table`: make, convert and draw penalty tables."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -89,9 +88,7 @@ def command(
     from picosla.tables.sources import make_surface
 
     if output:
-        check_output(output, force=force, suffixes=TABLE_SUFFIXES)
-        if options["value"] and output.exists() and os.path.realpath(source) == os.path.realpath(output):
-            raise click.UsageError(f"{output} holds the measurements; write the table to another file")
+        check_output(output, force=force, suffixes=TABLE_SUFFIXES, inputs=[source] if options["value"] else [])
     if plot:
         from picosla.plots.style import FIGURE_SUFFIXES, save_figure
         from picosla.plots.surface import surface_figure

@@ -6,9 +6,10 @@ from typing import Any
 
 from picosla.board.link import Link, Port
 from picosla.errors import BoardError
-from picosla.files import PathLike, check_output
+from picosla.files import PathLike
 from picosla.runs.capture import capture
 from picosla.runs.controls import Controls
+from picosla.runs.log import check_log_path
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.run import Run, load
 from picosla.runs.settings import Settings
@@ -36,7 +37,7 @@ def run(
     """
     settings = resolve(table, **options)
     with tempfile.TemporaryDirectory(prefix="picosla-") as folder:
-        path = check_output(output or Path(folder, "run.sla"), force=force)
+        path = check_log_path(output or Path(folder, "run.sla"), force=force, inputs=[table, *options.values()])
         summary = run_to_log(settings, path, port=port, image=image)
         if summary["ending"] == "parked":
             if settings.iterations:

@@ -45,7 +45,7 @@ def sweep(
     The other options are those of `picosla.run` on a table. A scheme's option may be a list, or a range such as
     "0.1:0.9:5", and applies to the schemes that have it. `output` names a CSV; the figure goes beside it, or to `plot`.
     """
-    paths = check_outputs(output, plot, force=force)
+    paths = check_outputs(output, plot, force=force, inputs=[table, options.get("prior")])
     cases = expand(table, scheme, seed=seed, **options)
     results = run_cases(cases, runs, platform=platform, workers=workers, scheduler=scheduler, keep_actions=keep_actions)
     write_outputs(results, paths)
@@ -77,10 +77,12 @@ def run_cases(
     return [dataclasses.replace(result, seconds=result.cpu_seconds * wall_per_cpu) for result in results]
 
 
-def check_outputs(output: PathLike | None, plot: PathLike | None, *, force: bool) -> dict[str, Path]:
+def check_outputs(
+    output: PathLike | None, plot: PathLike | None, *, force: bool, inputs: Iterable[object] = ()
+) -> dict[str, Path]:
     paths = {}
     if output is not None:
-        paths["output"] = check_output(output, force=force, suffixes=[".csv"])
+        paths["output"] = check_output(output, force=force, suffixes=[".csv"], inputs=inputs)
         plot = plot or paths["output"].with_suffix(".png")
     if plot is not None:
         from picosla.plots.style import FIGURE_SUFFIXES  # matplotlib takes longer to load than most sweeps to run

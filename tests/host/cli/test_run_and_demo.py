@@ -63,3 +63,12 @@ def test_help_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "picosla.cli.run" in loaded
     assert not {"numpy", "matplotlib", "numba", "serial", "tqdm"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("command", [["run", "--port", "emulator"], ["sweep"]])
+def test_not_even_force_replaces_the_table(command, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("penalty\n0.1\n0.9\n")
+    result = CliRunner().invoke(main, [*command, str(table), "-o", str(table), "--force"])
+    assert (result.exit_code, table.read_text()) == (1, "penalty\n0.1\n0.9\n")
+    assert "the input itself" in result.output

@@ -84,7 +84,7 @@ def test_json_is_alone_on_stdout_and_averaging_is_said():
         ("needle -o scan.csv", "--force"),
         ("scan.csv --value power", "--axes"),
         ("scan.csv --value c --axes l,power", "5 of 10 grid points"),
-        ("scan.csv --value power --axes l,c -o scan.csv --force", "holds the measurements"),
+        ("scan.csv --value power --axes l,c -o scan.csv --force", "the input itself"),
     ],
 )
 def test_mistakes_get_a_message_and_change_nothing(arguments, cause):
