@@ -57,7 +57,7 @@ class Sheet:
 
     def index(self, name: str) -> int:
         """Where a column is in `names`."""
-        found = _matches(self.names, name)
+        found = self._places.get(_key(name)) or _matches(self.names, name)
         if len(found) != 1:
             problem = "more than one column" if found else "no column"
             raise InputError(f"{self.path} has {problem} {name!r}; its columns are {', '.join(self.names)}")
@@ -118,6 +118,14 @@ class Sheet:
             if some_percent and not percent and known[cell]:
                 raise self.error(row, f"{name} {cell!r} has no % sign, but others in its column have")
         return np.array([known[cell] for cell in cells], dtype=np.float64)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        """So that to find each of thousands of columns does not search them all."""
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            places.setdefault(_key(name), []).append(place)
+        return places
 
     @cached_property
     def _has_commas(self) -> bool:
