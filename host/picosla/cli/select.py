@@ -46,7 +46,7 @@ def command(
 
     check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
     sheet, seed = read_sheet(data, expect=[target]), checked_seed(seed)
-    X, y = read_patterns(sheet, target, ignore)
+    X, y = read_patterns(sheet, target, ignore, task)
     if task == "auto":
         task = "classification" if is_classification(y) else "regression"
     with progress_bar(budget, "row") as bar:

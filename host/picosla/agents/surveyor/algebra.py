@@ -27,7 +27,7 @@ def posterior_root(gram: Floats) -> Floats:
 def regress(known: Floats, precision: Floats, targets: Floats) -> Floats:
     """(columns, outputs): the weights' mean, solved on whichever side is smaller."""
     weighted, scaled = known * np.sqrt(precision)[:, None], targets * np.sqrt(precision)[:, None]
-    if len(known) < known.shape[1]:
+    if 0 < len(known) < known.shape[1]:
         root = posterior_root(weighted @ weighted.T)
         return weighted.T @ (root @ (root.T @ scaled))
     root = posterior_root(weighted.T @ weighted)

@@ -3,6 +3,7 @@
 import csv
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,14 +26,14 @@ _MISSING = frozenset(("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "
 _FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
 
 
-def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str] = ()) -> tuple[Floats, NDArray[Any]]:
+def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str], task: str) -> tuple[Floats, NDArray[Any]]:
     """X and y. Text becomes a column for each value, whatever its case, and a missing number its column's median."""
     left_out, columns = {sheet.index(name) for name in (target, *ignore)}, []
     blanked = replace(sheet, columns=tuple(map(_blanked, sheet.columns)))
     for name in (name for place, name in enumerate(sheet.names) if place not in left_out):
         if name.casefold() in _ROW_NAMES:
             _LOG.info("The column %r names the rows, so it is not an input.", name)
-        elif (values := _numbers(blanked, name)) is not None:
+        elif (values := _numbers(blanked, name, "mend it, or --ignore the column")) is not None:
             columns.append(np.where(np.isnan(values), np.nanmedian(values), values))
         else:
             kinds, places = np.unique(_folded(sheet.text(name)), return_inverse=True)
@@ -42,7 +43,11 @@ def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str] = ()) -> tupl
                 columns.append(np.eye(len(kinds))[places])
     if not columns:
         raise InputError(f"{sheet.path} has no column of inputs besides {target!r}")
-    y = _numbers(blanked, target)
+    y = _numbers(
+        blanked, target, None if task == "classification" else "if it names a class, give --task classification"
+    )
+    if y is None and task == "regression":
+        raise InputError(f"a regression needs numbers, and {target} holds text")
     for row in (row for row, cell in enumerate((sheet if y is None else blanked).text(target)) if not cell):
         raise sheet.error(row, f"{target} is missing")
     return np.column_stack(columns), _folded(sheet.text(target)) if y is None else y
@@ -74,16 +79,16 @@ def _blanked(cells: Sequence[str]) -> Sequence[str]:
     return cells if _MISSING.isdisjoint(cells) else ["" if cell in _MISSING else cell for cell in cells]
 
 
-def _numbers(sheet: Sheet, name: str) -> Floats | None:
-    """None for a column of text, or an empty one. To ask `is_numeric` first would take most of the command's time."""
+def _numbers(sheet: Sheet, name: str, remedy: str | None) -> Floats | None:
+    """None for a column of text, or an empty one. Text among numbers is an error, if there is a `remedy` to offer."""
     try:
         values = sheet.numbers(name, allow_empty=True)
-    except InputError:
-        if sheet.is_numeric(name):
-            raise
+    except InputError as error:
+        if remedy and sheet.is_numeric(name):  # asked only now, as it is slow
+            raise InputError(f"{error}; {remedy}") from None
         return None
     return None if np.isnan(values).all() else values
 
 
 def _folded(cells: Sequence[str]) -> NDArray[np.object_]:
-    return np.array([cell.casefold() for cell in cells], dtype=object)
+    return np.array([unicodedata.normalize("NFKC", cell).casefold() for cell in cells], dtype=object)

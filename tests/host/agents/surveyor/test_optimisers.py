@@ -3,6 +3,7 @@ import pytest
 
 from picosla.agents.surveyor import minimise
 from picosla.agents.surveyor.optimisers import genetic, mimic
+from picosla.errors import InputError
 
 
 def test_mimic_keeps_the_dependencies_that_crossover_breaks():
@@ -28,3 +29,9 @@ def test_a_hidden_word_is_found_without_repeating_an_action(method):
 
 def test_the_budget_may_be_the_whole_space():
     assert sorted(minimise(lambda batch: batch, bits=3, budget=8, seed=0)[0]) == list(range(8))
+
+
+@pytest.mark.parametrize("cost", [lambda batch: 1.0, lambda batch: batch * np.nan])
+def test_each_action_needs_a_cost(cost):
+    with pytest.raises(InputError, match="a number for each"):
+        minimise(cost, bits=8, budget=60, seed=0)

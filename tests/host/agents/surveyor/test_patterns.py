@@ -74,7 +74,17 @@ def test_the_users_estimator_is_consulted_and_left_unfitted(estimator, y):
 
 @pytest.mark.parametrize(
     "change",
-    [{"budget": 0}, {"budget": 201}, {"method": "x"}, {"seed": -1}, {"y": Y[1:]}, {"X": X * np.nan}, {"y": Y * np.nan}],
+    [
+        {"budget": 0},
+        {"budget": 201},
+        {"method": "x"},
+        {"seed": -1},
+        {"y": Y[1:]},
+        {"X": X * np.nan},
+        {"y": Y * np.nan},
+        {"y": X[:, 0] * 1e300},
+        {"estimator": SVC},
+    ],
 )
 def test_bad_arguments(change):
     with pytest.raises(InputError):
@@ -108,3 +118,22 @@ def test_a_bad_cell_is_named(tmp_path):
     result = select(tmp_path, b"a,kind\n1,x\n2,\n3,y\n", "--budget", "2")
     assert result.exit_code == 1
     assert "line 3: kind is missing" in result.stderr
+
+
+@pytest.mark.parametrize("missing", ["NA", "?", "nan"])
+def test_a_word_for_a_missing_number_is_an_empty_cell(tmp_path, missing):
+    def chosen(gap):
+        rows = [f"{a:.3f},{f'{b:.3f}' if n % 3 == 0 else gap},{Y[n]}" for n, (a, b) in enumerate(X[:40])]
+        result = select(tmp_path, "\n".join(["a,b,kind", *rows]).encode(), "--budget", "8")
+        assert not result.stderr
+        return json.loads(result.stdout)["rows"]
+
+    assert chosen(missing) == chosen("")
+
+
+def test_classes_may_look_like_numbers(tmp_path):
+    content = b"a,kind\n1,3\n2,4\n3,5+\n4,3\n"
+    assert "--task classification" in select(tmp_path, content, "--budget", "3").stderr
+    assert {1, 2} < set(
+        json.loads(select(tmp_path, content, "--budget", "3", "--task", "classification").stdout)["rows"]
+    )

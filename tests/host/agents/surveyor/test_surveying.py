@@ -1,5 +1,6 @@
 import json
-import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from picosla.agents.surveyor.maps.tally import Tally
 from picosla.cli import main
 from picosla.errors import InputError
 from picosla.sheets import read_sheet
-from picosla.tables import Table, load_table
+from picosla.tables import Table, load_table, save_table
 
 RAMP = Table(np.linspace(0.1, 0.9, 24), (24,))
 
@@ -92,6 +93,7 @@ def test_tiny_plants_and_budgets(grid, budget):
 
 
 def test_experts_can_draw_the_map():
+    assert survey(RAMP, budget=1, model="experts", gate="gaussian", seed=0, port="emulator").uncertainty.min() > 0.2
     result = survey(RAMP, budget=480, method="random", model="experts", gate="gaussian", seed=0, port="emulator")
     assert rms(result.table.penalties, RAMP.penalties) < 0.13
 
@@ -137,9 +139,29 @@ def test_the_command_writes_a_prior_and_traces_kqml(tmp_path):
     assert len(picosla.run("neville", prior=path, iterations=5, seed=0, port="emulator").actions) == 5
 
 
-def test_a_log_of_format_1_resumes(tmp_path):
-    shutil.copy(Path(__file__).with_name("format_1") / "map.probes.csv", tmp_path)
+@pytest.mark.parametrize("line_end", [b"\n", b"\r"])
+def test_a_log_of_format_1_resumes(tmp_path, line_end):
+    stored = (Path(__file__).with_name("format_1") / "map.probes.csv").read_bytes()
+    (tmp_path / "map.probes.csv").write_bytes(stored.replace(b"\n", line_end))
     plant = {"plant": "adc", "simulate": "neville", "range": "0.5:3", "port": "emulator"}
     result = survey(budget=14, output=tmp_path / "map.csv", **plant)
     assert (result.summary["seed"], result.summary["resumed_probes"], len(result.actions)) == (3, 12, 14)
     assert (result.actions[11], result.penalties[11]) == (121, 0.604891)
+    assert (tmp_path / "map.probes.csv").read_bytes().startswith(stored)
+
+
+def test_the_map_never_replaces_the_plants_own_table(tmp_path):
+    save_table(RAMP, path := tmp_path / "ramp.csv")
+    for plant in ({"table": path}, {"simulate": path}):
+        with pytest.raises(InputError, match="the input itself"):
+            survey(budget=10, port="emulator", output=path, force=True, **plant)
+    assert load_table(path).penalties == pytest.approx(RAMP.penalties)
+
+
+def test_the_defaults_need_no_slow_import():
+    script = (
+        "import sys; from picosla.agents.surveyor import select_patterns, survey;"
+        "survey('neville', budget=20, port='emulator'); select_patterns([[0], [1], [2], [3]], [0, 0, 1, 1], budget=3);"
+        "print(*{'sklearn', 'numba', 'matplotlib', 'scipy.stats', 'scipy.optimize'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -35,15 +35,20 @@ class Waves:
 
     def at(self, actions: Indices) -> Floats:
         """(actions, waves + 1 + axes): the cosines, then a constant and a slope along each axis."""
-        columns = np.ones((len(actions), len(self.orders) + 1 + len(self.grid)))
-        for size, cells, orders in zip(self.grid, np.unravel_index(actions, self.grid), self.orders.T, strict=True):
-            used, place = np.unique(cells, return_inverse=True)
-            phases = np.pi * (((used + 0.5) / size - 0.5) / _SPAN + 0.5)
-            cosines = np.sqrt(2) * np.cos(np.outer(phases, np.arange(orders.max() + 1)))
-            cosines[:, 0] = 1
-            columns[:, : len(orders)] *= cosines[:, orders][place]
-        columns[:, -len(self.grid) :] = positions(self.grid, actions)
+        cells = np.unravel_index(actions, self.grid)
+        columns = self._along(0, cells[0])
+        for axis in range(1, len(self.grid)):
+            columns *= self._along(axis, cells[axis])
         return columns
+
+    def _along(self, axis: int, cells: Indices) -> Floats:
+        """One axis's factor of every column."""
+        used, place = np.unique(cells, return_inverse=True)
+        x, orders = positions((self.grid[axis],), used), self.orders[:, axis]
+        cosines = np.sqrt(2) * np.cos(np.pi * (x / _SPAN + 0.5) * np.arange(orders.max() + 1))
+        cosines[:, 0] = 1
+        trend = np.where(np.arange(-1, len(self.grid)) == axis, x, 1)
+        return np.hstack([cosines[:, orders], trend]).take(place, axis=0)
 
     def log_variances(self, kernel: Floats) -> tuple[Floats, Floats]:
         """And their gradients. `kernel` is the logarithms of the variance σ², the smoothness ν and each length ℓ:
