@@ -1,8 +1,11 @@
 """The advisor's four targets, each beside its figure.
 
-Usage: python scripts/bench_advisor.py [--only advice|peers|fuzzy|times] [--seed N]. `fuzzy` needs the "bench" extra.
+Usage: python scripts/bench_advisor.py [--only advice|peers|fuzzy|times|cluster] [--seed N]
+`fuzzy` needs the "bench" extra, and `cluster` the "dask" extra.
 """
 
+import functools
+import itertools
 import os
 import statistics
 import subprocess
@@ -11,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import click
@@ -27,22 +31,23 @@ from sklearn.preprocessing import minmax_scale
 
 import picosla
 from picosla.agents.advisor import FuzzyMinMax, Peers
-from picosla.agents.advisor.experience import NEAR_BEST, Experience
-from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.experience import Experience
+from picosla.agents.advisor.features import FEATURES, describe
 from picosla.agents.advisor.knowledge import ENVIRONMENT_VARIABLE
 from picosla.agents.advisor.methods import PORTFOLIO
-from picosla.agents.advisor.peers import answering, serving
+from picosla.agents.advisor.peers import Consultation, answering, serving
 from picosla.agents.advisor.problem import pose
 from picosla.agents.advisor.starter import read_starter
 from picosla.agents.kqml import Broker, TcpTransport
 from picosla.errors import InputError
 from picosla.sweeps.calibration import calibrate
-from picosla.sweeps.scaling import present_load
+from picosla.sweeps.scaling import cores, present_load
 from picosla.tables.table import Floats
 
 _THETAS = (0.05, 0.1, 0.2, 0.3, 0.5)
 _STRAYS = 0.02  # of the cases go to a peer whose speciality they are not
-_LEARNING, _SCORED = 400, 1500  # questions
+_LEARNING, _SCORED = 400, 600  # plants
+_LEFT = make_starter.METHODS_LEFT
 
 
 def formula_case(rng: Generator) -> plants.Case:
@@ -113,7 +118,9 @@ def outcomes(cases: Iterable[plants.Case], forest: Any, rng: Generator) -> Itera
 
 def advice(rng: Generator, count: int) -> None:
     starter = read_starter()
-    forest = RandomForestRegressor(100, max_features=1 / 3, random_state=0).fit(starter.features, starter.costs)
+    shares = np.exp(starter.costs)  # it does better on what each method wastes than on the logs
+    waste = shares - shares.min(axis=1, keepdims=True)
+    forest = RandomForestRegressor(100, max_features=1 / 3, random_state=0).fit(starter.features, waste)
     rows = list(outcomes(unseen_cases(count, rng), forest, rng))
     formulas = list(outcomes((formula_case(rng) for _ in range(count // 4)), forest, rng))
     regrets, choices, scales, confidences, _, _ = map(np.array, zip(*rows, strict=True))
@@ -149,53 +156,54 @@ def _gaps(costs: Floats, choices: Any, by_limit: bool) -> list[float]:
 
 
 def peers(rng: Generator) -> None:
-    """Five peers share most of the starter by size and switching. Its other cases are the questions."""
-    starter = read_starter()
-    order = rng.permutation(len(starter.names))
-    questions, shared = np.split(order, [_LEARNING + _SCORED])
-    actions, stays = (starter.features[shared, FEATURES.index(name)] for name in ("actions", "stays"))
+    """Five peers share the starter by size and switching. The questions are about new plants of its mixture."""
+    starter, seed = read_starter(), int(rng.integers(1 << 20, 1 << 40))
+    actions, stays = (starter.features[:, FEATURES.index(name)] for name in ("actions", "stays"))
     owners = np.where(stays == 0, np.digitize(actions, [5.5, 9]), 3 + (actions >= 7.5))
-    owners = np.where(rng.random(len(shared)) < _STRAYS, rng.integers(5, size=len(shared)), owners)
+    owners = np.where(rng.random(len(owners)) < _STRAYS, rng.integers(5, size=len(owners)), owners)
 
     servers, routing, flooding = TcpTransport(), TcpTransport(), TcpTransport()
+    routed, flooded = [], []
     with ExitStack() as stack:
         broker = stack.enter_context(servers.serve(Broker(servers))).address
         for owner in range(5):
-            handler = answering(_always(starter.rows(shared[owners == owner])))
+            handler = answering(_always(starter.rows(np.flatnonzero(owners == owner))))
             stack.enter_context(serving(servers, handler, "0", name=f"peer-{owner}", broker=broker))
         router, flooder = Peers(routing, broker=broker), Peers(flooding, broker=broker)
-        hits = []
-        for number, row in enumerate(questions):
-            barred = [(), ("adaptive",), ("adaptive", "pursuit")][rng.choice(3, p=[0.5, 0.25, 0.25])]
-            costs = {m: cost for m, cost in zip(PORTFOLIO, starter.costs[row], strict=True) if not m.startswith(barred)}
-            routed = router.consult(starter.features[row], costs.__contains__)
+        for number in range(_LEARNING + _SCORED):
+            case, limit = starter_plants.numbered(seed, number)[1], rng.choice(3, p=[0.5, 0.25, 0.25])
+            settings = make_starter.settings_of(case, seed + 1000 * number)
+            features = describe(settings, case.table.penalties).features
+            # Routing meets each plant once, or it would have learned that very question.
+            heard = router.consult(features, _LEFT[limit].__contains__)
             if number < _LEARNING:
                 early = routing.sent
                 continue
-            flooded = flooder.consult(starter.features[row], costs.__contains__, flood=True)
-            answers = list(flooded.answers.values())
-            chosen = [
-                max(among, key=lambda answer: getattr(answer, merit), default=None)
-                for among, merit in (
-                    (routed.answers.values(), "reasonableness"),
-                    (answers, "reasonableness"),
-                    (answers, "confidence"),
-                )
-            ]
-            hits.append([bool(each and costs[each.method] <= min(costs.values()) + NEAR_BEST) for each in chosen])
-    routed_hits, reasonable, confident = 100 * np.mean(hits, axis=0)
-    print(f"2. Five peers over TCP, {_SCORED} questions after {_LEARNING} of learning; no answer counts as wrong")
+            regrets = dict(zip(PORTFOLIO, make_starter.mean_regrets(settings, make_starter.CAREFUL), strict=True))
+            hits = [_hits(flooder.consult(features, left.__contains__, flood=True), regrets, left) for left in _LEFT]
+            routed.append((_hits(heard, regrets, _LEFT[limit])[0], hits[limit][0]))
+            flooded.append(np.mean(hits, axis=0))
+    each_flood = flooding.sent / _SCORED / len(_LEFT)
+    print(f"2. Five peers over TCP, {_SCORED} plants after {_LEARNING} of learning; no answer counts as wrong")
     print(
-        f"   Routing sends {(routing.sent - early) / flooding.sent:.1%} of flooding's messages (target 33.3%), "
-        f"and sent {early / _LEARNING / (flooding.sent / _SCORED):.1%} while learning"
+        f"   Routing sends {(routing.sent - early) / _SCORED / each_flood:.1%} of flooding's messages (target 33.3%), "
+        f"and sent {early / _LEARNING / each_flood:.1%} while learning"
     )
+    print("   Within 10% of the best: routed {:.1%}, flooded {:.1%} (target: 2 points)".format(*np.mean(routed, 0)))
+    reasonable, confident = np.transpose(flooded)
+    won, lost = np.sum(reasonable > confident), np.sum(reasonable < confident)
     print(
-        f"   Within 10% of the best: routed {routed_hits:.1f}%, flooded {reasonable:.1f}% (target: under 2 points lost)"
+        f"   At three limits of rate, the most reasonable answer {reasonable.mean():.1%}, the most confident "
+        f"{confident.mean():.1%} (target: better); better on {won} plants and worse on {lost}, "
+        f"p = {binomtest(won, max(won + lost, 1)).pvalue:.2g} by the sign test"
     )
-    print(f"   The most reasonable answer {reasonable:.1f}%, the most confident {confident:.1f}% (target: better)")
-    won, lost = (int(np.sum(np.diff(hits)[:, 1] & np.array(hits)[:, column])) for column in (1, 2))
-    chance = binomtest(won, max(won + lost, 1)).pvalue
-    print(f"   Only the former was right {won} times, and only the latter {lost} (sign test: p = {chance:.2g})")
+
+
+def _hits(heard: Consultation, regrets: dict[str, float], left: list[str]) -> list[bool]:
+    """Whether the most reasonable answer is within 10% of the best, and whether the most confident is."""
+    enough, merits = 1.1 * min(map(regrets.__getitem__, left)), ("reasonableness", "confidence")
+    chosen = (max(heard.answers.values(), key=attrgetter(merit), default=None) for merit in merits)
+    return [answer is not None and regrets[answer.method] <= enough for answer in chosen]
 
 
 def _always(experience: Experience) -> Callable[[], Experience]:
@@ -259,14 +267,45 @@ def times(rng: Generator) -> None:
     print(f"   `picosla advise neville`: {statistics.median(walls):.2f} s, and {cpu:.2f} s of CPU (target 2 s)")
 
 
+def cluster(rng: Generator) -> None:
+    """Each sweep is run on both platforms, to see whether `auto` takes the faster."""
+    from distributed import LocalCluster
+
+    print(f"4. Sweeps on a local cluster, with {present_load(0.5):.1f} other busy threads (target: within 25%)")
+    errors, losses = [], []
+    with LocalCluster(n_workers=cores(), threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as at:
+        for scheme, iterations, work in itertools.product(("adaptive", "lrp"), (100, 2000, 2_000_000), (1e7, 4e7)):
+            table, runs = starter_plants.draw(rng)[1].table, int(work / max(iterations, 400))
+            sweep = functools.partial(picosla.sweep, table, scheme=scheme, iterations=iterations, runs=runs)
+            dask, threads, auto = (
+                sweep(platform=name, scheduler=None if name == "threads" else at.scheduler_address)[0]
+                for name in ("dask", "threads", "auto")
+            )
+            seconds = {"dask": dask.seconds, "threads": threads.seconds}
+            errors.append(abs(dask.predicted_seconds / dask.seconds - 1))
+            losses.append(seconds[auto.platform] / min(seconds.values()) - 1)
+            print(
+                f"   {scheme:<9}{runs:>8,} ×{iterations:>10,}: predicted {dask.predicted_seconds:.2f} s, took "
+                f"{dask.seconds:.2f} s; threads took {threads.seconds:.2f} s; auto chose {auto.platform}"
+            )
+    print(f"   {np.sum(np.array(errors) <= 0.25)} of {len(errors)} within; median error {np.median(errors):.0%}")
+    print(f"   auto's choice took {np.mean(losses):.0%} longer than the faster on average, {max(losses):.0%} at worst")
+
+
 @click.command()
-@click.option("--only", type=click.Choice(["advice", "peers", "fuzzy", "times"]))
+@click.option("--only", type=click.Choice(["advice", "peers", "fuzzy", "times", "cluster"]))
 @click.option("--plants", "count", default=384, help="For the advice.")
 @click.option("--seed", default=2718)
 def main(only: str | None, count: int, seed: int) -> None:
     if seed in (make_starter.SEED, make_starter.CALIBRATION_SEED):
         raise click.BadParameter("the starter was made with that seed")
-    parts = {"advice": lambda rng: advice(rng, count), "peers": peers, "fuzzy": fuzzy, "times": times}
+    parts = {
+        "advice": lambda rng: advice(rng, count),
+        "peers": peers,
+        "fuzzy": fuzzy,
+        "times": times,
+        "cluster": cluster,
+    }
     with tempfile.TemporaryDirectory() as folder:
         os.environ[ENVIRONMENT_VARIABLE] = folder
         for name in [only] if only else parts:

@@ -26,13 +26,16 @@ from picosla.tables.table import Floats
 
 SEED, CALIBRATION_SEED = 1995, 1996  # a benchmark must use others
 ROUGH, CAREFUL = (100_000, 3), (400_000, 8)  # iterations spent on a method, and the fewest runs
+METHODS_LEFT = [  # as the rate rises
+    [method for method in PORTFOLIO if not method.startswith(too_slow)]
+    for too_slow in ((), "adaptive", ("adaptive", "pursuit"))
+]
 
 _METRIC_ROWS = 1000
 _ADAPTIVE_WEIGHT = 8  # in learning what makes cases alike: it is one column in twenty, but the usual advice
 _ERROR_SHARE = 0.25  # of what the features leave unexplained, put down to the few runs
 _TYPICAL_EXPERIENCE = 5  # three problems in four have this many cases within the radius
 _COVERED = 0.85  # by the range of regret; over its four in five, since other plants are less like the starter's
-_SCHEMES_LEFT = (("adaptive", "pursuit", "lrp", "lri"), ("pursuit", "lrp", "lri"), ("lrp", "lri"))  # as the rate rises
 
 
 def settings_of(case: Case, seed: int) -> Settings:
@@ -70,8 +73,8 @@ def build(names: Sequence[str], features: Floats, costs: Floats, unseen: Floats,
     radius = np.quantile([starter.forecast(each).distances[_TYPICAL_EXPERIENCE - 1] for each in unseen], 0.75)
     log_odds, hits, misses = [], [], []
     for each, truth in zip(unseen, their_costs, strict=True):
-        for schemes in _SCHEMES_LEFT:
-            left = {method: cost for method, cost in zip(PORTFOLIO, truth, strict=True) if method.split()[0] in schemes}
+        for methods in METHODS_LEFT:
+            left = {method: truth[PORTFOLIO.index(method)] for method in methods}
             answer = starter.answer(each, left.__contains__)
             assert answer
             log_odds.append([np.log(answer.confidence / (1 - answer.confidence))])

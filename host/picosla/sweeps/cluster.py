@@ -6,19 +6,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 from picosla.errors import InputError, MissingExtraError, PicoslaError
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
 from picosla.sweeps.calibration import calibrate
-from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
+from picosla.sweeps.chunks import CURVE_POINTS, Chunk, Scores, run_chunk, warm_up
 from picosla.sweeps.platforms import Platform, Progress
 from picosla.sweeps.scaling import Model
 
 CONNECT_S = 10
 _FIRST_WORKER_S = 60
 _STOP_CHECK_S = 0.5
-_PINGS = 8  # for each worker
+_PINGS = 16  # for each worker
 
 
 @contextmanager
@@ -73,18 +74,27 @@ def _prepare(client: Any, cases: list[Settings]) -> None:
 
 
 def _predict(client: Any, cases: Sequence[Settings], runs: int) -> float:
-    """Each worker calibrates itself under its own load. Their speeds add up, and each chunk costs two messages."""
+    """The workers' speeds add up, and each chunk costs two messages.
+
+    One worker calibrates for each machine: if all did, they would take each other's probes for a lasting load.
+    """
     threads = client.nthreads()
+    machines: dict[str, list[str]] = {}
+    for name in threads:
+        machines.setdefault(urlsplit(name).hostname or name, []).append(name)
     tasks = [
-        client.submit(calibrate, cases, runs, count, workers=[name], pure=False) for name, count in threads.items()
+        client.submit(calibrate, cases, runs, threads[first], workers=[first], pure=False)
+        for first, *_ in machines.values()
     ]
     models: list[Model] = client.gather(tasks)
-    speed = sum(model.work / model.seconds(count) for model, count in zip(models, threads.values(), strict=True))
-    ping = Chunk(dataclasses.replace(cases[0], iterations=1), range(1))
-    started, pings = time.perf_counter(), _PINGS * len(threads)
-    client.gather([client.submit(_run_until_stopped, ping, "", pure=False) for _ in range(pings)])
+    counts = ([threads[name] for name in names] for names in machines.values())
+    speed, workers = sum(map(Model.speed_of_processes, models, counts)), sum(threads.values())
+
+    ping, pings = Chunk(dataclasses.replace(cases[0], iterations=CURVE_POINTS), range(1)), _PINGS * len(threads)
+    started = time.perf_counter()
+    for future in [client.submit(_run_until_stopped, ping, "", pure=False) for _ in range(pings)]:
+        future.result()  # one by one, as a sweep collects them
     event_seconds, pieces = (time.perf_counter() - started) / (2 * pings), models[0].pieces
-    workers = sum(threads.values())
     whole = Model(
         work=models[0].work, rate=speed / workers, messages=2 * pieces, event_seconds=event_seconds, pieces=pieces
     )

@@ -13,7 +13,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import platformdirs
@@ -61,6 +61,11 @@ class Model:
         serial = self.serial_fraction(workers)
         computing = self.work * (serial + (1 - serial) / workers) / self.instruction_rate(workers)
         return computing + self.events(workers) * self.event_seconds
+
+    def speed_of_processes(self, threads: Sequence[int]) -> float:
+        """Iterations a second of busy processes with these counts of threads. They share the cores, but no lock."""
+        shared = (replace(self, load=self.load + sum(threads) - count, pieces=math.inf) for count in threads)
+        return sum(self.work / model.seconds(count) for model, count in zip(shared, threads, strict=True))
 
     def best_workers(self, most: int) -> int:
         times = [self.seconds(workers) for workers in range(1, most + 1)]

@@ -28,6 +28,21 @@ def test_load_chunks_and_communication_each_take_their_toll():
     assert dataclasses.replace(model, handovers=100, event_seconds=0.2).best_workers(4) == 1
 
 
+def test_processes_share_the_cores_but_not_the_lock():
+    model = Model(work=12, rate=1, cores=4, serial=1)
+    assert [model.speed_of_processes(threads) for threads in ([4], [1] * 4, [1] * 8)] == [1, 4, 4]
+
+
+def test_auto_takes_the_platform_that_is_predicted_to_be_faster(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as local:
+        for rate, expected in ((1e-6, "dask"), (1e6, "threads")):
+            monkeypatch.setattr(platforms, "calibrate", lambda *_, rate=rate: Model(work=1, rate=rate))
+            (result,) = picosla.sweep("needle", scheme="lrp", platform="auto", scheduler=local.scheduler_address)
+            assert result.platform == expected
+
+
 def test_a_sweep_takes_the_workers_that_the_model_chooses(monkeypatch):
     monkeypatch.setattr(platforms, "cores", lambda: 8)
     monkeypatch.setattr(platforms, "calibrate", lambda *_: Model(work=12, rate=1, cores=3))
