@@ -87,10 +87,10 @@ def test_the_command_runs_as_printed(name):
     options = ["--iterations", "300", "--rate", "60kHz", "--switch-every", "100", "--exclude", "0-3"]
     advice = json.loads(invoke("advise", *options, "--json", "--", name).stdout)
     assert set(advice["ruled_out"]) == {"adaptive", "pursuit"}
-    settings = follow(advice)
-    assert (settings.switch_every, settings.allowed.sum(), method_of(settings)) == (100, 124, advice["method"])
     summary = invoke("advise", *options, "--", name).stdout
     assert advice["command"] in summary and re.search(r"could reach \d\d(\.\d)? kHz", summary)
+    settings = follow(advice)  # last, since the run adds a case
+    assert (settings.switch_every, settings.allowed.sum(), method_of(settings)) == (100, 124, advice["method"])
 
 
 @pytest.mark.parametrize(
