@@ -21,6 +21,8 @@ MOST_CLASSES = 256
 
 _MOST_CANDIDATES = 1500
 _MARGIN = 0.55  # where 1 is the gap between a class's target and the others'
+_MISLABELLED = 0.25  # by which a row's class trails another, on the same scale
+_MOST_MISLABELLED = 0.5  # of a class, so that a rare or hard one is not lost
 _SUBSAMPLE = 0.7  # of the chosen rows, for a member of the committee
 _LARGEST = 1e150  # so that a square is finite
 
@@ -71,14 +73,26 @@ class Dataset:
     def __len__(self) -> int:
         return len(self._y)
 
-    def opening(self, count: int, rng: Generator) -> Indices:
-        """Random rows, the first of them one from each class."""
-        order = rng.permutation(len(self))
+    def credible(self, least: int, rng: Generator) -> Indices:
+        """The rows less those that seem mislabelled, which would draw picks by their error; `least` are always left."""
+        if not self._classify or self._estimator is not None:
+            return np.arange(len(self))
+        trails = self._network.contradictions(self._classes, rng)
+        usual = [
+            np.quantile(trails[self._classes == each], 1 - _MOST_MISLABELLED, method="higher")
+            for each in range(len(self._labels))
+        ]
+        excess = trails - np.maximum(usual, _MISLABELLED)[self._classes]
+        return np.sort(np.argsort(excess, kind="stable")[: max(least, np.count_nonzero(excess <= 0))])
+
+    def opening(self, rows: Indices, count: int, rng: Generator) -> Indices:
+        """Some of these at random, the first of them one from each class."""
+        order = rng.permutation(rows)
         firsts = self._one_of_each(order)
         return np.r_[firsts, order[~np.isin(order, firsts)][: max(count - len(firsts), 0)]]
 
-    def situation(self, chosen: Indices, count: int, rng: Generator) -> Situation:
-        names = np.sort(rng.permutation(np.delete(np.arange(len(self)), chosen))[:_MOST_CANDIDATES])
+    def situation(self, chosen: Indices, others: Indices, count: int, rng: Generator) -> Situation:
+        names = np.sort(rng.permutation(others)[:_MOST_CANDIDATES])
         network, taught = self._network, self._targets(chosen)
         known, features = network.features(chosen), network.features(names)
         precision = 1 / (network.ridge + network.unexplained(chosen, known))

@@ -13,6 +13,7 @@ from picosla.plots.style import BLUE, COLOUR_MAP, GREY, INK, VERMILION, figure_s
 from picosla.tables import AXIS_NAMES
 from picosla.targets.opening import TARGET_PHRASES
 
+_MOST_BARS = 256
 _ROUND = (1, 2, 5, 10)
 _BEST: dict[str, Any] = {"marker": "*", "ms": 12, "mfc": VERMILION, "mec": INK, "mew": 0.7, "clip_on": False}
 
@@ -40,7 +41,8 @@ def _curves(figure: Figure, survey: Survey) -> str:
     top.step(actions, mean, where="mid")
     top.plot(best, mean[best], **_BEST)
     top.set(title="Map, with two standard deviations", ylabel="penalty")
-    bottom.fill_between(actions, survey.counts, step="mid", color=GREY, lw=0)
+    width = 1 + (len(actions) - 1) // _MOST_BARS
+    bottom.hist(survey.actions, np.arange(0, len(actions) + width, width) - 0.5, histtype="stepfilled", color=GREY)
     bottom.set(xlabel="action", ylabel="probes")
     for side in (bottom.xaxis, bottom.yaxis):
         side.set_major_locator(MaxNLocator("auto", steps=_ROUND, integer=True))

@@ -7,12 +7,15 @@ the kernel into a few hundred features, so that the cost grows only in proportio
 import numpy as np
 from numpy.random import Generator
 
-from picosla.agents.surveyor.algebra import Indices, posterior_root, squares
+from picosla.agents.surveyor.algebra import Indices, gram_of, posterior_root, squares
 from picosla.tables.table import Floats
 
 _LANDMARKS = 400
 _JITTER = 1e-5
-_MOST_KEPT = 5000  # rows whose features are worth computing once for all rounds
+_MOST_KEPT = 5000  # rows whose features are worth computing once for all rounds, and that judge labels
+_CAUTION = 3.0  # times the usual ridge, for judging labels that may be wrong
+_NEIGHBOURS = 5  # any of which can vouch for a label
+_CHUNK = 1000
 _WILDEST = 5.0  # standard deviations, so that a rare value in one column does not make its row a world apart
 
 
@@ -34,6 +37,29 @@ class WideNetwork:
     def unexplained(self, rows: Indices, features: Floats) -> Floats:
         """The prior variance of each row that its features leave out."""
         return np.maximum(squares(self.inputs[rows]) - squares(features), 0)
+
+    def contradictions(self, classes: Indices, rng: Generator) -> Floats:
+        """How far each row's class trails the likeliest, from 0 to about 1, by what the other rows teach.
+
+        It is 0 if the row has a neighbour of its own class, since a fine pattern may be beyond the network.
+        """
+        targets, taught = np.eye(classes.max() + 1), rng.permutation(len(classes))[:_MOST_KEPT]
+        precision = np.zeros(len(classes))
+        precision[taught] = 1 / (_CAUTION * self.ridge)
+        known = self.features(taught)
+        root = posterior_root(gram_of(known, precision[taught]))
+        weights = root.T @ (known.T @ (precision[taught, None] * targets[classes[taught]]))
+        trails = np.zeros(len(classes))
+        for rows in np.array_split(np.arange(len(classes)), 1 + len(classes) // _CHUNK):
+            factor, own = self.features(rows) @ root, targets[classes[rows]]
+            left_out = own - (own - factor @ weights) / (1 - precision[rows] * squares(factor))[:, None]
+            trails[rows] = left_out.max(axis=1) - (left_out * own).sum(axis=1)
+            doubted = rows[trails[rows] > 0]
+            distances = squares(self.inputs[taught]) - 2 * self.inputs[doubted] @ self.inputs[taught].T
+            distances[doubted[:, None] == taught] = np.inf
+            nearest = taught[np.argpartition(distances, min(_NEIGHBOURS, len(taught) - 1), axis=1)[:, :_NEIGHBOURS]]
+            trails[doubted] *= (classes[nearest] != classes[doubted, None]).all(axis=1)
+        return trails
 
     def _kernel(self, inputs: Floats) -> Floats:
         """|x| |z| (sin θ + 2 (π − θ) cos θ) / 2π, between each input x and each landmark z, at an angle θ."""

@@ -55,12 +55,13 @@ def select_patterns(
     if method == "random":
         return rng.permutation(len(data))[:budget]
     least = 1 if estimator is None else _LEAST_FOR_ESTIMATOR
-    chosen = data.opening(max(math.ceil(_OPENING * budget), least), rng)[:budget]
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="sklearn")  # a few rows seldom satisfy an estimator
+        rows = data.credible(budget, rng)
+        chosen = data.opening(rows, max(math.ceil(_OPENING * budget), least), rng)[:budget]
         while len(chosen) < budget:
             count = min(budget - len(chosen), max(4, int(_GROWTH * len(chosen))), _MOST_PICKS)
-            situation = data.situation(chosen, count, rng)
+            situation = data.situation(chosen, rows[~np.isin(rows, chosen)], count, rng)
             judge = None if estimator is None else data.judge(chosen, situation.names)
             chosen = np.r_[chosen, team.choose(situation, len(chosen), judge)]
             if progress:

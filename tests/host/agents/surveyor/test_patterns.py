@@ -137,3 +137,12 @@ def test_classes_may_look_like_numbers(tmp_path):
     assert {1, 2} < set(
         json.loads(select(tmp_path, content, "--budget", "3", "--task", "classification").stdout)["rows"]
     )
+
+
+def test_wrong_labels_are_passed_over_and_a_lone_class_is_not():
+    x = np.r_[np.linspace(-2, -1, 100), np.linspace(1, 2, 100)]
+    y = np.where(np.arange(200) % 10 == 5, x < 0, x > 0).astype(int)
+    y[0] = 2
+    rows = select_patterns(x[:, None], y, budget=40, seed=0)
+    assert 0 in rows
+    assert not (rows % 10 == 5).any()
