@@ -120,4 +120,4 @@ def _is_beyond_chance(coarse: _Partition, fine: _Partition, outcomes: Ints, coun
     squares, cubes = totals(coarse.cells, shares) / n, totals(coarse.cells, shares**2) / n
     thinning = (m > 1) * (1 / np.maximum(m - 1, 1) - 1 / np.maximum(n - 1, 1))
     variance = 2 * float(counts @ ((squares - 2 * cubes + squares**2) * thinning))
-    return counts @ (fine.agreements - coarse.agreements) > _BEYOND_CHANCE * math.sqrt(max(variance, 0))
+    return float(counts @ (fine.agreements - coarse.agreements)) > _BEYOND_CHANCE * math.sqrt(max(variance, 0))
