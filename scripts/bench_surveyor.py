@@ -169,7 +169,7 @@ def methods(name: str, seeds: range) -> None:
 
 
 def unlike(seeds: range) -> None:
-    """Data of kinds that the defaults were not tuned on."""
+    """Regressions, and classes of which 15% were drawn at random."""
     for name in (name for name in DATA if name not in SIZES):
         size, scores = COMPARED_AT[name], []
         for split in (Split(name, seed) for seed in seeds):

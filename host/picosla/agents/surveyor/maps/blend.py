@@ -31,7 +31,7 @@ class Belief(NamedTuple):
 
 
 class Blend:
-    """A `draft` tries fewer models, for less long. It serves to choose probes."""
+    """A `draft` leaves out the plateaus. It serves to choose probes."""
 
     def __init__(self, tally: Tally, *, draft: bool = False) -> None:
         self.tally = tally
@@ -43,7 +43,7 @@ class Blend:
             fields += [fit_field(tally, start=self.plain, limits=limits, passes=3) for limits in plateaus]
         fields += fit_products(tally, self.plain)
         scores = [tally.likelihoods(field.left_out, field.left_out_variance).sum() for field in fields]
-        cliffs = fit_cliffs(tally, self.plain, max(scores), draft=draft)
+        cliffs = fit_cliffs(tally, self.plain, max(scores))
         scores += [cliff.score - _CLIFF_HANDICAP for cliff in cliffs]
         weights = softmax(np.array(scores) / (_DRAFT_TEMPERATURE if draft else _TEMPERATURE))
         kept, models = np.flatnonzero(weights >= _LEAST_WEIGHT), list[Model]([*fields, *cliffs])

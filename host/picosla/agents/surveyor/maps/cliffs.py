@@ -34,9 +34,9 @@ class Cliff:
         return self.fields[side].predict(actions) if len(self.fields) == 2 else self.fields[0].predict(actions, side)
 
 
-def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float, *, draft: bool) -> list[Cliff]:
+def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float) -> list[Cliff]:
     """By expectation and maximisation from the likeliest steps. Empty if the probes show no sign of one."""
-    steps = _likeliest_steps(tally, plain)[: 2 if draft else None]
+    steps = _likeliest_steps(tally, plain)
     if not steps:
         return []
     bent = Outline(tally, *_BENT)
@@ -44,13 +44,13 @@ def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float, *, draft: bool)
 
     def refined(cliff: Cliff, fields: tuple[Field, ...]) -> Cliff:
         # By the edge alone: to sort actions by their own noise would deepen the cliff.
-        return _fit(tally, outlines, expit(cliff.edge.log_odds(tally.actions)), fields, tunings=1 if draft else 2)
+        return _fit(tally, outlines, expit(cliff.edge.log_odds(tally.actions)), fields, tunings=2)
 
     starts = [_fit(tally, [bent], chances, (smoother(plain),), passes=2) for chances in steps]
     step = max(starts, key=lambda cliff: cliff.score)
     step = refined(step, step.fields)
     cliffs = [step, refined(step, step.fields * 2)]
-    for _ in range(0 if draft else 2):
+    for _ in range(2):
         best = max([score_to_beat, *(cliff.score for cliff in cliffs)])
         cliffs = [refined(cliff, cliff.fields) for cliff in cliffs if cliff.score > best - _HOPELESS]
     return cliffs
