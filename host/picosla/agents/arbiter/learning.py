@@ -15,6 +15,7 @@ from picosla.agents.arbiter.memory import (
     PLAIN,
     SCORES,
     TERMINAL,
+    TRAIL,
     Array,
     Memory,
 )
@@ -29,6 +30,7 @@ _LONGEST_BOUT, _CONTINUING_BOUTS = 100, 0.1
 _BOREDOM = 1000  # steps in which the greater good never varies, after which only novelty is sought
 _CURIOUS_DISCOUNT = 0.9
 _NOTHING = 1e-40  # as a unit, anything smaller could make later rewards overflow
+_FADING, _YOUTH = 0.8, 200_000  # λ in the end, and the steps in which it gets half way there
 _EXPLAINED = 1e-3  # a fit that leaves this share of the greater good's variance is exact
 
 
@@ -39,13 +41,14 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
     `left` is the share of the training that remains; `chance` and `draw` are random, from 0 to 1.
     """
     mind, goals, wishes, allowed, rows = memory.mind[0], memory.goals, memory.wishes, memory.allowed, memory.rows
+    signals, taken = memory.signals, memory.taken
     refereed = mind.method == HYDRA_Q
     if mode == ACT:
         _shun_untried(goals, rows, memory.visits, allowed)
     _hear(goals, rows, memory.values, wishes, allowed, draw)
     deciding = SCORES
     if refereed:
-        weigh(memory.mind, goals, wishes, rows, memory.codes, memory.layers, memory.signals)
+        weigh(memory.mind, goals, wishes, rows, memory.codes, memory.layers, signals)
         mind.winner, deciding = NOBODY, SCORES if mind.networked else PLAIN
     else:
         mind.winner = vote(mind.method, goals, wishes, allowed)
@@ -74,17 +77,25 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
             unexplained = fit_rates(goals, memory.moments, plain_error)
             mind.networked = unexplained > _EXPLAINED or not mind.complete
             if mind.networked:
-                correct(error, mind.action, goals, rows, memory.codes, memory.layers, memory.signals, left)
+                # Where the modules' states hide something, the next forecast is biased and later errors tell more.
+                # They are noisier too, so λ starts at 0, and the trail as a whole moves about as far as one step did.
+                fading = _FADING * goals[-1].age / (goals[-1].age + _YOUTH)
+                for age in range(BEFORE, BEFORE + mind.trail):
+                    pace = left * fading ** (age - BEFORE) * (1 - fading) / (1 - fading**TRAIL)
+                    correct(error, taken[age], goals, rows[age], memory.codes, memory.layers, signals[age], pace)
         following = best if refereed else action if mind.method == GM_SARSA else NOBODY
         _learn(memory, mind.action, following, discount)
 
+    mind.trail = min(TRAIL, mind.trail + 1) if mind.action != NOBODY and action == best else 1
     mind.action, mind.forecast, mind.plain_forecast = action, wishes[SCORES, action], wishes[PLAIN, action]
-    for module in range(len(goals) - 1):
-        for tiling in range(goals[module].tilings):
-            rows[BEFORE, module, tiling] = rows[NOW, module, tiling]
-    signals = memory.signals
-    for at in range(signals.shape[1]):
-        signals[BEFORE, at] = signals[NOW, at]
+    taken[NOW] = action
+    for age in range(mind.trail, NOW, -1):
+        taken[age] = taken[age - 1]
+        for module in range(len(goals) - 1):
+            for tiling in range(goals[module].tilings):
+                rows[age, module, tiling] = rows[age - 1, module, tiling]
+        for at in range(signals.shape[1]):
+            signals[age, at] = signals[age - 1, at]
     return action
 
 

@@ -15,6 +15,7 @@ GM_Q, TOP_Q, NEGOTIATED_W, GM_SARSA, HYDRA_Q = range(len(ARBITRATIONS))
 ACT, LEARN, TERMINAL = range(3)  # what a step is for
 
 HIDDEN = 48  # units of the referee's network
+TRAIL = 3  # the steps that one error of the referee corrects
 MOST_TILINGS = 16
 BLANK = 0  # the row of a state that was never met; nothing is written to it
 NOBODY = -1
@@ -53,6 +54,10 @@ MIND = np.dtype(
         ("leader", "i8"),  # the module that a sequence has put in charge
         ("winner", "i8"),  # the module that decided, under the methods where one does
         ("action", "i8"),  # the one being learned about; NOBODY at the start of an episode
+        (
+            "trail",
+            "i8",
+        ),  # how many of the latest steps led to that action, itself included, with no straying after them
         ("bout", "i8"),  # steps of exploring that are left
         ("forecast", "f8"),  # of the greater good after that action
         ("plain_forecast", "f8"),  # the same from the rates of exchange alone
@@ -64,7 +69,7 @@ MIND = np.dtype(
 
 
 class Memory(NamedTuple):
-    """Where a first index is NOW or BEFORE, the array holds this step and the last."""
+    """An `age` is NOW for this step, BEFORE for the last, and so on to TRAIL."""
 
     mind: Array  # [1]
     goals: Array  # [modules + 1]
@@ -75,8 +80,9 @@ class Memory(NamedTuple):
     codes: Array  # [row, hidden]: what the referee has learned of each state
     layers: Array  # [inputs + outputs, hidden]
     moments: Array  # [module, modules + 1]: mean products of the rewards
-    rows: Array  # [NOW or BEFORE, module, tiling]
-    signals: Array  # [NOW or BEFORE, inputs + hidden]: the network's activity
+    rows: Array  # [age, module, tiling]
+    signals: Array  # [age, inputs + hidden]: the network's activity
+    taken: Array  # [age]: the action
     rewards: Array  # [modules + 1], in the user's units
     allowed: Array  # [action]
     wishes: Array  # [modules + 3, action]: each module's values now, and then the three rows named below
@@ -100,8 +106,9 @@ def new_memory(modules: int, actions: int, seed: int) -> Memory:
         codes=np.zeros((1, HIDDEN), np.float32),
         layers=layers,
         moments=np.zeros((modules, modules + 1)),
-        rows=np.zeros((2, modules, MOST_TILINGS), np.int64),
-        signals=np.zeros((2, inputs + HIDDEN), np.float32),
+        rows=np.zeros((1 + TRAIL, modules, MOST_TILINGS), np.int64),
+        signals=np.zeros((1 + TRAIL, inputs + HIDDEN), np.float32),
+        taken=np.zeros(1 + TRAIL, np.int64),
         rewards=np.zeros(modules + 1),
         allowed=np.ones(actions, np.bool_),
         wishes=np.zeros((modules + 3, actions)),

@@ -6,7 +6,7 @@
 
 The rates of exchange are the least-squares fit of the greater good's reward to the modules' rewards, which takes tens
 of steps. The outputs come from one hidden layer, which sees the preferences and a learned code for each module's
-state, and is trained by Q-learning on the forecast. So nothing is ever stored for a joint state.
+state, and is trained by Q(λ) on the forecast. So nothing is ever stored for a joint state.
 
 The plain forecast leaves the outputs out, and `size` is its usual error, so the network fades where it has nothing to
 add. If all modules see the same states and the fit is exact, the plain forecast is Q-learning itself, and acts alone.
@@ -17,7 +17,7 @@ import math
 import numpy as np
 
 from picosla.agents.arbiter.compiling import compiled
-from picosla.agents.arbiter.memory import BEFORE, HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, Array
+from picosla.agents.arbiter.memory import HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, Array
 
 _STRONGEST = 3.0  # levels are held to this many stakes
 _INPUT_STEP, _CODE_STEP, _OUTPUT_STEP = 0.02, 0.5, 0.004
@@ -94,12 +94,12 @@ def fit_rates(goals: Array, moments: Array, plain_error: float) -> float:
 def correct(
     error: float, action: int, goals: Array, rows: Array, codes: Array, layers: Array, signals: Array, pace: float
 ) -> None:
-    """One gradient step on the last forecast, which fell short by `error`. Uses up the last step's activity."""
-    modules, inputs = len(goals) - 1, signals.shape[1] - HIDDEN
+    """One gradient step on a forecast that fell short by `error`. `rows` and `signals` are those of its step."""
+    modules, inputs = len(goals) - 1, len(signals) - HIDDEN
     actions = (inputs - 1) // modules - 1
     if goals[modules].spread == 0:
         return
-    seen, hidden = signals[BEFORE, :inputs], signals[BEFORE, inputs:]
+    seen, hidden = signals[:inputs], signals[inputs:]
     error = min(_LARGEST_ERROR, max(-_LARGEST_ERROR, error / math.sqrt(goals[modules].spread)))
 
     # The forecast's slope in each hidden unit, and in each output that it used.
@@ -122,7 +122,7 @@ def correct(
     for module in range(modules):
         _add(layers[inputs + module], step * _OUTPUT_STEP * seen[module * actions + action], hidden)
         for tiling in range(goals[module].tilings):
-            _add(codes[rows[BEFORE, module, tiling]], step * _CODE_STEP, slope)
+            _add(codes[rows[module, tiling]], step * _CODE_STEP, slope)
     for at in range(inputs):
         _add(layers[at], step * _INPUT_STEP * seen[at], slope)
 
