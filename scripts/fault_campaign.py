@@ -25,13 +25,14 @@ from fault_saboteur import KINDS, SURVIVABLE, Board, Failure, Saboteur, require
 from fault_witness import ACTIONS, SAFE, TABLE, USER_PLANT, Witness, check_latch, check_records, check_report
 
 from picosla.errors import BoardError
+from picosla.labels import TARGET_PHRASES
 from picosla.runs import log
 from picosla.runs.options import resolve
 from picosla.runs.run import load
 from picosla.runs.running import run_to_log
 from picosla.runs.settings import Settings
 from picosla.targets.emulator import Emulator
-from picosla.targets.opening import TARGET_PHRASES, open_port
+from picosla.targets.opening import open_port
 from picosla_fw.protocol import STEP_HZ
 
 PLANTS = ("table", "gpio", "adc", "user")

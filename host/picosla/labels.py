@@ -1,8 +1,9 @@
 """The layout of every summary that a person reads."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+TARGET_PHRASES = {"emulator": "emulator", "chip": "emulated RP2040", "board": "Pico on a serial port", "host": "host"}
 _LABEL_WIDTH = 15
 
 
@@ -14,3 +15,13 @@ def labelled(rows: Mapping[str, object]) -> str:
         for label, value in rows.items()
         if value is not None and value != ""
     )
+
+
+def tabulated(columns: Mapping[str, Sequence[str]]) -> str:
+    """The first column is flush left and the others right. One with nothing in it is left out."""
+    cells = [[heading, *column] for heading, column in columns.items() if any(column)]
+    padded = [
+        [(str.rjust if at else str.ljust)(cell, max(map(len, column))) for cell in column]
+        for at, column in enumerate(cells)
+    ]
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

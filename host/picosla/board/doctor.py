@@ -18,8 +18,9 @@ from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, Message, NoFirmwareError, Port, check_firmware
 from picosla.errors import BoardError, PicoslaError
 from picosla.files import PathLike
+from picosla.labels import TARGET_PHRASES
 from picosla.runs.timing import LINK_BYTES_PER_S
-from picosla.targets.opening import TARGET_PHRASES, open_port
+from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import STAMP, board_files
 from picosla_fw.protocol import AUTOSTART, DATA_FOLDER
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
-from picosla.cli.learning import saving_afterwards, table, target_of, target_phrase
+from picosla.cli.learning import saving_afterwards, target_of
 from picosla.cli.run_options import given, port_options
 from picosla.errors import InputError
 from picosla.files import check_output, free_name
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled, tabulated
 
 if TYPE_CHECKING:
     from picosla.agents.arbiter import Agent, History
@@ -98,7 +98,7 @@ def command(
         "states": agent.states,
         "memory_bytes": agent.memory_bytes,
     }
-    where = f"{Path(described.environment).name} ({target_phrase(target_of(env))})"
+    where = f"{Path(described.environment).name} ({TARGET_PHRASES[target_of(env)]})"
     _draw(training, test, f"{agent.arbitration} in {where}, seed {agent.seed}", plot)
     wrote = {"output": output, "figure": plot, "modules": save_modules}
     report(result, _describe(result), as_json=as_json, wrote=wrote)
@@ -138,7 +138,7 @@ def _draw(training: "History", test: "History | None", title: str, path: Path) -
 def _describe(result: dict[str, Any]) -> str:
     tested, states = result["test_steps"], result["states"]
     rows = {
-        "Target": target_phrase(result["target"]),
+        "Target": TARGET_PHRASES[result["target"]],
         "Environment": result["environment"],
         "Arbitration": result["arbitration"],
         "Steps": f"{result['steps']:,}, from seed {result['seed']}, at {result['steps_per_second']:,.0f} a second",
@@ -150,4 +150,4 @@ def _describe(result: dict[str, Any]) -> str:
         "a step": [f"{reward:.4g}" for reward in result["per_step"].values()],
         "an episode": [f"{reward:.4g}" for reward in (result["per_episode"] or {}).values()],
     }
-    return f"{labelled(rows)}\n\n{table(columns)}"
+    return f"{labelled(rows)}\n\n{tabulated(columns)}"

@@ -1,6 +1,6 @@
 """What `plan` and `arbitrate` share: both let an agent learn in an environment."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,6 @@ from picosla.cli.common import notice
 
 def target_of(env: Any) -> str:
     return getattr(env.unwrapped, "target", "host")
-
-
-def target_phrase(target: str) -> str:
-    from picosla.targets.opening import TARGET_PHRASES
-
-    return TARGET_PHRASES.get(target, target)
 
 
 @contextmanager
@@ -38,13 +32,3 @@ def saving_afterwards(env: Any, agent: Any, save: Callable[[], Sequence[Path]]) 
             raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
         raise
     save()
-
-
-def table(columns: Mapping[str, Sequence[str]]) -> str:
-    """The first column is flush left and the others right. One with nothing in it is left out."""
-    cells = [[heading, *column] for heading, column in columns.items() if any(column)]
-    padded = [
-        [(str.rjust if at else str.ljust)(cell, max(map(len, column))) for cell in column]
-        for at, column in enumerate(cells)
-    ]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

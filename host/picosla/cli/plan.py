@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
-from picosla.cli.learning import saving_afterwards, table, target_of, target_phrase
+from picosla.cli.learning import saving_afterwards, target_of
 from picosla.cli.rules import LEGEND, encoding_option, rules_json
 from picosla.cli.run_options import given, port_options
 from picosla.errors import InputError
 from picosla.files import check_output
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled, tabulated
 
 if TYPE_CHECKING:
     from picosla.agents.planner import Planner
@@ -105,7 +105,7 @@ def command(
         "goals": [goal.summary() | {"rules": rules_json(goal.theory)} for goal in planner.goals.values()],
     }
     if plot:
-        title = f"The planner in {Path(env).name} ({target_phrase(target_of(world))}), seed {options['seed']}"
+        title = f"The planner in {Path(env).name} ({TARGET_PHRASES[target_of(world)]}), seed {options['seed']}"
         _draw(planner, history, test, title, plot)
     parts = [_describe(result), _describe_curve(history), *_describe_goals(planner, all_rules=all_rules)]
     report(result, "\n\n".join(filter(None, parts)), as_json=as_json, wrote={"output": output, "figure": plot})
@@ -129,7 +129,7 @@ def _draw(planner: "Planner", history: "History", test: "History", title: str, p
 def _describe(result: dict[str, Any]) -> str:
     test = "a return of {mean_return:.4g}, or {mean_utility:.4g} a step"
     rows = {
-        "Target": target_phrase(result["target"]),
+        "Target": TARGET_PHRASES[result["target"]],
         "Environment": result["environment"],
         "Maximises": result["goal"],
         "Steps": f"{result['steps']:,}, from seed {result['seed']}",
@@ -141,7 +141,7 @@ def _describe(result: dict[str, Any]) -> str:
 
 def _describe_curve(history: "History") -> str:
     curve = history.curve(5)
-    return table(
+    return tabulated(
         {
             "exploring, to step": [f"{point['step']:,}" for point in curve],
             "utility a step": [f"{point['utility']:.4g}" for point in curve],

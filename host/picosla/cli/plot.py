@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from picosla.cli.common import force_option, json_option, notice, output_option, report
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled
 
 if TYPE_CHECKING:
     from picosla.runs.run import Run
@@ -65,7 +65,6 @@ def command(
 def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
     """Say what was made of a run, and what the run lacks."""
     from picosla.runs.export import missing_records
-    from picosla.targets.opening import TARGET_PHRASES
 
     records, missing = len(run.actions), missing_records(run)
     if missing:

@@ -8,7 +8,7 @@ import click
 from picosla.cli.common import force_option, json_option, output_option, report
 from picosla.cli.run_options import given
 from picosla.files import check_output
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled
 
 if TYPE_CHECKING:
     from picosla.agents.planner import Theory
@@ -69,8 +69,6 @@ def command(
 
 
 def _describe(found: "Findings", log: Path, matter: dict[str, float], others: list[str]) -> str:
-    from picosla.targets.opening import TARGET_PHRASES
-
     rows = {
         "Target": found.target and TARGET_PHRASES[found.target],
         "Log": log,

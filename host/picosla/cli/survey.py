@@ -8,7 +8,7 @@ import click
 from picosla.agents.surveyor.choices import GATES, METHODS, MODELS
 from picosla.cli.common import force_option, json_option, notice, output_option, plot_option, progress_bar, report
 from picosla.cli.run_options import given, group, plant_options, port_options, size_options
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled
 
 team_options = group(
     click.option(
@@ -86,7 +86,6 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
 
 
 def _describe(summary: dict[str, Any]) -> str:
-    from picosla.targets.opening import TARGET_PHRASES
 
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],

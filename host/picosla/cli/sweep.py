@@ -16,7 +16,7 @@ from picosla.cli.common import (
     report,
 )
 from picosla.cli.run_options import given, group, prior_option, size_options, table_options
-from picosla.labels import labelled
+from picosla.labels import labelled, tabulated
 from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
 if TYPE_CHECKING:
@@ -115,12 +115,12 @@ def _describe(results: "list[SweepResult]") -> str:
         "Runs": f"{first.runs:,} of {first.settings.iterations:,} iterations, from seed {first.settings.seed}",
         "Time": f"{sum(result.seconds for result in results):.3g} s; predicted {first.predicted_seconds:.3g} s",
     }
-    width = max(len("scheme"), *(len(label(result.settings)) for result in results))
-    lines = [labelled(heading), "", f"{'scheme':<{width}}  {'mean regret ± 95%':>22}  found best  iterations/s"]
-    for result in results:
-        regret = f"{result.mean_regret:,.1f}" + (f" ± {result.regret_margin:,.1f}" if result.runs > 1 else "")
-        lines.append(
-            f"{label(result.settings):<{width}}  {regret:>22}  {result.found_best:>10.1%}  "
-            f"{result.iterations_per_second / 1e6:>10.3g} M"
-        )
-    return "\n".join(lines)
+    columns = {
+        "scheme": [label(each.settings) for each in results],
+        "mean regret ± 95%": [
+            f"{each.mean_regret:,.1f}" + f" ± {each.regret_margin:,.1f}" * (each.runs > 1) for each in results
+        ],
+        "found best": [f"{each.found_best:.1%}" for each in results],
+        "iterations/s": [f"{each.iterations_per_second / 1e6:.3g} M" for each in results],
+    }
+    return f"{labelled(heading)}\n\n{tabulated(columns)}"

@@ -6,9 +6,10 @@ Action k is a duty cycle of k/128, which holds the string at (1 − k/128) of th
 import numpy as np
 from numpy.typing import ArrayLike
 
+from picosla import units
 from picosla.errors import InputError, MissingExtraError
 from picosla.tables.generate import Surface
-from picosla.tables.table import MAX_BANKS, Floats, Table, check_count
+from picosla.tables.table import MAX_BANKS, Floats, Table
 
 SECTIONS = 9  # three 60-cell modules, with a bypass diode across each 20 cells
 BUS_VOLTS = 120.0
@@ -55,7 +56,7 @@ def surface(*, seed: int = 0, banks: int = MOMENTS) -> Surface:
     """The share of the unshaded string's best power that is lost, with a bank for each moment of `moving_shade`."""
     if seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}")
-    power = string_power(moving_shade(seed, check_count("the number of banks", banks, MAX_BANKS)))
+    power = string_power(moving_shade(seed, units.whole("the number of banks", banks, 1, MAX_BANKS)))
     unshaded = string_power(np.full(SECTIONS, FULL_SUN)).max()
     return Surface(
         Table((1 - power / unshaded).clip(0, 1).round(6), axes=(DUTY_CYCLES,), name="solar"),

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from picosla.board.frames import Frame
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.labels import TARGET_PHRASES
 from picosla.runs.log import ENDING, FORMAT, HEADER, Block, Records, read_frames
 from picosla.runs.settings import Settings
 from picosla.runs.summary import Tally, summarise
 from picosla.tables import Table
-from picosla.targets.opening import TARGET_PHRASES
 from picosla_fw.protocol import BLOCK, BLOCK_HEAD
 
 

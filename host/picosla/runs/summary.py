@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from picosla.labels import labelled
+from picosla.labels import TARGET_PHRASES, labelled
 from picosla.runs.log import Records
 from picosla.runs.settings import Settings
-from picosla.targets.opening import TARGET_PHRASES
 from picosla.units import format_hertz, format_seconds
 from picosla_fw.protocol import FULL_SCALE, STEP_HZ
 

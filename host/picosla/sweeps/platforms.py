@@ -8,12 +8,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from picosla import units
 from picosla.errors import InputError
 from picosla.runs.settings import Settings
 from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
 from picosla.sweeps.scaling import cores
-from picosla.tables.table import check_count
 
 MOST_WORKERS = 1024
 PLATFORMS = ("threads", "dask", "auto")
@@ -66,7 +66,7 @@ def choose_platform(
     if platform != "auto" and (platform == "dask") != (scheduler is not None):
         raise InputError("--scheduler goes with --platform dask or auto, and dask needs it")
     if workers is not None:
-        check_count("--workers", workers, MOST_WORKERS)
+        units.whole("--workers", workers, 1, MOST_WORKERS)
         if platform == "dask":
             raise InputError("give --workers or --scheduler, not both; a cluster has its own workers")
     with ExitStack() as stack:

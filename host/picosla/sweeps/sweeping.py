@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
 from picosla.runs.options import TableSource
@@ -17,7 +18,6 @@ from picosla.sweeps.cases import expand
 from picosla.sweeps.chunks import ON_BEST, REGRET, Scores, checkpoints, split
 from picosla.sweeps.platforms import Platform, Progress, choose_platform
 from picosla.sweeps.results import Z_95, Curve, SweepResult, write_csv
-from picosla.tables.table import check_count
 from picosla_fw.schemes import DEFAULT_SCHEME
 
 DEFAULT_RUNS = 100
@@ -102,7 +102,7 @@ def write_outputs(results: Sequence[SweepResult], paths: dict[str, Path]) -> Non
 
 
 def _check(cases: Sequence[Settings], runs: int, keep_actions: bool) -> None:
-    check_count("--runs" if len(cases) == 1 else f"--runs, with {len(cases)} cases,", runs, MOST_RUNS // len(cases))
+    units.whole("--runs" if len(cases) == 1 else f"--runs, with {len(cases)} cases,", runs, 1, MOST_RUNS // len(cases))
     for case in cases:
         if case.plant != "table":
             raise InputError("a sweep runs on a table, not on a real or simulated plant")

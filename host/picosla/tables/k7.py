@@ -16,10 +16,11 @@ from typing import TextIO
 
 import numpy as np
 
+from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.sheets import parse_sheet
-from picosla.tables.table import MAX_BANKS, Floats, Table, check_count
+from picosla.tables.table import MAX_BANKS, Floats, Table
 
 MAX_BYTES = 256 << 20  # once unpacked
 MAX_CHANNELS = 1024
@@ -49,7 +50,7 @@ class Trace:
 
         A channel keeps its value through a slice with no burst. One that was never heard loses everything.
         """
-        check_count("the number of banks", banks, MAX_BANKS)
+        units.whole("the number of banks", banks, 1, MAX_BANKS)
         link = (str(source), str(destination))
         if link not in self.heard:
             example = " to ".join(self.links[0])

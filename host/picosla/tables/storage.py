@@ -10,11 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output, replacing
 from picosla.tables.csv_format import read_csv, write_csv
 from picosla.tables.prom_format import read_prom, write_prom
-from picosla.tables.table import MAX_ACTIONS, MAX_BANKS, Table, check_count, check_grid, format_grid
+from picosla.tables.table import MAX_ACTIONS, MAX_BANKS, Table, check_grid, format_grid
 
 BUILT_INS = ("neville", "needle")
 PROM_SUFFIXES = (".bin", ".hex")
@@ -85,9 +86,9 @@ def save_table(
 
 def stored_entries(actions: int | None, grid: str | Sequence[int] | None, stride: int) -> int | None:
     """The entries in a bank before the stride, if `actions` or `grid` says."""
-    check_count("the stride", stride, MAX_ACTIONS)
+    units.whole("the stride", stride, 1, MAX_ACTIONS)
     if actions is not None:
-        return check_count("the number of actions", actions, MAX_ACTIONS) * stride
+        return units.whole("the number of actions", actions, 1, MAX_ACTIONS) * stride
     return None if grid is None else math.prod(check_grid(grid)) * stride
 
 
@@ -100,5 +101,5 @@ def read_table_file(path: PathLike, *, entries: int | None, banks: int | None) -
         return read_csv(path)
     if entries is None:
         raise InputError(f"{path} is a PROM image, which does not record its size; give --actions and --banks")
-    banks = 1 if banks is None else check_count("the number of banks", banks, MAX_BANKS)
+    banks = 1 if banks is None else units.whole("the number of banks", banks, 1, MAX_BANKS)
     return read_prom(path, entries=entries, banks=banks)

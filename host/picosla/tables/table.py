@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from picosla import units
 from picosla.errors import InputError
 from picosla_fw.protocol import MAX_ACTIONS as MAX_ACTIONS
 
@@ -40,18 +41,12 @@ def check_grid(grid: str | Sequence[int]) -> tuple[int, ...]:
         return parse_grid(grid)
     if not 1 <= len(grid) <= len(AXIS_NAMES):
         raise InputError(f"a grid has 1 to 3 axes, not {len(grid)}")
-    sizes = tuple(check_count("each size of a grid", size, MAX_ACTIONS) for size in grid)
+    sizes = tuple(units.whole("each size of a grid", size, 1, MAX_ACTIONS) for size in grid)
     if not 2 <= math.prod(sizes) <= MAX_ACTIONS:
         raise InputError(
             f"a table has 2 to {MAX_ACTIONS:,} actions; a {format_grid(sizes)} grid has {math.prod(sizes):,}"
         )
     return sizes
-
-
-def check_count(what: str, count: int, most: int) -> int:
-    if not isinstance(count, int | np.integer) or not 1 <= count <= most:
-        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {count!r}")
-    return int(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +111,7 @@ class Table:
 
     def strided(self, stride: int) -> "Table":
         """Entries 0, stride, 2 stride … of each bank, on a grid if they still form one."""
-        if check_count("the stride", stride, MAX_ACTIONS) == 1:
+        if units.whole("the stride", stride, 1, MAX_ACTIONS) == 1:
             return self
         if stride >= self.actions:
             raise InputError(f"a stride of {stride} leaves one of the {self.actions} actions of {self.name}")
@@ -174,7 +169,7 @@ def _checked_penalties(values: ArrayLike) -> Floats:
     banks, actions = penalties.shape
     if not 2 <= actions <= MAX_ACTIONS:
         raise InputError(f"a table has 2 to {MAX_ACTIONS:,} actions, not {actions:,}")
-    check_count("the number of banks", banks, MAX_BANKS)
+    units.whole("the number of banks", banks, 1, MAX_BANKS)
     for bank, action in np.argwhere(~((penalties >= 0) & (penalties <= 1))):
         value = penalties[bank, action]
         raise InputError(f"the penalty of action {action} in bank {bank} is {value:g}, not from 0 to 1")

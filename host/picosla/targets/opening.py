@@ -10,8 +10,6 @@ from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
 from picosla.targets.wiring import Wiring
 
-TARGET_PHRASES = {"emulator": "emulator", "chip": "emulated RP2040", "board": "Pico on a serial port"}
-
 
 @contextmanager
 def open_port(

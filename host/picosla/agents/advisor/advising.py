@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from picosla import units
 from picosla.agents.advisor.experience import Answer
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase
@@ -15,7 +16,6 @@ from picosla.agents.advisor.problem import ENDLESS_HORIZON, Problem, pose
 from picosla.errors import InputError
 from picosla.runs.options import TableSource
 from picosla.sweeps.scaling import remembered_model
-from picosla.tables.table import check_count
 from picosla_fw.schemes import SCHEMES
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "P
 
     if problem.settings.plant != "table":
         raise InputError("--trials needs a table; a real plant cannot be swept")
-    runs = check_count("--trials", runs, MOST_TRIALS)
+    runs = units.whole("--trials", runs, 1, MOST_TRIALS)
     knowledge.add([])  # a file that cannot be written is refused before the work
     settings = dataclasses.replace(problem.settings, seed=_TRIAL_SEED)
     cases = [with_method(settings, method) for method in PORTFOLIO if problem.possible(method)]

@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator
 
 from picosla.agents.surveyor.surveying import Survey
 from picosla.files import PathLike
+from picosla.labels import TARGET_PHRASES
 from picosla.plots.style import BLUE, COLOUR_MAP, GREY, INK, VERMILION, figure_style, save_figure
 from picosla.tables import AXIS_NAMES
-from picosla.targets.opening import TARGET_PHRASES
 
 _MOST_BARS = 256
 _ROUND = (1, 2, 5, 10)
