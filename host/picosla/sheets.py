@@ -30,6 +30,7 @@ _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+))(?:[eE]([+-]?\d{1,4}))?
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 # 1,234 and 1.234 are each a thousand to one half of the world, and about one to the other.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", re.ASCII)
 _PLAIN_COLUMN = re.compile(r"[0-9eE.+-]*")
 _TYPOGRAPHY = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " "})
 
@@ -251,7 +252,8 @@ def _matches(names: Sequence[str], wanted: str) -> list[int]:
 
 
 def _bare(cell: str) -> str:
-    return (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).removesuffix("%").rstrip()
+    text = (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).removesuffix("%").rstrip()
+    return _ACCOUNTANTS_MINUS.sub(r"-\1\2", text) if text.endswith((")", "-")) else text
 
 
 def _looks_numeric(text: str) -> bool:

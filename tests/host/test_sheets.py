@@ -46,6 +46,7 @@ def test_every_spelling_gives_the_same_numbers(read, content, expect):
         (["1,234", "0,5"], [1.234, 0.5]),
         (["1.234", "7"], [1.234, 7]),
         (["1.234,5", "1 234", "1,234,567", "−2"], [1234.5, 1234, 1234567, -2]),
+        (["(1,5)", "2,5-", "3"], [-1.5, -2.5, 3]),
     ],
 )
 def test_marks_are_read_from_their_context(read, cells, values):
