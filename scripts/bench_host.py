@@ -88,7 +88,7 @@ JOBS = (
     Job("arbitrate bunny --steps {0}", "train({0})", ((100_000,), (1_000_000,)), _BUNNY),
     Job(
         "",
-        "with picosla.BoardEnv(simulate='neville') as env: env.reset(); [env.step(5) for _ in range({0})]",
+        "with picosla.BoardEnv(simulate='neville') as env:\n env.reset()\n for _ in range({0}): env.step(5)",
         ((10_000,), (100_000,)),
     ),
 )

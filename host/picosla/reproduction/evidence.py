@@ -12,6 +12,7 @@ from picosla.sweeps.sweeping import run_cases
 from picosla.tables import Table
 
 WINDOW, SETTLED_SHARE = 50, 0.9
+_RUNS_AT_ONCE = 100  # counting takes several times the memory of the actions
 
 DEFINITIONS = (
     "A run *ends on* the action that its automaton names after the last iteration. Its *learning time* is the "
@@ -37,12 +38,16 @@ class Evidence:
         actions, late = result.actions, -settings.iterations // 4
         held = actions == result.best_actions[:, None]
         switch = max((at for at in settings.switch_at if at < settings.iterations), default=0)
+        pieces = [slice(first, first + _RUNS_AT_ONCE) for first in range(0, runs, _RUNS_AT_ONCE)]
+        late_visits = np.sum(
+            [np.bincount(actions[rows, late:].ravel(), minlength=settings.actions) for rows in pieces], 0
+        )
         return cls(
             result=replace(result, actions=None),
             first_run=actions[0].copy(),
-            learning_times=learning_times(held[:, switch:]),
+            learning_times=np.concatenate([learning_times(held[rows, switch:]) for rows in pieces]),
             late_holds=held[:, late:].mean(axis=1),
-            late_visits=np.bincount(actions[:, late:].ravel(), minlength=settings.actions) / actions[:, late:].size,
+            late_visits=late_visits / actions[:, late:].size,
             on_optimum=(actions == _final_penalties(settings).argmin()).mean(axis=0),
         )
 
