@@ -26,6 +26,8 @@ Progress = Callable[[int], Any] | None
 
 MOST_MODULES, MOST_ACTIONS = 64, 32_768
 
+_MOST_STEPS = 10**15
+
 
 class Agent:
     """Learns to serve the greater good, `reward(obs, info)`, by arbitrating between its modules. See docs/arbiter.md.
@@ -162,7 +164,7 @@ class Agent:
         return self._pilot
 
     def _drive(self, env: Any, steps: int, seed: int | None, progress: Progress, *, learning: bool) -> History:
-        steps, actions = units.whole("steps", steps, 1), actions_of(env, most=MOST_ACTIONS)
+        steps, actions = units.whole("steps", steps, 1, _MOST_STEPS), actions_of(env, most=MOST_ACTIONS)
         pilot = self._pilot = self._pilot or self._new_pilot(actions)
         if actions != pilot.actions:
             raise InputError(f"this agent has learned with {len(pilot.actions)} actions, not with {env.action_space}")
