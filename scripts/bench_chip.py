@@ -11,6 +11,7 @@ import click
 import numpy as np
 
 from picosla.board.deploy import Repl
+from picosla.board.flashing import flash
 from picosla.board.image import find_image
 from picosla.runs import timing
 from picosla.runs.options import resolve
@@ -60,6 +61,11 @@ def main(schemes: list[str], sizes: list[int], plants: list[str], seconds: float
     repl.execute(_PLAIN_LRP)
     plain = repl.evaluate(f"plain({np.round(neville().table.penalties[0], 3).tolist()}, 1000)")
     print(f"plain MicroPython, lrp, 128 actions, unpaced and unlogged: {plain:,.0f} iterations/s")
+    blank = Chip(image, {})
+    for state in ("blank", "up to date"):
+        began = blank.now()
+        flash(blank)
+        print(f"flash, on a board that is {state}: {blank.now() - began:.1f} s")
     for scheme in schemes:
         for actions in sizes:
             rows = 1 << (actions.bit_length() - 2) // 2 + (actions.bit_length() & 1)

@@ -83,7 +83,7 @@ class Link:
     def restart(self) -> Message:
         """Interrupt whatever runs, soft-reset, and shake hands."""
         for _ in range(2):  # the first parks the plant, whose code may hang in its turn
-            if self._press(b"\r\x03", b">"):
+            if self._press(b"\r\x03\x02", b">"):  # the raw REPL answers only the Ctrl-B
                 break
         self._press(b"\r\x02", _PROMPT)
         self._press(b"\x04", b"soft reboot")

@@ -8,6 +8,7 @@ import picosla
 from bench import Cable
 from picosla.board import ports
 from picosla.board.deploy import Repl
+from picosla.board.link import Link
 from picosla.errors import BoardError
 from picosla.toolchain.board_files import STAMP, board_files
 from picosla.toolchain.source import main_py
@@ -49,6 +50,13 @@ def test_bootsel_installs_micropython_and_waits_for_the_port(image, tmp_path, mo
     result = picosla.flash(drive=tmp_path, image=image)
     assert result["copied"] == ["main.py"]
     assert "RP2040" in result["machine"]
+
+
+def test_leaving_the_raw_repl_waits_for_no_time_out(chip):
+    Repl(chip)
+    began = chip.now()
+    assert Link(chip).restart()["supported"]
+    assert chip.now() - began < 1  # of the chip's time
 
 
 def test_run_names_the_cure_for_missing_or_old_firmware(image):
