@@ -18,6 +18,7 @@ _LEAST_GAIN = 10.0  # χ² of the best step, below which no cliff is sought
 _HOPELESS = 12.0  # nats behind the best model, past which a cliff is not refined
 _STRAIGHT, _BENT, _WINDING = (0.01, 0.4), (0.25, 0.4), (0.2, 0.15)  # the depth and length of an outline's bends
 _MOST_SEARCHED = 4096  # actions
+_COARSE_AXIS = 32  # points
 _CUTS = 64  # places for a step, along each measure of height
 
 
@@ -46,7 +47,9 @@ def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float) -> list[Cliff]:
         # By the edge alone: to sort actions by their own noise would deepen the cliff.
         return _fit(tally, outlines, expit(cliff.edge.log_odds(tally.actions)), fields, tunings=2)
 
-    starts = [_fit(tally, [bent], chances, (smoother(plain),), passes=2) for chances in steps]
+    # A fine grid's edge is so steep that it keeps a wrong first outline. On a coarse one, more tries find false cliffs.
+    first = outlines if max(tally.grid) > _COARSE_AXIS else [bent]
+    starts = [_fit(tally, first, chances, (smoother(plain),), passes=2) for chances in steps]
     step = max(starts, key=lambda cliff: cliff.score)
     step = refined(step, step.fields)
     cliffs = [step, refined(step, step.fields * 2)]
