@@ -20,8 +20,8 @@ def labelled(rows: Mapping[str, object]) -> str:
 def tabulated(columns: Mapping[str, Sequence[str]]) -> str:
     """The first column is flush left and the others right. One with nothing in it is left out."""
     cells = [[heading, *column] for heading, column in columns.items() if any(column)]
+    widths = [max(map(len, column)) for column in cells]
     padded = [
-        [(str.rjust if at else str.ljust)(cell, max(map(len, column))) for cell in column]
-        for at, column in enumerate(cells)
+        [(str.rjust if at else str.ljust)(cell, widths[at]) for cell in column] for at, column in enumerate(cells)
     ]
     return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -42,6 +43,11 @@ def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
         limit = f" to {most:,}" if most < math.inf else ""
         raise InputError(f"{name} must be a whole number from {least:,}{limit}, not {value!r}")
     return int(value)  # type: ignore[call-overload]
+
+
+def seed(name: str, value: Any) -> int:
+    """The one given, or a new one short enough to type again."""
+    return secrets.randbelow(1_000_000) if value is None else whole(name, value, 0, (1 << 64) - 1)
 
 
 def number(name: str, value: Any, least: float, most: float) -> float:

@@ -39,13 +39,14 @@ def command(
     as_json: bool,
 ) -> None:
     """Choose the rows of a data set that teach a network most."""
-    from picosla.agents.surveyor.patterns import checked_seed, is_classification, select_patterns
+    from picosla import units
+    from picosla.agents.surveyor.patterns import is_classification, select_patterns
     from picosla.agents.surveyor.subsets import read_patterns, write_subset
     from picosla.files import check_output
     from picosla.sheets import read_sheet
 
     check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
-    sheet, seed = read_sheet(data, expect=[target]), checked_seed(seed)
+    sheet, seed = read_sheet(data, expect=[target]), units.seed("the seed", seed)
     X, y = read_patterns(sheet, target, ignore, task)
     if task == "auto":
         task = "classification" if is_classification(y) else "regression"

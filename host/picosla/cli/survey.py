@@ -62,6 +62,7 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
     from picosla.agents.surveyor.surveying import log_path, survey
     from picosla.files import check_output
     from picosla.plots.style import FIGURE_SUFFIXES
+    from picosla.runs.summary import INTERRUPTED_STATUS
 
     replace, inputs = options["force"] or options["resume"], [options["table"], options["simulate"]]
     check_output(output, force=replace, suffixes=[".csv"], inputs=inputs)
@@ -79,14 +80,13 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
     except KeyboardInterrupt:
         kept = f" The probes so far are in {log}; to go on, repeat the command with --resume." if log.exists() else ""
         notice(f"Stopped.{kept}")
-        raise click.exceptions.Exit(130) from None
+        raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
     plot_survey(result, plot)
     wrote = {"output": output, "figure": plot, "log": log}
     report(result.summary, _describe(result.summary), as_json=as_json, wrote=wrote)
 
 
 def _describe(summary: dict[str, Any]) -> str:
-
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],
         "Plant": "{plant}, {actions:,} actions".format_map(summary),

@@ -6,7 +6,7 @@ The first and last are written twice, so that no one damaged byte costs more tha
 import json
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,9 +50,10 @@ class Records(NamedTuple):
         return cls(np.right_shift(words, 1, dtype=np.int32), (words & 1).astype(np.uint8, copy=False), readings)
 
 
-def check_log_path(output: PathLike | None, *, force: bool, inputs: Iterable[object] = ()) -> Path:
-    """The log to write: the one named, or else one named for the time. Of `inputs`, it may replace only a log."""
+def check_log_path(output: PathLike | None, *, force: bool, options: Mapping[str, Any] | None = None) -> Path:
+    """The log to write: the one named, or else one named for the time. Of a run's inputs, it may replace only a log."""
     path = Path(output or free_name(f"run-{datetime.now():%Y%m%d-%H%M%S}", ".sla"))
+    inputs = map((options or {}).get, ("table", "simulate", "prior", "plant"))
     return check_output(path, force=force, inputs=() if path.suffix.lower() == ".sla" else inputs)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import secrets
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -89,7 +88,7 @@ def resolve(
         options=check_scheme_options(scheme.lower(), scheme_options),
         actions=actions,
         grid=grid,
-        seed=secrets.randbelow(1_000_000) if seed is None else units.whole("--seed", seed, 0, (1 << 64) - 1),
+        seed=units.seed("--seed", seed),
         iterations=units.whole("--iterations", iterations, 0, MOST_ITERATIONS),
         first_iteration=units.whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
         plant=kind,

@@ -37,7 +37,7 @@ def run(
     """
     settings = resolve(table, **options)
     with tempfile.TemporaryDirectory(prefix="picosla-") as folder:
-        path = check_log_path(output or Path(folder, "run.sla"), force=force, inputs=[table, *options.values()])
+        path = check_log_path(output or Path(folder, "run.sla"), force=force, options=options | {"table": table})
         summary = run_to_log(settings, path, port=port, image=image)
         if summary["ending"] == "parked":
             if settings.iterations:

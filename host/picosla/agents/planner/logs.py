@@ -16,7 +16,7 @@ from picosla.agents.planner.banding import banded
 from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
 from picosla.agents.planner.theory import Theory
 from picosla.errors import InputError
-from picosla.files import PathLike, check_input
+from picosla.files import PathLike
 from picosla.runs.run import load
 from picosla.sheets import read_sheet
 
@@ -102,7 +102,7 @@ def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
 
 
 def _sheet_log(path: PathLike, predict: str) -> _Log:
-    sheet = read_sheet(check_input(path), expect=[predict])
+    sheet = read_sheet(path, expect=[predict])
 
     def read(name: str) -> NDArray[Any]:
         spellings, filled = Counter(sheet.text(name)), sheet

@@ -1,7 +1,6 @@
 """The paper's own job: choose the few patterns from which a network learns what it would from all of them."""
 
 import math
-import secrets
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from picosla import units
 from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.blackboard import Team, Trace
 from picosla.agents.surveyor.choices import TASKS, check_choice
 from picosla.agents.surveyor.dataset import Dataset
 from picosla.errors import InputError
-from picosla.units import whole
 
 _MOST_GUESSED_CLASSES = 30
 _OPENING = 0.1  # of the budget, drawn at random
@@ -42,14 +41,14 @@ def select_patterns(
     A scikit-learn `estimator` replaces the built-in network in the committee, in the errors, and as the controller's
     judge. `task` is classification or regression; by default the estimator says, or else `is_classification`.
     """
-    seed = checked_seed(seed)
+    seed = units.seed("the seed", seed)
     team = Team(method, seed, trace)
     check_choice("task", task, TASKS)
     y = np.asarray(y)
     y = y[:, 0] if y.shape[1:] == (1,) else y
     classify = task == "classification" or (task == "auto" and _takes_classes(estimator, y))
     data, rng = Dataset(X, y, classify=classify, estimator=estimator, seed=seed), np.random.default_rng(seed)
-    budget = whole(f"with {len(data):,} rows, the budget", budget, 1, len(data))
+    budget = units.whole(f"with {len(data):,} rows, the budget", budget, 1, len(data))
     if budget == len(data):
         return np.arange(budget)
     if method == "random":
@@ -77,10 +76,6 @@ def is_classification(y: ArrayLike) -> bool:
     values = len(np.unique(y))
     most = _MOST_GUESSED_CLASSES if (y == np.round(y)).all() else 2
     return y.ndim == 1 and values <= min(most, max(2, len(y) // 3))
-
-
-def checked_seed(seed: int | None) -> int:
-    return secrets.randbelow(1_000_000) if seed is None else whole("the seed", seed, 0, (1 << 64) - 1)
 
 
 def _takes_classes(estimator: Any, y: ArrayLike) -> bool:
