@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 from picosla.lazy import exports
 
 if TYPE_CHECKING:
-    from picosla.board.doctor import doctor as doctor
-    from picosla.board.flashing import flash as flash
-    from picosla.env import BoardEnv as BoardEnv
     from picosla.errors import PicoslaError as PicoslaError
+    from picosla.maintenance.doctor import doctor as doctor
+    from picosla.maintenance.flashing import flash as flash
     from picosla.plots.report import plot_run as plot_run
+    from picosla.probing.environment import BoardEnv as BoardEnv
     from picosla.reproduction.reproducing import reproduce as reproduce
     from picosla.runs.export import export_run as export_run
-    from picosla.runs.run import Run as Run
-    from picosla.runs.run import load as load
+    from picosla.runs.recorded import Run as Run
+    from picosla.runs.recorded import load as load
     from picosla.runs.running import run as run
     from picosla.sweeps.sweeping import sweep as sweep
     from picosla.tables import Table as Table
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts without numpy.
 _HOMES = {
-    "BoardEnv": "env",
+    "BoardEnv": "probing.environment",
     "PicoslaError": "errors",
-    "Run": "runs.run",
+    "Run": "runs.recorded",
     "Table": "tables",
-    "doctor": "board.doctor",
+    "doctor": "maintenance.doctor",
     "export_run": "runs.export",
-    "flash": "board.flashing",
-    "load": "runs.run",
+    "flash": "maintenance.flashing",
+    "load": "runs.recorded",
     "load_table": "tables",
     "plot_run": "plots.report",
     "reproduce": "reproduction.reproducing",

@@ -43,7 +43,7 @@ def open_environment(
     name = os.fspath(name_or_toml)
     board: dict[str, Any] = {key: value for key, value in (("port", port), ("image", image)) if value is not None}
     if name.lower().endswith(".toml"):
-        from picosla.env import BoardEnv
+        from picosla.probing.environment import BoardEnv
 
         return BoardEnv.from_toml(name, **options | board)
     known = _registered_id(name)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.env import BoardEnv
 from picosla.errors import InputError
+from picosla.probing.environment import BoardEnv
 from picosla.targets.wiring import SUPPLY_VOLTS
 
 POWERS = 4  # the actions, from off to full

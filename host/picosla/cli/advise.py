@@ -71,9 +71,9 @@ def command(
     The plant is a table, or the log of a run on it. The advice comes from similar cases: those that ship with
     picosla, and your own sweeps and runs.
     """
-    from picosla import units
     from picosla.agents.advisor.advising import advise
     from picosla.agents.advisor.knowledge import KnowledgeBase
+    from picosla.readers import units
 
     known, seconds = KnowledgeBase(knowledge, starter=not no_starter), units.seconds(timeout, "--timeout")
     if broker == _FREE_PORT and (source is not None or serve is not None):
@@ -128,7 +128,7 @@ def _listen(
 
 
 def _describe(advice: "Advice") -> str:
-    from picosla.units import format_hertz, format_seconds
+    from picosla.readers.units import format_hertz, format_seconds
 
     top_rate = format_hertz(_three_digits(advice.top_rate_hz, math.floor))
     length = f"{_count(advice.iterations, 'iteration')} in {format_seconds(advice.expected_seconds or 0)}"

@@ -20,9 +20,9 @@ def command(output: Path | None, port: str, iterations: int, duration: str | Non
     `picosla flash --autostart` makes a board do that. Press q or Ctrl-C to detach; the board runs on. The exit
     status is 3 if records were lost, and 1 if the board was.
     """
-    from picosla import units
     from picosla.board.link import Link
     from picosla.cli.watching import conclude, watching
+    from picosla.readers import units
     from picosla.runs.log import check_log_path
     from picosla.runs.standalone import attach
     from picosla.targets.opening import open_port

@@ -20,7 +20,7 @@ def command(port: str, image: Path | None, self_test: bool, as_json: bool) -> No
     --self-test it drives no pin, and leaves a running board or a held latch alone. The exit status is 1 if
     there is a fault.
     """
-    from picosla.board.doctor import doctor
+    from picosla.maintenance.doctor import doctor
 
     if self_test:
         notice("The self-test will drive GP0, GP16 and GP18, and let go of any latch that the board holds.")

@@ -16,7 +16,7 @@ from picosla.cli.plot import log_argument, report_written
 def command(log: Path, output: Path, force: bool, as_json: bool) -> None:
     """Write a run's records as CSV or NPZ."""
     from picosla.runs.export import export_run
-    from picosla.runs.run import load
+    from picosla.runs.recorded import load
 
     run = load(log)
     export_run(run, output, force=force)

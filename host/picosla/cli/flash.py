@@ -33,7 +33,7 @@ def command(
     For a new board, hold BOOTSEL while you plug it in, and MicroPython is installed first. Only changed
     files are copied. Any other main.py is kept on the board as main.py.bak.
     """
-    from picosla.board.flashing import flash
+    from picosla.maintenance.flashing import flash
     from picosla.runs.options import resolve
     from picosla.runs.standalone import autostart_files
 

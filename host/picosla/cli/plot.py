@@ -9,7 +9,7 @@ from picosla.cli.common import force_option, json_option, notice, output_option,
 from picosla.labels import TARGET_PHRASES, labelled
 
 if TYPE_CHECKING:
-    from picosla.runs.run import Run
+    from picosla.runs.recorded import Run
 
 log_argument = click.argument("log", metavar="RUN.sla", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 
@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Draw a run: its actions, penalties and learning (SLAG)."""
     from picosla.plots.report import plot_run
-    from picosla.runs.run import load
+    from picosla.runs.recorded import load
 
     run = load(log)
     plot_run(run, output, panels=_split(" ".join(panels)), stages=stages, first_action=int(from_one), force=force)

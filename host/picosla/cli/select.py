@@ -39,11 +39,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Choose the rows of a data set that teach a network most."""
-    from picosla import units
     from picosla.agents.surveyor.patterns import is_classification, select_patterns
     from picosla.agents.surveyor.subsets import read_patterns, write_subset
     from picosla.files import check_output
-    from picosla.sheets import read_sheet
+    from picosla.readers import units
+    from picosla.readers.sheets import read_sheet
 
     check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
     sheet, seed = read_sheet(data, expect=[target]), units.seed("the seed", seed)

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla import units
 from picosla.errors import InputError, MissingExtraError
 from picosla.files import PathLike, check_input
+from picosla.readers import units
 from picosla.tables.generate import Surface
 from picosla.tables.table import Floats, Table
 

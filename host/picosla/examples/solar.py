@@ -6,8 +6,8 @@ Action k is a duty cycle of k/128, which holds the string at (1 − k/128) of th
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picosla import units
 from picosla.errors import InputError, MissingExtraError
+from picosla.readers import units
 from picosla.tables.generate import Surface
 from picosla.tables.table import MAX_BANKS, Floats, Table
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

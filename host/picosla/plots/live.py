@@ -17,7 +17,7 @@ from picosla.plots.following import picture_of
 from picosla.plots.report import PANELS
 from picosla.plots.style import figure_style, save_figure
 from picosla.runs.log import ENDING, HEADER, Block, log_reader
-from picosla.runs.run import Run, assemble
+from picosla.runs.recorded import Run, assemble
 from picosla_fw.protocol import BLOCK
 
 WINDOW_BYTES = 1 << 20

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from picosla.plots.binning import Indices, gap_ranges, iteration_range
 from picosla.plots.style import GREY, PURPLE
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 
 MOST_SWITCHES = 40  # more would hide the data
 MOST_VECTOR_POINTS = 1000  # a layer with more is rasterised, to keep SVG and PDF small

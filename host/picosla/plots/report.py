@@ -13,7 +13,7 @@ from picosla.plots.style import FIGURE_SUFFIXES, figure_style, save_figure
 from picosla.plots.timelines import draw_learning_curve, draw_output_map, draw_penalty_curve
 from picosla.plots.visits import check_stages, draw_distribution, draw_visits
 from picosla.runs.export import as_run, missing_records
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 
 # Each is called as draw(axes, run, first_action=...), inside figure_style().
 PANELS: dict[str, Callable[..., None]] = {

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from picosla.plots import marks
 from picosla.plots.binning import Bins, broken_at_gaps, gap_ranges, iteration_range, visits_between
 from picosla.plots.style import BLUE, COLOUR_MAP, INK, SKY, VERMILION
+from picosla.runs.recorded import Run
 from picosla.runs.replay import path_probabilities
-from picosla.runs.run import Run
 
 _MOST_DOTS = 10_000  # a longer run is drawn from bins
 _COLUMNS = 500

@@ -15,7 +15,7 @@ from picosla.errors import InputError
 from picosla.plots import marks
 from picosla.plots.binning import Floats, Indices, iteration_range, visits_between
 from picosla.plots.style import BLUE, GREY, INK, VERMILION
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 from picosla.tables import AXIS_NAMES
 
 MOST_STAGES = 8

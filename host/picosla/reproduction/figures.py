@@ -14,7 +14,7 @@ from picosla.plots.report import PANELS
 from picosla.plots.style import BLUE, GREY, INK, SKY, VERMILION, figure_style
 from picosla.reproduction.evidence import SETTLED_SHARE, Evidence
 from picosla.reproduction.trials import EXPERIMENTS, TRIALS, Trial
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 
 _KEY: dict[str, Any] = {
     "loc": "lower left",

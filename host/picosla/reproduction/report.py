@@ -12,7 +12,7 @@ from picosla.reproduction.evidence import DEFINITIONS, Evidence, finite
 from picosla.reproduction.statements import Statement
 from picosla.reproduction.trials import CONTROLS, TRIALS
 from picosla.reproduction.verdicts import VERDICTS
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 
 _SOURCE = (
     "R. G. Neville, M. S. Chrystall and P. Mars, *Application of a Hierarchical Structure Stochastic Learning "

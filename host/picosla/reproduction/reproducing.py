@@ -15,7 +15,7 @@ from picosla.reproduction.figures import draw_summary, draw_trial
 from picosla.reproduction.report import Reproduction
 from picosla.reproduction.statements import judge
 from picosla.reproduction.trials import CONTROLS, TRIALS, Trial
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 from picosla.runs.running import run
 from picosla.runs.timing import top_rate
 from picosla.sweeps.sweeping import run_cases

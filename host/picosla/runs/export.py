@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.files import PathLike, check_output, replacing
-from picosla.runs.run import Run, load
+from picosla.runs.recorded import Run, load
 
 EXPORT_SUFFIXES = (".csv", ".npz")
 

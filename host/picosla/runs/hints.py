@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla import units
 from picosla.errors import InputError
-from picosla.runs.run import Run, load
+from picosla.readers import units
+from picosla.runs.recorded import Run, load
 from picosla.tables import MAX_ACTIONS, load_table
 from picosla_fw.slots import EXCLUDED
 

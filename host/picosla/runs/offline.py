@@ -6,7 +6,7 @@ from typing import Any
 
 from picosla.errors import InputError
 from picosla.runs.settings import Settings
-from picosla.toolchain import link
+from picosla.toolchain import modules
 from picosla.toolchain.interpreted import Runtime
 from picosla.toolchain.memory import Buffer
 from picosla_fw.engine import Engine
@@ -40,4 +40,4 @@ def kernel_of(scheme_module: str, *, compiled: bool) -> Any:
 
         return compiled_kernel(scheme_module)
     no_pins = SimpleNamespace(convert=None, find_arena=None, queue_action=None, take_sample=None)
-    return Runtime(no_pins).module(link.kernel_name(scheme_module))
+    return Runtime(no_pins).module(modules.kernel_name(scheme_module))

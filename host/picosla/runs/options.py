@@ -8,13 +8,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike, check_input
+from picosla.readers import units
 from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
-from picosla.runs.run import load
+from picosla.runs.recorded import load
 from picosla.runs.settings import Pins, Settings
 from picosla.tables import MAX_ACTIONS, Table, load_table
 from picosla.tables.table import check_grid

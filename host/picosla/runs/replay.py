@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.runs.offline import OfflineEngine, kernel_of
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 from picosla_fw import slots
 from picosla_fw.protocol import FULL_SCALE
 from picosla_fw.tree import leaf_of

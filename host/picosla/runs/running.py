@@ -11,7 +11,7 @@ from picosla.runs.capture import capture
 from picosla.runs.controls import Controls
 from picosla.runs.log import check_log_path
 from picosla.runs.options import TableSource, resolve
-from picosla.runs.run import Run, load
+from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Settings
 from picosla.runs.simulation import simulated_wiring
 from picosla.runs.summary import ORDERLY, describe_ending

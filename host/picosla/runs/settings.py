@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.readers.units import format_hertz
 from picosla.tables import Table
 from picosla.targets.wiring import SUPPLY_VOLTS
-from picosla.units import format_hertz
 from picosla_fw.protocol import FULL_SCALE, STEP_HZ, USER_LOW, USER_SPAN
 from picosla_fw.slots import EXCLUDED
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from picosla.labels import TARGET_PHRASES, labelled
+from picosla.readers.units import format_hertz, format_seconds
 from picosla.runs.log import Records
 from picosla.runs.settings import Settings
-from picosla.units import format_hertz, format_seconds
 from picosla_fw.protocol import FULL_SCALE, STEP_HZ
 
 ORDERLY = ("finished", "stopped", "detached")

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from picosla.errors import InputError
+from picosla.readers.units import format_hertz, format_seconds
 from picosla.runs.settings import Settings
-from picosla.units import format_hertz, format_seconds
 from picosla_fw.layout import Layout
 from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, STEPS_PER_US, Fault
 from picosla_fw.schemes import SCHEMES
@@ -26,7 +26,7 @@ class _Cost:
     worst_per_level: float
 
 
-# Fitted, with a little to spare, to what scripts/bench_chip.py measures on the emulated chip.
+# Fitted, with a little to spare, to what scripts/benchmarks/bench_chip.py measures on the emulated chip.
 _KERNEL_US = {
     "adaptive": _Cost(38.0, 0.5, 56.0, 0.8),
     "lrp": _Cost(3.58, 0.63, 3.2, 0.70),

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from picosla import units
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.runs.settings import Settings
 from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up

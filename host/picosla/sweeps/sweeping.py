@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
+from picosla.readers import units
 from picosla.runs.options import TableSource
 from picosla.runs.settings import Settings
 from picosla.sweeps.cases import expand

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.errors import InputError
-from picosla.sheets import Sheet, read_sheet
+from picosla.readers.sheets import Sheet, read_sheet
 from picosla.tables.table import AXIS_NAMES, MAX_ACTIONS, MAX_BANKS, Floats, Table, format_grid
 
 Indices = NDArray[np.int64]

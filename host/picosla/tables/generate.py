@@ -8,7 +8,7 @@ import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.sheets import read_sheet
+from picosla.readers.sheets import read_sheet
 from picosla.tables.csv_format import locate_on_grid, point_describer
 from picosla.tables.formula import evaluate
 from picosla.tables.table import AXIS_NAMES, Floats, Table, check_grid

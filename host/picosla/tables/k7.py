@@ -16,10 +16,10 @@ from typing import TextIO
 
 import numpy as np
 
-from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.sheets import parse_sheet
+from picosla.readers import units
+from picosla.readers.sheets import parse_sheet
 from picosla.tables.table import MAX_BANKS, Floats, Table
 
 MAX_BYTES = 256 << 20  # once unpacked

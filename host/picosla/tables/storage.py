@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from picosla import units
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output, replacing
+from picosla.readers import units
 from picosla.tables.csv_format import read_csv, write_csv
 from picosla.tables.prom_format import read_prom, write_prom
 from picosla.tables.table import MAX_ACTIONS, MAX_BANKS, Table, check_grid, format_grid

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from picosla import units
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla_fw.protocol import MAX_ACTIONS as MAX_ACTIONS
 
 MAX_BANKS = 256

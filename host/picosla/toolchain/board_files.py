@@ -7,7 +7,7 @@ from pathlib import Path
 
 import mpy_cross
 
-from picosla.toolchain import link, source
+from picosla.toolchain import modules, source
 
 MPY_VERSION = 6 | 3 << 8  # what the pinned mpy-cross writes, as in `sys.implementation._mpy`
 STAMP = f"{source.PACKAGE}/build.py"  # the firmware does not start without it
@@ -17,8 +17,8 @@ def board_files() -> dict[str, bytes]:
     """Contents by path. They are compiled here, since a board has no room to compile a kernel beside its arena."""
     paths = source.module_paths()
     files = {"main.py": source.main_py().encode()}
-    for name in link.module_names():
-        text = link.linked(name, for_board=True)
+    for name in modules.module_names():
+        text = modules.linked(name, for_board=True)
         is_package = name in paths and paths[name].stem == "__init__"
         path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
         if text and path != STAMP:

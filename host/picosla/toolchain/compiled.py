@@ -15,7 +15,7 @@ import platformdirs
 from numba.extending import intrinsic
 
 from picosla.files import replacing
-from picosla.toolchain import link, source
+from picosla.toolchain import modules, source
 from picosla.toolchain.cache import cached_text
 from picosla.toolchain.interpreted import host_tree
 
@@ -53,7 +53,7 @@ class _SignedLoads(ast.NodeTransformer):
 def _numba_text(scheme_module: str) -> str:
     functions = [
         _SignedLoads().visit(node)
-        for node in host_tree(link.kernel_name(scheme_module)).body
+        for node in host_tree(modules.kernel_name(scheme_module)).body
         if isinstance(node, ast.FunctionDef) and node.name != "on_sample"
     ]
     for function in functions:

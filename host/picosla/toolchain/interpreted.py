@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from types import CodeType, ModuleType
 from typing import Any
 
-from picosla.toolchain import link, source
+from picosla.toolchain import modules, source
 from picosla.toolchain.cache import cached_text
 from picosla.toolchain.memory import POINTER_CASTS
 from picosla_fw import dialect
@@ -17,7 +17,7 @@ class Runtime:
     """`hardware` stands in for the firmware's module of that name."""
 
     def __init__(self, hardware: object) -> None:
-        self._modules: dict[str, Any] = {link.HARDWARE: hardware}
+        self._modules: dict[str, Any] = {modules.HARDWARE: hardware}
         self._builtins = vars(builtins) | POINTER_CASTS
         self._builtins |= {"__import__": self._import, "micropython": dialect.micropython}
 
@@ -76,7 +76,7 @@ def _if_less(left: ast.expr, right: ast.expr, value: int) -> ast.expr:
 
 def host_tree(name: str, *rewrites: ast.NodeTransformer) -> ast.Module:
     """The linked module, with viper's functions rewritten, and then their casts as plain arithmetic."""
-    tree = ast.parse(link.linked(name, for_board=False))
+    tree = ast.parse(modules.linked(name, for_board=False))
     for node in tree.body:
         if isinstance(node, ast.FunctionDef) and source.is_decorated(node, "micropython.viper"):
             for rewrite in (*rewrites, _Casts()):

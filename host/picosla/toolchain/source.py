@@ -41,7 +41,7 @@ def build_id() -> str:
     """Changes whenever the code on a board would. Read as text, so that line endings do not count."""
     paths = [
         *module_paths().values(),
-        *(Path(__file__).with_name(f"{n}.py") for n in ("source", "link", "inline")),
+        *(Path(__file__).with_name(f"{n}.py") for n in ("source", "modules", "inline")),
     ]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256(text.encode()).hexdigest()[:12]

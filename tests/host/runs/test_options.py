@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from picosla import units
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.runs.options import resolve
 from picosla.runs.settings import Settings
 

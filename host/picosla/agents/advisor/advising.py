@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from picosla import units
 from picosla.agents.advisor.experience import Answer
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase
 from picosla.agents.advisor.methods import PORTFOLIO, method_of, with_method
 from picosla.agents.advisor.problem import ENDLESS_HORIZON, Problem, pose
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.runs.options import TableSource
 from picosla.sweeps.scaling import remembered_model
 from picosla_fw.schemes import SCHEMES

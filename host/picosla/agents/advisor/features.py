@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 from picosla.runs.settings import Settings
 from picosla.tables.table import Floats
 

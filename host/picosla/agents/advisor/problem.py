@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from picosla import units
 from picosla.agents.advisor.features import Description, describe, penalties_of
 from picosla.agents.advisor.methods import PORTFOLIO, with_method
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.runs import timing
 from picosla.runs.options import MOST_ITERATIONS, TableSource, resolve
-from picosla.runs.run import Run, load
+from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Pins, Settings
 from picosla.tables import format_grid
 from picosla.tables.table import Floats

@@ -12,7 +12,7 @@ from picosla.agents.advisor.knowledge import KnowledgeBase, Measurement, harmles
 from picosla.agents.advisor.methods import method_of
 from picosla.board.frames import Frame
 from picosla.runs.log import ENDING, read_frames
-from picosla.runs.run import assemble
+from picosla.runs.recorded import assemble
 from picosla.runs.settings import Settings
 from picosla_fw.protocol import BLOCK
 from picosla_fw.slots import EXCLUDED

@@ -1,4 +1,4 @@
-"""The file of cases that ships with picosla. scripts/make_starter.py makes it."""
+"""The file of cases that ships with picosla. scripts/benchmarks/make_starter.py makes it."""
 
 import functools
 from pathlib import Path
@@ -21,7 +21,7 @@ _STEPS = 32  # its features and costs are whole multiples of 1/32
 def read_starter() -> Experience:
     with np.load(STARTER_PATH, allow_pickle=False) as stored:
         if stored["format"] != STARTER_FORMAT or tuple(stored["feature_names"]) != FEATURES:
-            raise PicoslaError(f"{STARTER_PATH} is not of this picosla; regenerate it with scripts/make_starter.py")
+            raise PicoslaError(f"{STARTER_PATH} is not of this picosla; regenerate it with make_starter.py")
         variance, quirk, error, radius, slope, offset, widening = stored["constants"].tolist()
         features, costs = stored["features"].T / _STEPS, stored["costs"].T / _STEPS
         families = stored["families"].tolist()

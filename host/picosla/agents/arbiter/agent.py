@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from picosla import units
 from picosla.agents.arbiter.behaviours import Behaviour
 from picosla.agents.arbiter.episodes import drive
 from picosla.agents.arbiter.explaining import Explanation, explain
@@ -21,6 +20,7 @@ from picosla.agents.environments import actions_of
 from picosla.agents.saving import reading_arrays, write_arrays
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers import units
 
 Progress = Callable[[int], Any] | None
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from picosla import units
 from picosla.agents.arbiter.agent import MOST_ACTIONS, Agent
 from picosla.agents.arbiter.behaviours import Behaviour, Rule, Script, Sequence, Step, Veto
 from picosla.agents.arbiter.modules import Module
 from picosla.agents.arbiter.states import Tiles
 from picosla.agents.environments import actions_of, open_environment
 from picosla.agents.naming import NamedEnv
-from picosla.documents import Document, Kinds, read_toml
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers import units
+from picosla.readers.documents import Document, Kinds, read_toml
 
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.toml"))}
 DEFAULT_STEPS = 100_000

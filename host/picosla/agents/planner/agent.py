@@ -9,7 +9,6 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
-from picosla import units
 from picosla.agents.planner.agenda import Agenda
 from picosla.agents.planner.attributes import Bools, Floats
 from picosla.agents.planner.bias import LearningCurve, hyperbolic
@@ -25,6 +24,7 @@ from picosla.agents.planner.theory import Theory
 from picosla.agents.saving import reading_json, write_json
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers import units
 
 Progress = Callable[[int], object] | None
 

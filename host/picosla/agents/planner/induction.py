@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla import units
 from picosla.agents.planner.attributes import MOST_VALUES, Attribute, Floats, Ints, Language
 from picosla.agents.planner.banding import attribute_of
 from picosla.agents.planner.memory import Memory
@@ -16,6 +15,7 @@ from picosla.agents.planner.scoring import check_encoding
 from picosla.agents.planner.search import best_theories
 from picosla.agents.planner.theory import MOST_RULES, Theory
 from picosla.errors import InputError
+from picosla.readers import units
 
 MOST_CLASSES = 256
 MOST_COLUMNS = 1000

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla import units
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute
 from picosla.agents.planner.banding import banded
 from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
 from picosla.agents.planner.theory import Theory
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.runs.run import load
-from picosla.sheets import read_sheet
+from picosla.readers import units
+from picosla.readers.sheets import read_sheet
+from picosla.runs.recorded import load
 
 _LOG = logging.getLogger(__name__)
 _OUTCOME_BANDS, _EXACT_OUTCOMES = 4, 8

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from picosla import units
 from picosla.agents.planner.experience import ACTION, ENDED, UTILITY
 from picosla.agents.planner.scoring import check_encoding
 from picosla.errors import InputError
+from picosla.readers import units
 
 Uniformities = Mapping[str, Mapping[str | tuple[str, ...], float]]
 Beliefs = dict[str, dict[frozenset[str], float]]

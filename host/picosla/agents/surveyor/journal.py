@@ -10,7 +10,7 @@ import numpy as np
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
-from picosla.sheets import parse_sheet
+from picosla.readers.sheets import parse_sheet
 from picosla.tables.table import Floats
 
 VERSION = 1

@@ -10,8 +10,8 @@ from scipy.special import xlogy
 
 from picosla.agents.surveyor.choices import check_choice
 from picosla.errors import InputError
+from picosla.readers.units import whole
 from picosla.tables.table import Floats
-from picosla.units import whole
 
 Bits = NDArray[np.bool_]  # (strings, bits)
 Breeder = Callable[[Bits, Floats, int, Generator], Bits]

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from picosla import units
 from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.blackboard import Team, Trace
 from picosla.agents.surveyor.choices import TASKS, check_choice
 from picosla.agents.surveyor.dataset import Dataset
 from picosla.errors import InputError
+from picosla.readers import units
 
 _MOST_GUESSED_CLASSES = 30
 _OPENING = 0.1  # of the budget, drawn at random

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
-from picosla.sheets import Sheet
+from picosla.readers.sheets import Sheet
 from picosla.tables.table import Floats
 
 _LOG = logging.getLogger(__name__)

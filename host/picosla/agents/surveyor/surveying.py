@@ -23,10 +23,10 @@ from picosla.board.link import Port
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
 from picosla.probing import Prober, probing
+from picosla.readers.units import whole
 from picosla.runs.options import TableSource
 from picosla.tables import Table, save_table
 from picosla.tables.table import Floats
-from picosla.units import whole
 
 MOST_PROBES = 4_000_000
 

@@ -14,7 +14,7 @@ from picosla.agents.surveyor.maps.blend import Blend
 from picosla.agents.surveyor.maps.tally import Tally
 from picosla.cli import main
 from picosla.errors import InputError
-from picosla.sheets import read_sheet
+from picosla.readers.sheets import read_sheet
 from picosla.tables import Table, load_table, save_table
 
 RAMP = Table(np.linspace(0.1, 0.9, 24), (24,))

@@ -5,9 +5,10 @@ from click.testing import CliRunner
 
 import picosla
 from bench import Analyser, Cable
-from picosla.board import doctor, ports
+from picosla.board import ports
 from picosla.board.link import Link
 from picosla.cli import main
+from picosla.maintenance import doctor
 from picosla.runs.options import resolve
 from picosla.runs.standalone import autostart_files
 from picosla.toolchain.board_files import STAMP, board_files
@@ -23,8 +24,8 @@ def faults(diagnosis):
 def test_it_measures_the_chip_and_leaves_a_held_latch_alone(chip, monkeypatch):
     few_files = {path: board_files()[path] for path in ("main.py", STAMP)}  # hashing is slow on an emulated chip
     monkeypatch.setattr(doctor, "board_files", lambda: few_files)
-    monkeypatch.setattr("picosla.board.trials._FLOOD_FRAMES", 12)
-    monkeypatch.setattr("picosla.board.trials._HEAD_STARTS", 2.25)
+    monkeypatch.setattr("picosla.maintenance.trials._FLOOD_FRAMES", 12)
+    monkeypatch.setattr("picosla.maintenance.trials._HEAD_STARTS", 2.25)
     with Analyser(chip, 1) as pins:
         picosla.run([1, 0], port=chip, scheme="lrp", drive_pins=True, iterations=50, rate="20kHz", seed=1)
         assert pins.latch() == 1

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from picosla import units
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.targets.wiring import ADC_PINS, SUPPLY_VOLTS
 
 Bins = int | Sequence[float] | None

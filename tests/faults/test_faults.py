@@ -22,7 +22,7 @@ ENDLESS = ("run", "--plant", "gpio", "--actions", 128, "--scheme", "lrp", "--rat
 
 @pytest.fixture
 def campaign(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "scripts")
+    monkeypatch.syspath_prepend(Path(__file__).parent)
     return importlib.import_module("fault_campaign")
 
 

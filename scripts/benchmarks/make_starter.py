@@ -1,6 +1,6 @@
 """Regenerates the advisor's starter: sweeps every method of its portfolio on generated plants.
 
-It takes about 20 minutes of one core. Usage: python scripts/make_starter.py [--cases N] [-o FILE.npz]
+It takes about 20 minutes of one core. Usage: python scripts/benchmarks/make_starter.py [--cases N] [-o FILE.npz]
 """
 
 import dataclasses

@@ -7,7 +7,7 @@ import numpy as np
 from fault_saboteur import HARMLESS, SURVIVABLE, Board, require
 
 from picosla.board.link import Link
-from picosla.runs.run import Run
+from picosla.runs.recorded import Run
 from picosla.runs.settings import Pins, Settings
 from picosla.runs.summary import BROKEN_STATUS, exit_status
 from picosla.targets.wiring import SUPPLY_VOLTS, Wiring

@@ -12,13 +12,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
-from picosla.board import bootsel, ports, trials
+from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, Message, NoFirmwareError, Port, check_firmware
 from picosla.errors import BoardError, PicoslaError
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
+from picosla.maintenance import trials
 from picosla.runs.timing import LINK_BYTES_PER_S
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import STAMP, board_files

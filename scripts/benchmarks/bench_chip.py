@@ -1,6 +1,6 @@
 """How fast the firmware runs on the emulated RP2040 at 125 MHz, beside the same rule in plain MicroPython.
 
-Times are the chip's own. Usage: python scripts/bench_chip.py [--scheme S ...] [--actions N ...]
+Times are the chip's own. Usage: python scripts/benchmarks/bench_chip.py [--scheme S ...] [--actions N ...]
 """
 
 import tempfile
@@ -11,8 +11,8 @@ import click
 import numpy as np
 
 from picosla.board.deploy import Repl
-from picosla.board.flashing import flash
 from picosla.board.image import find_image
+from picosla.maintenance.flashing import flash
 from picosla.runs import timing
 from picosla.runs.options import resolve
 from picosla.runs.running import run_to_log

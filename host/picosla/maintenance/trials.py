@@ -10,7 +10,7 @@ from picosla.runs import timing
 from picosla.runs.capture import record, setup_commands
 from picosla.runs.controls import Controls
 from picosla.runs.options import resolve
-from picosla.runs.run import Run, load
+from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Pins, Settings
 from picosla.runs.summary import describe_ending
 from picosla.targets.wiring import SUPPLY_VOLTS, Wiring

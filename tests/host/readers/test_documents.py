@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from picosla import BoardEnv
-from picosla.documents import read_toml
 from picosla.errors import InputError
+from picosla.readers.documents import read_toml
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import random
 import numpy as np
 import pytest
 
-from picosla import sheets
 from picosla.errors import InputError
-from picosla.sheets import read_sheet
+from picosla.readers import sheets
+from picosla.readers.sheets import read_sheet
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.documents import Document, Kinds, read_toml
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.observations import INPUT_KEYS, Bins, Observer, Signal, bin_edges, input_signal
-from picosla.probing import VOLTS_PER_COUNT, Prober, Respond, probing
+from picosla.probing.observations import INPUT_KEYS, Bins, Observer, Signal, bin_edges, input_signal
+from picosla.probing.prober import VOLTS_PER_COUNT, Prober, Respond, probing
+from picosla.readers.documents import Document, Kinds, read_toml
 from picosla.runs.options import TableSource
 from picosla.tables.formula import Formula
 from picosla.targets.wiring import SUPPLY_VOLTS

@@ -1,7 +1,7 @@
 """Seeded faults, each in a run of its own, judged by what the pins showed.
 
-    python scripts/fault_campaign.py               # 1,000 on the emulator, at any moment of the conversation
-    python scripts/fault_campaign.py --port chip   # each kind once on the emulated RP2040, in mid-run
+    python tests/faults/fault_campaign.py               # 1,000 on the emulator, at any moment of the conversation
+    python tests/faults/fault_campaign.py --port chip   # each kind once on the emulated RP2040, in mid-run
 
 `--first SEED --faults 1` repeats one.
 """
@@ -28,7 +28,7 @@ from picosla.errors import BoardError
 from picosla.labels import TARGET_PHRASES
 from picosla.runs import log
 from picosla.runs.options import resolve
-from picosla.runs.run import load
+from picosla.runs.recorded import load
 from picosla.runs.running import run_to_log
 from picosla.runs.settings import Settings
 from picosla.targets.emulator import Emulator

@@ -1,6 +1,6 @@
 """The advisor's four targets, each beside its figure.
 
-Usage: python scripts/bench_advisor.py [--only advice|peers|fuzzy|times|cluster] [--seed N]
+Usage: python scripts/benchmarks/bench_advisor.py [--only advice|peers|fuzzy|times|cluster] [--seed N]
 `fuzzy` needs the "bench" extra, and `cluster` the "dask" extra.
 """
 

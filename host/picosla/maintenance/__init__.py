@@ -1,0 +1,1 @@
+"""Looking after a board: installing its firmware, and finding what is wrong with it."""

@@ -1,0 +1,1 @@
+"""Readers of what people type and save: quantities, sheets and TOML documents."""
