@@ -4,10 +4,12 @@ import importlib
 import io
 import logging
 import sys
+from collections import Counter
 from typing import Any
 
 import click
 
+from picosla.cli.common import notice
 from picosla.errors import PicoslaError
 
 # Each is the function `command` of the module of that name, in the order that a user meets them.
@@ -31,6 +33,16 @@ COMMANDS = (
 )
 
 
+def _warn_of_repeats(command: click.Command, arguments: list[str]) -> None:
+    """An option that takes one value keeps the last, so that a script can override its defaults, but not in silence."""
+    context = click.Context(command, resilient_parsing=True)  # the command itself reports bad usage
+    values, _, given = command.make_parser(context).parse_args(list(arguments))
+    for option, count in Counter(given).items():
+        if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+            flag = max(option.opts, key=len)
+            notice(f"Warning: {flag} takes one value, and was given {count}. The last, {values[option.name]}, is used.")
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -40,6 +52,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"picosla.cli.{cmd_name}").command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _warn_of_repeats(command, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

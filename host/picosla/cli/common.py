@@ -26,6 +26,16 @@ def output_option(description: str, *, required: bool = True) -> Callable[[F], F
     return click.option("-o", "--output", type=click.Path(path_type=Path), required=required, help=description)
 
 
+def list_option(*names: str, **attributes: Any) -> Callable[[F], F]:
+    """An option whose value is a list with commas. Repeats add up: the command gets one string, or None."""
+    return click.option(
+        *names,
+        multiple=True,
+        callback=lambda _context, _option, lists: ",".join(lists) if lists else None,
+        **attributes,
+    )
+
+
 def plot_option(default: str = "") -> Callable[[F], F]:
     description = "The figure: .png, .svg or .pdf." + (f"  [default: {default}]" if default else "")
     return click.option("--plot", type=click.Path(path_type=Path), help=description)

@@ -170,6 +170,8 @@ def _settings(texts: tuple[str, ...]) -> dict[str, Any]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not equals:
             raise InputError(f"write --option as KEY=VALUE, like is_slippery=false, not {text!r}")
+        if key in settings:
+            raise InputError(f"--option gives {key} twice; give it once, with commas if it is a list")
         try:
             settings[key] = json.loads(value.lower() if value.lower() in ("true", "false") else value)
         except (ValueError, RecursionError):

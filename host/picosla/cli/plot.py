@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from picosla.cli.common import force_option, json_option, notice, output_option, report
-from picosla.labels import TARGET_PHRASES, labelled
+from picosla.cli.common import force_option, json_option, list_option, notice, output_option, report
+from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.runs.recorded import Run
@@ -18,37 +18,28 @@ def _split(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
 
 
-def _parse_stages(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+def _parse_stages(text: str | None) -> list[int] | None:
     try:
         return None if text is None else [int(stage) for stage in _split(text)]
     except ValueError:
-        raise click.BadParameter(f"cannot read {text!r}; write it like 100,500,2000") from None
+        raise click.BadParameter(f"cannot read {text!r}; write it like 100,500,2000", param_hint="--stages") from None
 
 
 @click.command("plot")
 @log_argument
 @output_option("The figure to write: .png, .svg or .pdf.")
-@click.option(
-    "--panel",
-    "panels",
-    metavar="NAME",
-    multiple=True,
-    help="Draw only this panel: map, penalty, learning, distribution or surface. May be repeated.",
+@list_option(
+    "--panel", "panels", metavar="NAME[,…]", help="Draw only these: map, penalty, learning, distribution, surface."
 )
-@click.option(
-    "--stages",
-    metavar="N[,N…]",
-    callback=_parse_stages,
-    help="Draw a distribution curve after each of these numbers of iterations.",
-)
+@list_option("--stages", metavar="N[,N…]", help="Draw a distribution curve after each of these numbers of iterations.")
 @click.option("--from-one", is_flag=True, help="Number actions from 1, as the 1979 report does.")
 @force_option
 @json_option
 def command(
     log: Path,
     output: Path,
-    panels: tuple[str, ...],
-    stages: list[int] | None,
+    panels: str | None,
+    stages: str | None,
     from_one: bool,
     force: bool,
     as_json: bool,
@@ -57,8 +48,8 @@ def command(
     from picosla.plots.report import plot_run
     from picosla.runs.recorded import load
 
-    run = load(log)
-    plot_run(run, output, panels=_split(" ".join(panels)), stages=stages, first_action=int(from_one), force=force)
+    run, moments = load(log), _parse_stages(stages)
+    plot_run(run, output, panels=_split(panels or ""), stages=moments, first_action=int(from_one), force=force)
     report_written(run, output, as_json=as_json)
 
 
@@ -69,6 +60,6 @@ def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
     records, missing = len(run.actions), missing_records(run)
     if missing:
         notice(f"Warning: records missing from this run: {missing:,} of {records + missing:,}.")
-    result = {"target": run.target, "records": records, "lost_records": missing}
-    text = labelled({"Target": TARGET_PHRASES[run.target], "Records": f"{records:,}"})
+    result = {"target": run.summary["target"], "records": records, "lost_records": missing}
+    text = labelled({"Target": run.target, "Records": f"{records:,}"})
     report(result, text, as_json=as_json, wrote={"output": output})

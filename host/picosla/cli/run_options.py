@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from picosla.cli.common import F
+from picosla.cli.common import F, list_option
 from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
 
@@ -36,12 +36,12 @@ size_options = group(
     click.option("--grid", metavar="16x8", help="The axes that the actions lie on, the last varying fastest."),
     click.option("--banks", type=int, help="How many banks a PROM image has."),
     click.option("--stride", type=int, metavar="K", help="Take every K-th entry of the table."),
-    click.option("--exclude", metavar="3,8-10", help="Actions that must never reach the pins."),
+    list_option("--exclude", metavar="3,8-10", help="Actions that must never reach the pins."),
 )
 
 table_options = group(
     click.option("--bank", type=int, help="The bank to start on.  [default: 0]"),
-    click.option("--switch-at", metavar="N[,N…]", help="Move to the next bank after these numbers of iterations."),
+    list_option("--switch-at", metavar="N[,N…]", help="Move to the next bank after these numbers of iterations."),
     click.option("--switch-every", type=int, metavar="N", help="Move to the next bank every N iterations."),
     click.option("--noise-bits", type=int, help="Bits of noise added to the table's 8.  [default: 0]"),
 )

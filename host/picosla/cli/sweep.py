@@ -10,6 +10,7 @@ from picosla.cli.common import (
     force_option,
     json_option,
     knowledge_option,
+    list_option,
     output_option,
     plot_option,
     progress_bar,
@@ -28,8 +29,11 @@ def _range_options(function: F) -> F:
     options = []
     for name, default in {name: value for _, own in SCHEMES.values() for name, value in own.items()}.items():
         owners = ", ".join(scheme for scheme, (_, own) in SCHEMES.items() if name in own)
-        kind: dict[str, Any] = {"is_flag": True} if isinstance(default, bool) else {"metavar": "VALUES"}
-        options.append(click.option("--" + name.replace("_", "-"), help=f"{owners}: see `picosla run`.", **kind))
+        flag, description = "--" + name.replace("_", "-"), f"{owners}: see `picosla run`."
+        if isinstance(default, bool):
+            options.append(click.option(flag, is_flag=True, help=description))
+        else:
+            options.append(list_option(flag, metavar="VALUES", help=description))
     return group(*options)(function)
 
 

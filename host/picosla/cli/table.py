@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from picosla.cli.common import F, force_option, json_option, notice, output_option, plot_option, report
+from picosla.cli.common import F, force_option, json_option, list_option, notice, output_option, plot_option, report
 from picosla.labels import labelled
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @_range_option("y")
 @_range_option("z")
 @click.option("--value", metavar="COLUMN", help="The column of a scan that holds the reading.")
-@click.option("--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between.")
+@list_option("--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between.")
 @click.option("--maximise", "--maximize", is_flag=True, help="High values are good; otherwise low ones are.")
 @click.option(
     "--scale",
