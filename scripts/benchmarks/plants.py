@@ -1,4 +1,4 @@
-"""Generators of the plants that bench_schemes.py runs on."""
+"""Generators of the plants that schemes.py runs on."""
 
 import itertools
 from collections.abc import Iterator

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.runs.recorded import Run
+from picosla.tables.table import Floats
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 

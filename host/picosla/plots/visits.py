@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from picosla.errors import InputError
 from picosla.plots import marks
-from picosla.plots.binning import Floats, Indices, iteration_range, visits_between
+from picosla.plots.binning import Indices, iteration_range, visits_between
 from picosla.plots.style import BLUE, GREY, INK, VERMILION
 from picosla.runs.recorded import Run
 from picosla.tables import AXIS_NAMES
+from picosla.tables.table import Floats
 
 MOST_STAGES = 8
 

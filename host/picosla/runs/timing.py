@@ -26,7 +26,7 @@ class _Cost:
     worst_per_level: float
 
 
-# Fitted, with a little to spare, to what scripts/benchmarks/bench_chip.py measures on the emulated chip.
+# Fitted, with a little to spare, to what scripts/benchmarks/chip.py measures on the emulated chip.
 _KERNEL_US = {
     "adaptive": _Cost(38.0, 0.5, 56.0, 0.8),
     "lrp": _Cost(3.58, 0.63, 3.2, 0.70),

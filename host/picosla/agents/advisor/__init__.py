@@ -1,25 +1,6 @@
 """The advisor, after Joshi's PYTHIA: which scheme, which rates, on which machine."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from picosla.lazy import exports
-
-if TYPE_CHECKING:
-    from picosla.agents.advisor.advising import advise as advise
-    from picosla.agents.advisor.fuzzy import FuzzyMinMax as FuzzyMinMax
-    from picosla.agents.advisor.knowledge import KnowledgeBase as KnowledgeBase
-    from picosla.agents.advisor.peers import Peers as Peers
-    from picosla.agents.advisor.selectors import Advisor as Advisor
-    from picosla.agents.advisor.utility import reasonableness as reasonableness
-
-# Imported on first use: scikit-learn takes longer to load than the command takes to answer.
-_HOMES = {
-    "Advisor": "selectors",
-    "FuzzyMinMax": "fuzzy",
-    "KnowledgeBase": "knowledge",
-    "Peers": "peers",
-    "advise": "advising",
-    "reasonableness": "utility",
-}
-__all__ = list(_HOMES)
-__getattr__ = exports(__name__, _HOMES)
+# The public names are listed in __init__.pyi. Each is imported on first use, so that commands start fast.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

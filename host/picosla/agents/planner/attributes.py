@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from picosla.tables.table import Floats as Floats
+
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 

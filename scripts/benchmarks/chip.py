@@ -1,6 +1,6 @@
 """How fast the firmware runs on the emulated RP2040 at 125 MHz, beside the same rule in plain MicroPython.
 
-Times are the chip's own. Usage: python scripts/benchmarks/bench_chip.py [--scheme S ...] [--actions N ...]
+Times are the chip's own. Usage: python scripts/benchmarks/chip.py [--scheme S ...] [--actions N ...]
 """
 
 import tempfile

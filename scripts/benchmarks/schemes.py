@@ -1,6 +1,6 @@
 """The regret and speed of picosla's schemes beside other bandits, on generated plants, as Markdown tables.
 
-Usage: python scripts/benchmarks/bench_schemes.py [TRACE.k7.gz] [--seed K]. It needs the `bench` extra.
+Usage: python scripts/benchmarks/schemes.py [TRACE.k7.gz] [--seed K]. It needs the `bench` extra.
 """
 
 import functools

@@ -1,6 +1,6 @@
 """The planner beside its peers: planted theories, RALPH, the overheating plant, and three standard environments.
 
-Times are CPU time. Usage: python scripts/benchmarks/bench_planner.py [PART ...] [--seeds 20] [--seed FIRST]
+Times are CPU time. Usage: python scripts/benchmarks/planner.py [PART ...] [--seeds 20] [--seed FIRST]
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """The advisor's four targets, each beside its figure.
 
-Usage: python scripts/benchmarks/bench_advisor.py [--only advice|peers|fuzzy|times|cluster] [--seed N]
+Usage: python scripts/benchmarks/advisor.py [--only advice|peers|fuzzy|times|cluster] [--seed N]
 `fuzzy` needs the "bench" extra, and `cluster` the "dask" extra.
 """
 
@@ -67,7 +67,7 @@ def formula_case(rng: Generator) -> plants.Case:
 
 
 def unseen_cases(count: int, rng: Generator) -> Iterator[plants.Case]:
-    """Half are drawn as most of the starter's were, and half by the generators of bench_schemes.py."""
+    """Half are drawn as most of the starter's were, and half by the generators of schemes.py."""
     for _ in range(count // 2):
         yield starter_plants.draw(rng)[1]
     for motion, share in (("steady", 6), ("switching", 8), ("drifting", 16), ("distant", 16)):

@@ -1,6 +1,6 @@
 """How many iterations a second sweeps do, beside river's Thompson sampling on the same plant.
 
-Compiling is left out. Usage: python scripts/benchmarks/bench_sweep.py [--scheme S ...] [--budget ITERATIONS]
+Compiling is left out. Usage: python scripts/benchmarks/sweep.py [--scheme S ...] [--budget ITERATIONS]
 """
 
 import time

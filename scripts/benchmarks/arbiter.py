@@ -1,6 +1,6 @@
 """The arbiter's targets: the bunny world and its rescalings, five modules, MO-Gymnasium, and the heater.
 
-Times are CPU time. Usage: python scripts/benchmarks/bench_arbiter.py [PART ...] [--seeds N] [--seed FIRST] [--steps N]
+Times are CPU time. Usage: python scripts/benchmarks/arbiter.py [PART ...] [--seeds N] [--seed FIRST] [--steps N]
 """
 
 import itertools

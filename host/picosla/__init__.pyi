@@ -1,0 +1,13 @@
+from .errors import PicoslaError as PicoslaError
+from .maintenance.doctor import doctor as doctor
+from .maintenance.flashing import flash as flash
+from .plots.report import plot_run as plot_run
+from .probing.environment import BoardEnv as BoardEnv
+from .reproduction.reproducing import reproduce as reproduce
+from .runs.export import export_run as export_run
+from .runs.recorded import Run as Run
+from .runs.recorded import load as load
+from .runs.running import run as run
+from .sweeps.sweeping import sweep as sweep
+from .tables import Table as Table
+from .tables import load_table as load_table

@@ -1,0 +1,6 @@
+from .advising import advise as advise
+from .fuzzy import FuzzyMinMax as FuzzyMinMax
+from .knowledge import KnowledgeBase as KnowledgeBase
+from .peers import Peers as Peers
+from .selectors import Advisor as Advisor
+from .utility import reasonableness as reasonableness
