@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from picosla_fw import hardware, slots
+from picosla_fw.build import REVISIONS
 from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
 from picosla_fw.layout import Layout
 from picosla_fw.protocol import USER_LOW, USER_SPAN
-from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
 _NO_OPINION = const(128)  # the hint for an expected penalty of a half
 
@@ -26,13 +26,13 @@ class Automaton:
         actions: int | None = None,
         *,
         grid: Sequence[int] | None = None,
-        scheme: str = DEFAULT_SCHEME,
+        scheme: str = "adaptive",
         seed: int | None = None,
         exclude: Iterable[int] = (),
         **options: Any,
     ) -> None:
-        if scheme not in SCHEMES:
-            raise ValueError("there is no scheme %s; there are %s" % (scheme, ", ".join(SCHEMES)))
+        if scheme not in REVISIONS:
+            raise ValueError("there is no scheme %s; there are %s" % (scheme, ", ".join(REVISIONS)))
         self.actions = _size(actions, grid)
         excluding = bool(exclude)
         config: Config = {

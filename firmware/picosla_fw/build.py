@@ -1,3 +1,4 @@
-"""Which firmware this is. The build writes a hash of the source in here."""
+"""Which firmware this is. The build writes in a hash of the source, and the revision of each scheme."""
 
 BUILD = "unbuilt"
+REVISIONS: dict[str, int] = {}

@@ -2,7 +2,7 @@
 
 from picosla_fw.dialect import Config, const
 from picosla_fw.protocol import MAX_ACTIONS, Fault
-from picosla_fw.schemes import SCHEMES
+from picosla_fw.schemes import module_of
 from picosla_fw.slots import AUTOMATON, MEMORY
 
 _SMALLEST_RING = const(4096)
@@ -16,15 +16,10 @@ class Layout:
         actions = config["actions"]
         if not 2 <= actions <= MAX_ACTIONS:
             raise ValueError("there must be 2 to %d actions, not %s" % (MAX_ACTIONS, actions))
-        self.module, defaults = SCHEMES[config["scheme"]]
-        options = dict(defaults)
-        for name, value in config["options"].items():
-            if name not in defaults:
-                raise ValueError("the scheme %s has no option %s" % (config["scheme"], name))
-            options[name] = value
-        scheme = __import__("picosla_fw.schemes." + self.module, None, None, ["configure"])
-        self.format: int = scheme.FORMAT
-        self.scheme_slots, scheme_bytes = scheme.configure(options, actions, config["grid"])
+        scheme = module_of(config["scheme"]).SCHEME
+        self.module, self.format = scheme.kernel, scheme.revision
+        options = scheme.complete(config["options"])
+        self.scheme_slots, scheme_bytes = module_of(self.module).configure(options, actions, config["grid"])
 
         self.levels = 1
         while actions > 1 << self.levels:

@@ -4,14 +4,13 @@ import binascii
 from typing import Any
 
 from picosla_fw import hardware, storage
-from picosla_fw.build import BUILD
+from picosla_fw.build import BUILD, REVISIONS
 from picosla_fw.controller import Controller, explain
 from picosla_fw.dialect import Config
 from picosla_fw.engine import Engine
 from picosla_fw.inbox import ALIVE, DAMAGED, Inbox, parse
 from picosla_fw.outbox import Outbox
 from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, LONGEST_CALL_S, MAX_ACTIONS, PROTOCOL, Fault
-from picosla_fw.schemes import SCHEMES
 
 _WHILE_BUSY = ("hello", "attach", "detach", "notes", "stop", "park", "probe")
 
@@ -172,7 +171,7 @@ class Server:
             hardware.identify(),
             protocol=PROTOCOL,
             build=BUILD,
-            schemes=sorted(SCHEMES),
+            schemes=REVISIONS,
             max_actions=MAX_ACTIONS,
             arena_bytes=self._controller.arena_bytes,
             real_plant=storage.has_run_real_plant(),

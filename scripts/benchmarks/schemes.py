@@ -20,10 +20,10 @@ from tqdm import tqdm
 import picosla
 from picosla.errors import MissingExtraError, PicoslaError
 from picosla.files import replacing
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.sweeps.results import SweepResult
 from picosla.tables import Table, load_table
 from picosla.tables.generate import neville
-from picosla_fw.schemes import SCHEMES
 
 FLAT, DISCOUNTED, TREE = "flat Thompson", "discounted Thompson", "tree Thompson"
 JUDGED = "adaptive"  # the scheme that the targets are for
@@ -111,7 +111,9 @@ class Bench:
             found = {each.scheme: each.found_best for each in self._sweep(Case(table, iterations), _FOUND_RUNS)}
             rows.append([f"{iterations:,}", *(f"{share:.1%}" for share in found.values())])
             self._target(f"neville, {iterations:,}: share that names the optimum", found.get(JUDGED), least=limit)
-        print_table(f"Of {_FOUND_RUNS:,} runs on neville, those that name the optimum", ["Iterations", *SCHEMES], rows)
+        print_table(
+            f"Of {_FOUND_RUNS:,} runs on neville, those that name the optimum", ["Iterations", *KERNEL_SCHEMES], rows
+        )
 
     def speed(self) -> None:
         """Never cached."""
@@ -134,7 +136,7 @@ class Bench:
     def _sweep(self, case: Case, runs: int, seed: int | None = None) -> list[SweepResult]:
         return picosla.sweep(
             case.table,
-            scheme=list(SCHEMES),
+            scheme=list(KERNEL_SCHEMES),
             runs=runs,
             seed=self.seed if seed is None else seed,
             iterations=case.iterations,
@@ -181,7 +183,7 @@ def ratio(family: list[Regrets], name: str, rivals: Sequence[str] = ()) -> float
     """The geometric mean of a regret over the lowest of these rivals' on each plant; by default, of every peer's."""
     if not family or name not in family[0]:
         return None
-    rivals = rivals or [each for each in family[0] if each not in SCHEMES]
+    rivals = rivals or [each for each in family[0] if each not in KERNEL_SCHEMES]
     return float(np.exp(np.mean([np.log(plant[name] / min(plant[each] for each in rivals)) for plant in family])))
 
 

@@ -9,8 +9,8 @@ import click
 import numpy as np
 
 import picosla
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.tables import Table
-from picosla_fw.schemes import SCHEMES
 
 _PEER_ITERATIONS = 5000
 
@@ -30,7 +30,9 @@ def river_rate(table: Table) -> float:
 
 
 @click.command()
-@click.option("--scheme", "schemes", multiple=True, type=click.Choice(list(SCHEMES)), default=list(SCHEMES))
+@click.option(
+    "--scheme", "schemes", multiple=True, type=click.Choice(list(KERNEL_SCHEMES)), default=list(KERNEL_SCHEMES)
+)
 @click.option("--budget", default=20_000_000, help="Iterations in each measurement.")
 def main(schemes: tuple[str, ...], budget: int) -> None:
     neville = picosla.load_table("neville")

@@ -6,8 +6,8 @@ import pytest
 import picosla
 from picosla.board.deploy import Repl
 from picosla.board.link import Link
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.toolchain.interpreted import Runtime
-from picosla_fw.schemes import SCHEMES
 
 DOCS = (Path(__file__).parents[2] / "docs/library.md").read_text(encoding="utf-8")
 PLANT = """
@@ -52,7 +52,7 @@ def test_the_docs_lines_run_on_the_chip(chip, Automaton):
     assert not {3, 4}.intersection(applied)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 def test_it_chooses_as_a_run_does(Automaton, tmp_path, scheme):
     (tmp_path / "plant.py").write_text(PLANT)
     options = {"grid": (4, 5), "scheme": scheme, "seed": 7, "exclude": [2, 19]}

@@ -8,7 +8,7 @@ from picosla.runs.log import Records
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
 from picosla.runs.timing import shortest_period, top_rate
-from picosla_fw.schemes import SCHEMES
+from picosla.schemes import KERNEL_SCHEMES
 
 
 def options_for(scheme, actions, **more):
@@ -46,7 +46,7 @@ def assert_same_everywhere(chip, options):
 
 
 @pytest.mark.parametrize("actions", [2, 5, 128, 1000])
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 def test_small_runs(chip, scheme, actions):
     assert_same_everywhere(chip, options_for(scheme, actions))
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import picosla
-from picosla_fw.schemes import SCHEMES
+from picosla.schemes import KERNEL_SCHEMES
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 @pytest.mark.parametrize("seed", range(6))
 def test_an_excluded_action_is_never_taken_though_it_is_the_best(scheme, seed):
     rng = np.random.default_rng(seed)
@@ -32,7 +32,7 @@ def test_the_allowed_actions_start_equally_likely():
     assert np.bincount(run.actions)[[0, 9, 10, 12]] == pytest.approx([5000] * 4, rel=0.05)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 def test_an_earlier_run_is_a_useful_prior(scheme, tmp_path):
     picosla.run("neville", seed=1, port="emulator", output=tmp_path / "earlier.sla")
     cold, warm = (

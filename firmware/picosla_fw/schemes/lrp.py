@@ -21,12 +21,33 @@ from picosla_fw.branches import (
 )
 from picosla_fw.chance import stir
 from picosla_fw.dialect import Config, const, inline, ptr16, ptr32, uint
+from picosla_fw.schemes import Option, Scheme
 from picosla_fw.slots import MEMORY
 from picosla_fw.tree import leaf_of
 
 __all__ = ["best", "branch_chance", "choose", "configure", "learn", "start"]
 
-FORMAT = 1
+ADDIE_OPTIONS = (
+    Option("alpha", float, 0.437, "The share of the other branch's chance that a reward leaves."),
+    Option("addie_bits", int, 12, "The width of each node's counter.", bounds=(4, 16)),
+    Option("addie_clocks", int, None, "Clock pulses in an update; by default 3/32 of 2^bits.", bounds=(1, 65536)),
+    Option("addie_noise", bool, False, "Add the variance of random clock pulses."),
+)
+_OWN_OPTIONS = (Option("beta", float, 0.992, "The share of the taken branch's chance that a penalty leaves."),)
+
+
+def cost(levels: int, axes: int, options: Config) -> tuple[float, float]:
+    noise = 1.4 * levels if options.get("addie_noise") else 0
+    return 3.58 + 0.63 * levels + noise, 3.2 + 0.7 * levels + noise
+
+
+SCHEME = Scheme(
+    revision=1,
+    summary="the 1979 automaton, and the fastest scheme",
+    kernel="lrp",
+    cost=cost,
+    options=ADDIE_OPTIONS + _OWN_OPTIONS,
+)
 
 _REWARD_GAIN = const(SCHEME_OWN)  # g (1 − α), with 29 bits of fraction
 _PENALTY_GAIN = const(SCHEME_OWN + 1)  # g (1 − β)
@@ -36,19 +57,14 @@ _MILLION = const(1_000_000)
 
 def configure(options: Config, actions: int, grid: list[int] | None) -> tuple[dict[int, int], int]:
     bits, clocks = options["addie_bits"], options["addie_clocks"]
-    if not 4 <= bits <= 16:
-        raise ValueError("addie_bits must be from 4 to 16, not %s" % bits)
     if clocks is None:
         clocks = (3 << bits) >> 5
     if not 1 <= clocks <= 1 << bits:
         raise ValueError("addie_clocks must be from 1 to 2^bits = %d, not %s" % (1 << bits, clocks))
     slots = counter_slots(bits)
     for slot, name in ((_REWARD_GAIN, "alpha"), (_PENALTY_GAIN, "beta")):
-        kept = options.get(name, 1)
-        if not 0 <= kept <= 1:
-            raise ValueError("%s must be from 0 to 1, not %s" % (name, kept))
         # In whole millionths, since the board's floats are shorter than the host's.
-        given_up = _MILLION - round(kept * _MILLION)
+        given_up = _MILLION - round(options.get(name, 1) * _MILLION)
         slots[slot] = (given_up * clocks << 29 - bits) // _MILLION
     kick = 0
     while options["addie_noise"] and kick * (kick + 1) < clocks:

@@ -17,12 +17,22 @@ from picosla_fw.branches import SCHEME_OWN, best, branch_chance, choose, counter
 from picosla_fw.chance import stir
 from picosla_fw.dialect import Config, const, inline, ptr8, ptr16, ptr32, uint
 from picosla_fw.protocol import FULL_SCALE
+from picosla_fw.schemes import Option, Scheme
 from picosla_fw.slots import ACTIONS, EXCLUDED, MEMORY
 from picosla_fw.tree import action_of, leaf_of
 
 __all__ = ["best", "branch_chance", "choose", "configure", "learn", "start"]
 
-FORMAT = 1
+SCHEME = Scheme(
+    revision=1,
+    summary="the hierarchical pursuit automaton, for comparison",
+    kernel="pursuit",
+    cost=lambda levels, axes, options: (5.3 + 1.68 * levels, 4.7 + 1.68 * levels),
+    options=(
+        Option("learning_rate", float, 0.02, "The share of a chance that a reward moves."),
+        Option("discretised", bool, False, "Move in equal steps, of half the learning rate.", alias="discretized"),
+    ),
+)
 
 _GAIN = const(SCHEME_OWN)  # λ, with 29 bits of fraction
 _STEP = const(SCHEME_OWN + 1)  # λ / 2 in counts, or 0 for the continuous rule

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from picosla.cli.common import json_option, progress_bar, report
-from picosla.cli.run_options import given, port_options, run_options
+from picosla.cli.run_options import Sectioned, given, port_options, run_options
 from picosla.labels import labelled
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("table", required=False)
 @port_options()
 @click.option("--drive", type=click.Path(path_type=Path), help="The BOOTSEL drive, if it is not found.")

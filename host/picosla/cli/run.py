@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from picosla.cli.common import force_option, json_option, knowledge_option, output_option
-from picosla.cli.run_options import given, port_options, run_options
+from picosla.cli.run_options import Sectioned, given, port_options, run_options
 
 
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("table", required=False)
 @output_option("The log to write.  [default: run-DATE-TIME.sla]", required=False)
 @port_options()

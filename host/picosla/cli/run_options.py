@@ -7,13 +7,31 @@ from typing import Any
 import click
 
 from picosla.cli.common import F, list_option
-from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
+from picosla.schemes import AUTO, OPTIONS, SCHEMES, flag_of, owners_of
+from picosla_fw.schemes import Option
 
 
-def group(*options: Callable[[F], F]) -> Callable[[F], F]:
+class Sectioned(click.Command):
+    """A command whose help lists its options under the headings that `group` gave them."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
+                sections.setdefault(vars(parameter).get("heading", "Options"), []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def group(*options: Callable[[F], F], heading: str = "") -> Callable[[F], F]:
     def decorate(function: F) -> F:
+        parameters = vars(function).setdefault("__click_params__", [])
+        earlier = len(parameters)
         for option in reversed(options):
             function = option(function)
+        for parameter in parameters[earlier:] if heading else ():
+            vars(parameter).setdefault("heading", heading)
         return function
 
     return decorate
@@ -25,72 +43,101 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def port_options(default: str | None = "auto") -> Callable[[F], F]:
+    where = "Where to run: a serial port or pyserial URL; emulator or chip, which emulate a Pico; or auto."
     return group(
-        click.option("--port", default=default, help="A serial port or pyserial URL, emulator, chip or auto."),
+        click.option("--port", default=default, help=where),
         click.option("--image", type=click.Path(path_type=Path), help="The MicroPython .uf2 to use for a chip."),
     )
 
 
+def scheme_option(option: Option, *, ranges: bool = False) -> Callable[[F], F]:
+    """As the scheme declares it. With `ranges` it takes several values, for a sweep."""
+    flags = [flag_of(name) for name in (option.name, option.alias) if name]
+    description = f"For {' and '.join(owners_of(option.name))}. {option.help}"
+    if option.kind is bool:
+        return click.option(*flags, is_flag=True, help=description)
+    description += " From {} to {}.".format(*option.bounds) + f"  [default: {option.default}]" * bool(option.default)
+    if ranges:
+        return list_option(*flags, metavar="VALUES", help=description)
+    return click.option(*flags, type=option.kind, help=description)
+
+
 size_options = group(
-    click.option("--actions", type=int, help="How many actions a real plant or a PROM image has."),
-    click.option("--grid", metavar="16x8", help="The axes that the actions lie on, the last varying fastest."),
-    click.option("--banks", type=int, help="How many banks a PROM image has."),
+    click.option("--actions", type=int, help="How many actions a real plant or a PROM image has, in no order."),
+    click.option("--grid", metavar="16x8", help="The number of values on each axis. The last varies fastest."),
+    list_option("--exclude", metavar="3,8-10", help="Actions that must never reach the plant."),
+    click.option("--banks", type=int, help="How many banks (whole tables of penalties) a PROM image has."),
     click.option("--stride", type=int, metavar="K", help="Take every K-th entry of the table."),
-    list_option("--exclude", metavar="3,8-10", help="Actions that must never reach the pins."),
+    heading="The actions to choose from",
 )
 
 table_options = group(
     click.option("--bank", type=int, help="The bank to start on.  [default: 0]"),
     list_option("--switch-at", metavar="N[,N…]", help="Move to the next bank after these numbers of iterations."),
     click.option("--switch-every", type=int, metavar="N", help="Move to the next bank every N iterations."),
-    click.option("--noise-bits", type=int, help="Bits of noise added to the table's 8.  [default: 0]"),
+    click.option("--noise-bits", type=int, help="Bits of noise added to the table's 8-bit values.  [default: 0]"),
+    heading="A table as the plant",
 )
 
-prior_option = click.option("--prior", metavar="FILE", help="A table or an earlier run to start from.")
+prior_option = click.option("--prior", metavar="FILE", help="A table or an earlier run that says where to look first.")
 
 scheme_options = group(
     click.option(
         "--scheme",
-        type=click.Choice(list(SCHEMES), case_sensitive=False),
-        help=f"[default: {DEFAULT_SCHEME}]",
+        type=click.Choice([AUTO, *SCHEMES], case_sensitive=False),
+        metavar="NAME",
+        help="The rule that chooses actions. "
+        + "".join(f"{name}: {scheme.summary}. " for name, scheme in SCHEMES.items())
+        + f"{AUTO}: whichever suits the plant and the rate.  [default: {AUTO}]",
     ),
-    click.option("--alpha", type=float, help="lrp, lri: what a reward keeps of the other branch.  [default: 0.437]"),
-    click.option("--beta", type=float, help="lrp: what a penalty keeps of the branch taken.  [default: 0.992]"),
-    click.option("--addie-bits", type=int, help="lrp, lri: the counter's width, 4 to 16.  [default: 12]"),
-    click.option("--addie-clocks", type=int, help="lrp, lri: clocks an update.  [default: 3/32 of 2^bits]"),
-    click.option("--addie-noise", is_flag=True, help="lrp, lri: give the ADDIE its own variance."),
-    click.option("--learning-rate", type=float, help="pursuit: the share that a reward moves.  [default: 0.02]"),
-    click.option("--discretised", "--discretized", is_flag=True, help="pursuit: equal steps, of half that rate."),
     prior_option,
+    click.option("--seed", type=int, help="Fixes the random choices.  [default: a new one, which the log keeps]"),
+    *map(scheme_option, OPTIONS.values()),
+    heading="Learning",
 )
 
 plant_options = group(
-    click.option("--plant", metavar="gpio|adc|FILE.py", help="A real plant, in place of a table."),
-    click.option("--simulate", metavar="TABLE", help="Wire a table to the pins of the emulator or chip."),
-    click.option(
-        "--simulate-noise", type=float, help="Its noise on the ADC, as a share of the range.  [default: 0.05]"
+    group(
+        click.option(
+            "--plant",
+            metavar="gpio|adc|FILE.py",
+            help="Real hardware, which answers with a bit on a pin, with a voltage, or through your own code.",
+        ),
+        click.option("--settle", metavar="TIME", help="The wait before each reading, in µs or like 15ms."),
+        click.option("--maximise", "--maximize", is_flag=True, help="A higher reading is better."),
+        click.option(
+            "--range",
+            metavar="LO:HI",
+            help="The span of the readings.  [default: 0:3.3 V for adc; found as it goes for FILE.py]",
+        ),
+        click.option("--average", type=int, metavar="N", help="ADC conversions in a reading, 1 to 256.  [default: 1]"),
+        click.option("--safe-action", type=int, help="Where the plant is left after any fault.  [default: 0]"),
+        click.option("--simulate", metavar="TABLE", help="Rehearse: wire a table to the pins of an emulated board."),
+        click.option(
+            "--simulate-noise", type=float, help="That table's noise, as a share of the range.  [default: 0.05]"
+        ),
+        heading="A real plant",
     ),
-    click.option("--range", metavar="LO:HI", help="Of the reading.  [default: 0:3.3 V; 0:1 for FILE.py]"),
-    click.option("--maximise", "--maximize", is_flag=True, help="A higher reading is better."),
-    click.option("--average", type=int, metavar="N", help="ADC conversions in a reading, 1 to 256.  [default: 1]"),
-    click.option("--settle", help="From the strobe to the sample, in µs or like 15ms."),
-    click.option("--safe-action", type=int, help="Where the plant is parked after any fault.  [default: 0]"),
-    click.option("--invert", is_flag=True, help="The latch is active low."),
-    click.option("--latch-pin", type=int, help="The GPIO of its least significant bit.  [default: 0]"),
-    click.option("--strobe-pin", type=int, help="[default: 16]"),
-    click.option("--response-pin", type=int, help="[default: 17]"),
-    click.option("--enable-pin", type=int, help="[default: 18]"),
-    click.option("--adc-pin", type=int, help="[default: 26]"),
-    click.option("--drive-pins", is_flag=True, help="Drive them for FILE.py, or for a table after a real plant."),
+    group(
+        click.option("--latch-pin", type=int, help="The GPIO of the action's least significant bit.  [default: 0]"),
+        click.option("--invert", is_flag=True, help="The action's pins are active low."),
+        click.option("--strobe-pin", type=int, help="Rises when a new action is on the pins.  [default: 16]"),
+        click.option("--response-pin", type=int, help="For gpio: low is a reward, high a penalty.  [default: 17]"),
+        click.option("--enable-pin", type=int, help="High while the action's pins are driven.  [default: 18]"),
+        click.option("--adc-pin", type=int, help="For adc: the voltage, on 26, 27 or 28.  [default: 26]"),
+        click.option(
+            "--drive-pins", is_flag=True, help="Drive the pins for FILE.py too, or for a table after a real plant."
+        ),
+        heading="Pins",
+    ),
 )
 
 run_options = group(
-    click.option("--seed", type=int, help="[default: a new one, which the log keeps]"),
     click.option("--rate", help="Iterations a second, in Hz or like 40kHz.  [default for a table: 2kHz]"),
-    scheme_options,
-    size_options,
-    table_options,
-    plant_options,
     click.option("--save-every", metavar="TIME", help="Save what is learned on the board this often, like 10min."),
     click.option("--first-iteration", type=int, help="The number of the first iteration.  [default: 0]"),
+    size_options,
+    plant_options,
+    table_options,
+    scheme_options,
 )

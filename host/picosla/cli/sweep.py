@@ -6,53 +6,38 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import (
-    F,
     force_option,
     json_option,
     knowledge_option,
-    list_option,
     output_option,
     plot_option,
     progress_bar,
     report,
 )
-from picosla.cli.run_options import given, group, prior_option, size_options, table_options
+from picosla.cli.run_options import Sectioned, given, group, prior_option, scheme_option, size_options, table_options
 from picosla.labels import labelled, tabulated
-from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
+from picosla.schemes import AUTO, OPTIONS, SCHEMES
 
 if TYPE_CHECKING:
     from picosla.sweeps.results import SweepResult
 
 
-def _range_options(function: F) -> F:
-    """Every scheme's options, taking ranges where `run` takes a number."""
-    options = []
-    for name, default in {name: value for _, own in SCHEMES.values() for name, value in own.items()}.items():
-        owners = ", ".join(scheme for scheme, (_, own) in SCHEMES.items() if name in own)
-        flag, description = "--" + name.replace("_", "-"), f"{owners}: see `picosla run`."
-        if isinstance(default, bool):
-            options.append(click.option(flag, is_flag=True, help=description))
-        else:
-            options.append(list_option(flag, metavar="VALUES", help=description))
-    return group(*options)(function)
-
-
-@click.command()
+@click.command(cls=Sectioned)
 @click.argument("table")
 @output_option("A CSV with a row for each case. The figure goes beside it.", required=False)
 @plot_option("beside the CSV")
 @click.option(
     "--scheme",
     "schemes",
-    type=click.Choice(list(SCHEMES), case_sensitive=False),
+    type=click.Choice([AUTO, *SCHEMES], case_sensitive=False),
     multiple=True,
-    default=[DEFAULT_SCHEME],
+    default=[AUTO],
     help="Repeat it to compare schemes.",
 )
 @click.option("--runs", type=int, default=100, help="Of each case.")
 @click.option("--iterations", type=int, help="In each run.  [default: 2000]")
 @click.option("--seed", type=int, default=0, help="Run i has this seed plus i.")
-@_range_options
+@group(*(scheme_option(option, ranges=True) for option in OPTIONS.values()), heading="Options of the schemes")
 @prior_option
 @size_options
 @table_options

@@ -16,10 +16,10 @@ from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
 from picosla.runs.recorded import load
 from picosla.runs.settings import Pins, Settings
+from picosla.schemes import AUTO, FALLBACK_SCHEME, OPTIONS, SCHEMES, flag_of, owners_of
 from picosla.tables import MAX_ACTIONS, Table, load_table
 from picosla.tables.table import check_grid
 from picosla.targets.wiring import SUPPLY_VOLTS
-from picosla_fw.schemes import DEFAULT_SCHEME, SCHEMES
 
 TableSource = Table | PathLike | ArrayLike
 
@@ -35,7 +35,7 @@ def resolve(
     *,
     plant: PathLike | None = None,
     simulate: TableSource | None = None,
-    scheme: str = DEFAULT_SCHEME,
+    scheme: str = AUTO,
     actions: int | None = None,
     grid: str | Sequence[int] | None = None,
     banks: int | None = None,
@@ -83,9 +83,10 @@ def resolve(
     if kind != "table" and noise_bits:
         raise InputError("--noise-bits is for a table; a real plant brings its own noise")
 
+    scheme = FALLBACK_SCHEME if scheme.lower() == AUTO else scheme.lower()
     settings = Settings(
-        scheme=scheme.lower(),
-        options=check_scheme_options(scheme.lower(), scheme_options),
+        scheme=scheme,
+        options=check_scheme_options(scheme, scheme_options),
         actions=actions,
         grid=grid,
         seed=units.seed("--seed", seed),
@@ -188,22 +189,21 @@ def _size(actions: int | None, grid: str | Sequence[int] | None) -> tuple[int, t
 def check_scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
     if scheme not in SCHEMES:
         raise InputError(f"there is no scheme {scheme!r}; there are {', '.join(SCHEMES)}")
-    options = dict(SCHEMES[scheme][1])
+    options = dict(SCHEMES[scheme].defaults)
     for name, value in given.items():
-        flag = "--" + name.replace("_", "-")
-        owners = [each for each, (_, defaults) in SCHEMES.items() if name in defaults]
-        if not owners:
+        if name not in OPTIONS:
             raise InputError(f"there is no option {name}")
         if value is None or value is False:
             continue
-        if scheme not in owners:
-            raise InputError(f"{flag} is an option of --scheme {' and '.join(owners)}, not of {scheme}")
-        if isinstance(options[name], bool):
+        option, flag = OPTIONS[name], flag_of(name)
+        if name not in options:
+            raise InputError(f"{flag} is an option of --scheme {' and '.join(owners_of(name))}, not of {scheme}")
+        if option.kind is bool:
             options[name] = bool(value)
-        elif isinstance(options[name], float):
-            options[name] = round(units.number(flag, value, 0, 1), 6)  # all that the board's floats can carry
+        elif option.kind is float:
+            options[name] = round(units.number(flag, value, *option.bounds), 6)  # all that the board's floats carry
         else:
-            options[name] = units.whole(flag, value, 0, 1 << 20)
+            options[name] = units.whole(flag, value, *option.bounds)
     return {name: value for name, value in options.items() if value is not None}
 
 

@@ -1,14 +1,13 @@
 """What a 125 MHz Pico can pace and log, and the period and settling time that follow from a user's wishes."""
 
 import math
-from dataclasses import dataclass
 
 from picosla.errors import InputError
 from picosla.readers.units import format_hertz, format_seconds
 from picosla.runs.settings import Settings
+from picosla.schemes import KERNEL_SCHEMES, SCHEMES
 from picosla_fw.layout import Layout
 from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, STEPS_PER_US, Fault
-from picosla_fw.schemes import SCHEMES
 
 SLOWEST_HZ = 0.1
 TABLE_HZ = 2000.0
@@ -16,24 +15,8 @@ LINK_BYTES_PER_S = 200_000  # reports of real boards run from 106 to 875 kB/s
 STALL_COVERED_S = 0.25
 
 
-@dataclass(frozen=True)
-class _Cost:
-    """Microseconds for an iteration of a kernel, as `fixed + per_level × levels`, on average and at worst."""
-
-    fixed: float
-    per_level: float
-    worst_fixed: float
-    worst_per_level: float
-
-
 # Fitted, with a little to spare, to what scripts/benchmarks/chip.py measures on the emulated chip.
-_KERNEL_US = {
-    "adaptive": _Cost(38.0, 0.5, 56.0, 0.8),
-    "lrp": _Cost(3.58, 0.63, 3.2, 0.70),
-    "pursuit": _Cost(5.3, 1.68, 4.7, 1.68),
-}
-_ADDIE_NOISE_US = 1.4  # for each level, as is the next
-_EXCLUSION_US = 0.25
+_EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
 _CONVERSION_US = 2.5
 _INTERRUPT_US = 7.5
@@ -49,7 +32,7 @@ def layout_of(settings: Settings) -> Layout:
     except ValueError as error:
         raise InputError(str(error)) from None
     except Fault as fault:
-        sizes = {name: Layout(settings.config() | {"scheme": name, "options": {}}).size for name in SCHEMES}
+        sizes = {name: Layout(settings.config() | {"scheme": name, "options": {}}).size for name in KERNEL_SCHEMES}
         fitting = " or ".join(name for name, size in sizes.items() if size <= ARENA_BYTES)
         raise InputError(
             f"{settings.scheme} with {settings.actions:,} actions on this plant needs {fault.args[1]:,} bytes, "
@@ -114,16 +97,12 @@ def pace(settings: Settings, rate_hz: float | None, settle_s: float | None) -> t
 
 def _learning_us(settings: Settings, layout: Layout) -> tuple[float, float]:
     """From the sample to the next action being ready: usually, and at worst."""
-    cost = _KERNEL_US[layout.module]
-    extra = settings.levels * _ADDIE_NOISE_US * bool(settings.options.get("addie_noise"))
-    extra += settings.levels * _EXCLUSION_US * (not settings.allowed.all())
+    usual, worst = SCHEMES[settings.scheme].cost(settings.levels, len(settings.grid or [0]), settings.options)
+    extra = settings.levels * _EXCLUSION_US * (not settings.allowed.all())
     extra += {
         "table": 0.0,
         "gpio": _INTERRUPT_US,
         "adc": _INTERRUPT_US + _READING_US + settings.average * _CONVERSION_US,
         "user": _USER_PLANT_US,
     }[settings.plant]
-    return (
-        cost.fixed + cost.per_level * settings.levels + extra,
-        cost.worst_fixed + cost.worst_per_level * settings.levels + extra,
-    )
+    return usual + extra, worst + extra

@@ -10,7 +10,7 @@ import numpy as np
 from picosla.errors import InputError
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.settings import Settings
-from picosla_fw.schemes import SCHEMES
+from picosla.schemes import OPTIONS, SCHEMES, flag_of
 
 MOST_CASES = 1000
 
@@ -20,11 +20,11 @@ def expand(table: TableSource, schemes: str | Iterable[str], **options: Any) -> 
     names = [name.strip().lower() for name in (schemes.split(",") if isinstance(schemes, str) else schemes)]
     if not names:
         raise InputError(f"name a scheme; there are {', '.join(SCHEMES)}")
-    owned = {name: SCHEMES[name][1] if name in SCHEMES else {} for name in names}
+    owned = {name: SCHEMES[name].defaults if name in SCHEMES else {} for name in names}
     ranges = {
-        option: parse_range(value, "--" + option.replace("_", "-"))
+        option: parse_range(value, flag_of(option))
         for option, value in options.items()
-        if value is not None and any(option in defaults for _, defaults in SCHEMES.values())
+        if value is not None and option in OPTIONS
     }
     shared = {option: value for option, value in options.items() if option not in ranges}
     # An option that none of these schemes has goes to them all, for `resolve` to refuse.

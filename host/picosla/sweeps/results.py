@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from picosla.files import replacing
 from picosla.runs.settings import Settings
+from picosla.schemes import SCHEMES
 from picosla.sweeps.chunks import action_regrets
-from picosla_fw.schemes import SCHEMES
 
 Z_95 = 1.959964
 
@@ -108,7 +108,7 @@ def share_interval(share: float, runs: int) -> tuple[float, float]:
 
 def label(settings: Settings) -> str:
     """The scheme, and those of its options that are not at their defaults."""
-    defaults = SCHEMES[settings.scheme][1]
+    defaults = SCHEMES[settings.scheme].defaults
     changed = [
         name.replace("_", "-") + ("" if value is True else f" {value:g}")
         for name, value in settings.options.items()

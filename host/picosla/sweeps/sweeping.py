@@ -14,11 +14,11 @@ from picosla.files import PathLike, check_output
 from picosla.readers import units
 from picosla.runs.options import TableSource
 from picosla.runs.settings import Settings
+from picosla.schemes import AUTO
 from picosla.sweeps.cases import expand
 from picosla.sweeps.chunks import ON_BEST, REGRET, Scores, checkpoints, split
 from picosla.sweeps.platforms import Platform, Progress, choose_platform
 from picosla.sweeps.results import Z_95, Curve, SweepResult, write_csv
-from picosla_fw.schemes import DEFAULT_SCHEME
 
 DEFAULT_RUNS = 100
 MOST_RUNS = 10_000_000  # in all the cases together; each keeps 20 bytes
@@ -28,7 +28,7 @@ MOST_KEPT_ACTIONS = 250_000_000
 def sweep(
     table: TableSource,
     *,
-    scheme: str | Iterable[str] = DEFAULT_SCHEME,
+    scheme: str | Iterable[str] = AUTO,
     runs: int = DEFAULT_RUNS,
     seed: int = 0,
     platform: str | None = None,

@@ -5,10 +5,10 @@ import copy
 import dataclasses
 import functools
 
+from picosla.schemes import SCHEMES
 from picosla.toolchain import source
 from picosla.toolchain.inline import Inliner, allocate_registers, fold_constants, without_docstring
 from picosla.toolchain.source import PACKAGE, Module
-from picosla_fw.schemes import SCHEMES
 
 HARDWARE = f"{PACKAGE}.hardware"
 _TEMPLATE = f"{PACKAGE}.kernel"
@@ -21,7 +21,7 @@ def kernel_name(scheme_module: str) -> str:
 
 
 def module_names() -> list[str]:
-    kernels = sorted({kernel_name(module) for module, _ in SCHEMES.values()})
+    kernels = sorted({kernel_name(scheme.kernel) for scheme in SCHEMES.values() if scheme.kernel})
     return [name for name in source.module_paths() if name not in (_TEMPLATE, source.DIALECT)] + kernels
 
 
@@ -32,7 +32,8 @@ def linked(name: str, *, for_board: bool) -> str:
     The two forms differ only in that the board's has the hardware's register accesses written in.
     """
     if name == f"{PACKAGE}.build":
-        return f"BUILD = {source.build_id()!r}\n"
+        revisions = {name: scheme.revision for name, scheme in SCHEMES.items()}
+        return f"BUILD = {source.build_id()!r}\nREVISIONS = {revisions!r}\n"
     module = _kernel_for(name) if name.startswith(f"{_TEMPLATE}_") else source.parse(name)
     inliner = Inliner(opaque=None if for_board else HARDWARE)
     body = [each for statement in module.tree.body for each in _link(module, statement, inliner)]

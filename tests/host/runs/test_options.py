@@ -28,7 +28,7 @@ GPIO = {"plant": "gpio", "actions": 16, "rate": 100}
         ({"table": "neville", "iterations": -1}, "--iterations"),
         ({"table": "neville", "colour": 1}, "no option colour"),
         ({"table": np.zeros((3, 32768)), "scheme": "lrp"}, "fewer banks"),
-        ({"table": np.zeros(32768), "scheme": "pursuit"}, "use --scheme adaptive or lrp or lri"),
+        ({"table": np.zeros(32768), "scheme": "pursuit"}, "use --scheme adaptive or lri or lrp"),
         ({"plant": "gpio", "actions": 16}, "--rate or --settle"),
         ({"plant": "gpio", "rate": 10}, "--actions"),
         (GPIO | {"settle": "10ms"}, "settling time of 10 ms"),

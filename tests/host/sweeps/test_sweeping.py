@@ -13,14 +13,14 @@ from click.testing import CliRunner
 import picosla
 from picosla.cli import main
 from picosla.errors import InputError, MissingExtraError
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.sweeps.cases import expand, parse_range
 from picosla.sweeps.results import share_interval
-from picosla_fw.schemes import SCHEMES
 
 WIDE = np.random.default_rng(5).uniform(0.1, 0.9, (3, 300))
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 @pytest.mark.parametrize(
     ("table", "options"),
     [

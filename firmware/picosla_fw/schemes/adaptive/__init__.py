@@ -9,6 +9,7 @@ old evidence fades. A decision costs a step for each level of the tree, and a re
 from picosla_fw.chance import high_half, stir
 from picosla_fw.dialect import Config, const, inline, micropython, ptr8, ptr32, uint
 from picosla_fw.protocol import FULL_SCALE
+from picosla_fw.schemes import Scheme
 from picosla_fw.schemes.adaptive import slots
 from picosla_fw.schemes.adaptive.lattice import allowed_near, lattice_slots
 from picosla_fw.schemes.adaptive.policy import PULL_LOG, bound_of, decide, general_boldness
@@ -17,7 +18,12 @@ from picosla_fw.schemes.adaptive.scales import BINARY_NOISE, fill_tables, level_
 from picosla_fw.schemes.adaptive.watch import LEAST_NOISE, has_changed, judge_scout, measure_noise
 from picosla_fw.slots import ACTIONS, EXCLUDED, MEMORY, WEYL
 
-FORMAT = 1
+SCHEME = Scheme(
+    revision=1,
+    summary="for a response that is a bit, or actions in no order",
+    kernel="adaptive",
+    cost=lambda levels, axes, options: (38 + 0.5 * levels, 56 + 0.8 * levels),
+)
 
 _SCOUT_LAP = const(2800)  # iterations in which scouts would visit every action,
 _SCOUT_GAP = const(76)  # were they not at least this far apart

@@ -15,8 +15,8 @@ from picosla.agents.advisor.problem import ENDLESS_HORIZON, Problem, pose
 from picosla.errors import InputError
 from picosla.readers import units
 from picosla.runs.options import TableSource
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.sweeps.scaling import remembered_model
-from picosla_fw.schemes import SCHEMES
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.peers import Consultation, Peers
@@ -156,7 +156,7 @@ def _advice(
         reasonableness=answer.reasonableness,
         similar_cases=list(answer.similar),
         peers=_what_peers_said(heard) if heard else None,
-        ruled_out={scheme: why for scheme in SCHEMES if (why := problem.obstacle(scheme))},
+        ruled_out={scheme: why for scheme in KERNEL_SCHEMES if (why := problem.obstacle(scheme))},
         features=dict(zip(FEATURES, description.features.tolist(), strict=True)),
         notes=[note for note, applies in notes.items() if applies],
     )

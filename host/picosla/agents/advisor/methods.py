@@ -6,7 +6,7 @@ from typing import Any
 from picosla.errors import InputError
 from picosla.runs.options import check_scheme_options
 from picosla.runs.settings import Settings
-from picosla_fw.schemes import SCHEMES
+from picosla.schemes import SCHEMES
 
 # The starter's: each scheme's defaults, and those of 53 candidates that a greedy search found most often best.
 # With as many clocks as counts, 1 − α and 1 − β are the steps themselves.
@@ -37,7 +37,7 @@ PORTFOLIO = (
 def method_of(settings: Settings) -> str:
     """Options at their defaults are left out, so that a method has one name."""
     words = [settings.scheme]
-    for name, default in SCHEMES[settings.scheme][1].items():
+    for name, default in SCHEMES[settings.scheme].defaults.items():
         value = settings.options.get(name)
         if value != default:
             words += ["--" + name.replace("_", "-"), *([] if value is True else [f"{value:g}"])]

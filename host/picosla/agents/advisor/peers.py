@@ -20,8 +20,8 @@ from picosla.agents.advisor.features import FEATURES, FIRST_FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase, harmless
 from picosla.agents.kqml import Directory, Handler, Message, MessageError, PeerError, Server, Transport, Word, number
 from picosla.errors import InputError
+from picosla.schemes import KERNEL_SCHEMES
 from picosla.tables.table import Floats
-from picosla_fw.schemes import SCHEMES
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.routing import Router
@@ -107,7 +107,7 @@ class Peers:
 
     def consult(self, features: Floats, possible: Callable[[str], bool], *, flood: bool = False) -> Consultation:
         """Ask those likely to know. If there are none, or none answers, ask all the rest and learn from that."""
-        schemes = tuple(Word(scheme) for scheme in SCHEMES if possible(scheme))
+        schemes = tuple(Word(scheme) for scheme in KERNEL_SCHEMES if possible(scheme))
         named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
         question = _OFFER.replace(content=(Word("advise"), schemes, named))
         heard = Consultation()
