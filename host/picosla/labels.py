@@ -7,6 +7,11 @@ TARGET_PHRASES = {"emulator": "emulator", "chip": "emulated RP2040", "board": "P
 _LABEL_WIDTH = 15
 
 
+def printable(text: str) -> str:
+    """A file's name may hold bytes that are not UTF-8, which fonts and text files refuse. Each becomes "?"."""
+    return text.encode(errors="replace").decode()
+
+
 def labelled(rows: Mapping[str, object]) -> str:
     """A label and its value on each line. Rows whose value is None or empty are left out."""
     margin = " " * _LABEL_WIDTH

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_input, check_output, replacing
 
@@ -20,11 +21,13 @@ MOST_BYTES = 4 << 30  # above all that the agents' own limits let them write
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError, MemoryError, EOFError)
 
 
+@claiming()
 def write_json(path: PathLike, kind: str, content: Mapping[str, Any], *, force: bool) -> None:
     with replacing(check_output(path, force=force, suffixes=[".json"])) as draft:
         draft.write_bytes(_stamped(kind, content) + b"\n")
 
 
+@claiming()
 def write_arrays(
     path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any], *, force: bool
 ) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from picosla.claims import claiming
 from picosla.cli.common import notice
 from picosla.errors import PicoslaError
 
@@ -61,11 +62,13 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with claiming():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (PicoslaError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+            named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+            raise click.ClickException(named or str(error)) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

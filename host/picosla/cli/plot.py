@@ -55,11 +55,13 @@ def command(
 
 def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
     """Say what was made of a run, and what the run lacks."""
-    from picosla.runs.export import missing_records
+    from picosla.runs.export import has_ending, missing_records
 
     records, missing = len(run.actions), missing_records(run)
     if missing:
         notice(f"Warning: records missing from this run: {missing:,} of {records + missing:,}.")
-    result = {"target": run.summary["target"], "records": records, "lost_records": missing}
+    if not has_ending(run):
+        notice("Warning: the log has no ending. It was cut short or is still being written, and may lack records.")
+    result = {key: run.summary[key] for key in ("target", "ending")} | {"records": records, "lost_records": missing}
     text = labelled({"Target": run.target, "Records": f"{records:,}"})
     report(result, text, as_json=as_json, wrote={"output": output})

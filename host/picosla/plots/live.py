@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from picosla.board.frames import Frame
 from picosla.errors import PicoslaError
+from picosla.labels import printable
 from picosla.plots.following import picture_of
 from picosla.plots.report import PANELS
 from picosla.plots.style import figure_style, save_figure
@@ -78,14 +79,14 @@ def draw(figure: Figure, run: Run) -> None:
     with figure_style():
         figure.clear()
         facts = f"Target: {run.target} · the latest {len(run.actions):,} records"
-        figure.suptitle(f"{facts}\n{run.caption}", x=0.01, ha="left", size="medium", wrap=True)
+        figure.suptitle(printable(f"{facts}\n{run.caption}"), x=0.01, ha="left", size="medium", wrap=True)
         for name, axes in zip(_PANELS, figure.subplots(len(_PANELS)), strict=True):
             PANELS[name](axes, run)
 
 
 def follow(log: Path, earlier_inode: int, ended: threading.Event) -> None:
     """Redraw until `ended` is set, or the window is closed. The file with `earlier_inode` is another run's."""
-    figure = pyplot.figure(f"picosla: {log.name}", figsize=(7.2, 5), layout="constrained")
+    figure = pyplot.figure(printable(f"picosla: {log.name}"), figsize=(7.2, 5), layout="constrained")
     windowed = figure.canvas.required_interactive_framework is not None
     if windowed:
         pyplot.show(block=False)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
 from picosla.plots.style import FIGURE_SUFFIXES, figure_style, save_figure
 from picosla.plots.timelines import draw_learning_curve, draw_output_map, draw_penalty_curve
 from picosla.plots.visits import check_stages, draw_distribution, draw_visits
-from picosla.runs.export import as_run, missing_records
+from picosla.runs.export import as_run, has_ending, missing_records
 from picosla.runs.recorded import Run
 
 # Each is called as draw(axes, run, first_action=...), inside figure_style().
@@ -63,6 +64,7 @@ def draw_run(
     return figure
 
 
+@claiming()
 def plot_run(
     run_or_path: Run | PathLike,
     output: PathLike,
@@ -91,4 +93,6 @@ def _heading(run: Run) -> list[str]:
     facts = f"Target: {run.target} · {count:,} record{'s' * (count != 1)}"
     if missing := missing_records(run):
         facts += f" · {missing:,} lost"
+    if not has_ending(run):
+        facts += " · the log has no ending, so later records may be missing"
     return [line for text in (facts, run.caption) for line in textwrap.wrap(text, _CAPTION_CHARACTERS, max_lines=3)]

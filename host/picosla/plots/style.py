@@ -8,8 +8,10 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
 
 from picosla.files import PathLike, replacing
+from picosla.labels import printable
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -64,4 +66,6 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     """Write the figure in the format of the path's suffix, whole or not at all."""
     path = Path(path)
     with figure_style(), replacing(path) as draft:
+        for text in figure.findobj(Text):
+            text.set_text(printable(text.get_text()))
         figure.savefig(draft, metadata=_NO_DATE.get(path.suffix.lower()))

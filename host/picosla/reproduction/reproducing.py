@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from picosla.board.link import Port
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output, replacing
 from picosla.plots.style import FIGURE_SUFFIXES, save_figure
@@ -27,6 +28,7 @@ STEPS = 3 * len(TRIALS) + len(CONTROLS)  # that `progress` is told of
 _RARE_EVENT_FACTOR = 30
 
 
+@claiming()
 def reproduce(
     output: PathLike,
     *,

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.claims import claiming
 from picosla.files import PathLike, check_output, replacing
 from picosla.runs.recorded import Run, load
 
@@ -17,6 +18,7 @@ _CSV_ROWS_AT_ONCE = 1 << 18
 Columns = dict[str, NDArray[Any]]
 
 
+@claiming()
 def export_run(run_or_path: Run | PathLike, output: PathLike, *, force: bool = False) -> Path:
     """Write one row for each record, in the format of the output's suffix, and return its path."""
     path = check_output(output, force=force, suffixes=EXPORT_SUFFIXES)
@@ -35,6 +37,11 @@ def missing_records(run: Run) -> int:
     return sum(int(count) for _, count in run.gaps)
 
 
+def has_ending(run: Run) -> bool:
+    """False for a log that was cut short or is still being written. How much it lacks cannot be known."""
+    return bool(run.summary["ending"] != "unknown")
+
+
 def _columns(run: Run) -> Columns:
     columns: Columns = {"iteration": run.iterations, "action": run.actions, "penalty": run.penalties}
     if run.readings is not None:
@@ -50,6 +57,7 @@ def _write_npz(run: Run, file: BinaryIO) -> None:
         "gaps": gaps,
         "target": run.target,
         "caption": run.caption,
+        "ending": run.summary["ending"],
         "version": _NPZ_VERSION,
     }
     arrays: dict[str, Any] = _columns(run)

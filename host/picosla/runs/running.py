@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from picosla.board.link import Link, Port
+from picosla.claims import claiming
 from picosla.errors import BoardError
 from picosla.files import PathLike
 from picosla.runs.capture import capture
@@ -36,7 +37,7 @@ def run(
     Raises BoardError if the run broke off. Lost records are not an error: see `Run.gaps`.
     """
     settings = resolve(table, **options)
-    with tempfile.TemporaryDirectory(prefix="picosla-") as folder:
+    with tempfile.TemporaryDirectory(prefix="picosla-") as folder, claiming():
         path = check_log_path(output or Path(folder, "run.sla"), force=force, options=options | {"table": table})
         summary = run_to_log(settings, path, port=port, image=image)
         if summary["ending"] == "parked":

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
+from picosla.toolchain.jit import jit
 
 CURVE_POINTS = 100
 REGRET, ON_BEST = 0, 1  # the rows of a run's curves
@@ -119,7 +119,7 @@ def _ring(engine: OfflineEngine) -> NDArray[Any]:
     return np.frombuffer(engine.region("ring"), f"u{1 << engine.layout.width}")
 
 
-@numba.njit(cache=True, nogil=True)
+@jit(nogil=True)
 def _score(
     records: NDArray[Any],
     banks: NDArray[np.uint8],

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
 from picosla.readers import units
@@ -25,6 +26,7 @@ MOST_RUNS = 10_000_000  # in all the cases together; each keeps 20 bytes
 MOST_KEPT_ACTIONS = 250_000_000
 
 
+@claiming()
 def sweep(
     table: TableSource,
     *,

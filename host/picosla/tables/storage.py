@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output, replacing
 from picosla.readers import units
@@ -65,6 +66,7 @@ def load_table(
     return table
 
 
+@claiming()
 def save_table(
     table: Table,
     path: PathLike,

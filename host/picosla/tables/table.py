@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.errors import InputError
+from picosla.labels import printable
 from picosla.readers import units
 from picosla_fw.protocol import MAX_ACTIONS as MAX_ACTIONS
 
@@ -64,6 +65,7 @@ class Table:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalties", _checked_penalties(self.penalties))
+        object.__setattr__(self, "name", printable(self.name))
         if self.grid is None and self.axes is None:
             return
         grid = check_grid([len(axis) for axis in self.axes or ()] if self.grid is None else self.grid)

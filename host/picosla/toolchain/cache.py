@@ -13,14 +13,20 @@ from picosla.toolchain import source
 
 
 def cached_text(name: str, make: Callable[[], str]) -> str:
-    """What `make` returns. It is called again only when the firmware or the toolchain has changed."""
+    """What `make` returns. It is called again only if the firmware or toolchain changes, or the copy is damaged."""
     path = Path(platformdirs.user_cache_dir("picosla"), "linked", _version(), f"{name}.txt")
-    with suppress(OSError):
-        return path.read_text(encoding="utf-8")
+    with suppress(OSError, ValueError):
+        checksum, text = path.read_text(encoding="utf-8").split("\n", 1)
+        if checksum == digest(text):
+            return text
     text = make()
-    with suppress(OSError), replacing(path) as draft:  # the emulator needs no home folder
-        draft.write_text(text, encoding="utf-8")
+    with suppress(OSError), replacing(path) as draft:  # a full or read-only cache only costs time
+        draft.write_text(f"{digest(text)}\n{text}", encoding="utf-8")
     return text
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @functools.cache

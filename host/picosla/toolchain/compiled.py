@@ -2,10 +2,9 @@
 
 import ast
 import functools
-import hashlib
-import importlib.util
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,11 +15,11 @@ from numba.extending import intrinsic
 
 from picosla.files import replacing
 from picosla.toolchain import modules, source
-from picosla.toolchain.cache import cached_text
+from picosla.toolchain.cache import cached_text, digest
 from picosla.toolchain.interpreted import host_tree
 
-_PRELUDE = f"import numba\nfrom {__name__} import ptr8, ptr16, ptr32\n"
-_JIT = ast.parse("numba.njit(cache=True, nogil=True, error_model='numpy')", mode="eval").body
+_PRELUDE = f"import numba\nfrom picosla.toolchain.jit import jit\nfrom {__name__} import ptr8, ptr16, ptr32\n"
+_JIT = ast.parse("jit(nogil=True, error_model='numpy')", mode="eval").body
 
 
 def _pointer_cast(item: Any) -> Any:
@@ -63,17 +62,16 @@ def _numba_text(scheme_module: str) -> str:
 
 @functools.cache
 def compiled_kernel(scheme_module: str) -> ModuleType:
-    """Has the kernel's functions, bar the interrupt handler. Each compiles at its first call."""
+    """A module of the kernel's functions, except the interrupt handler. Each compiles at its first call."""
     text = cached_text(f"numba.{scheme_module}", lambda: _numba_text(scheme_module))
     # numba caches only functions that have a file. Its name changes with its text.
-    name = f"{source.PACKAGE}_{scheme_module}_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    name = f"{source.PACKAGE}_{scheme_module}_{digest(text)}"
     path = Path(platformdirs.user_cache_dir("picosla"), "kernels", f"{name}.py")
-    if not path.is_file() or path.read_text(encoding="utf-8") != text:
-        with replacing(path) as draft:
-            draft.write_text(text, encoding="utf-8")
-            os.utime(draft, (0, 0))  # so that two processes that write it agree on numba's cache
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    with suppress(OSError):  # without the file, each process compiles afresh
+        if not path.is_file() or path.read_bytes() != text.encode():
+            with replacing(path) as draft:
+                draft.write_bytes(text.encode())
+                os.utime(draft, (0, 0))  # so that two processes that write it agree on numba's cache
+    module = sys.modules[name] = ModuleType(name)
+    exec(compile(text, path, "exec"), vars(module))
     return module

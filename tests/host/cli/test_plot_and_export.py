@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -31,7 +32,7 @@ def test_an_output_is_replaced_only_by_force(log, tmp_path, command, name):
     assert "--force" in refused.stderr
 
     forced = picosla(*command, log, "-o", output, "--force", "--json")
-    expected = {"output": str(output), "target": "emulator", "records": 20_000, "lost_records": 0}
+    expected = {"output": str(output), "target": "emulator", "records": 20_000, "lost_records": 0, "ending": "finished"}
     assert (json.loads(forced.stdout), forced.stderr) == (expected, "")
     assert output.stat().st_size > 10_000
 
@@ -47,6 +48,20 @@ def test_a_damaged_log_gives_its_output_and_a_warning(log, tmp_path, command, na
     assert 0 < counts["lost_records"] == 20_000 - counts["records"]
     assert f"{counts['lost_records']:,} of 20,000" in result.stderr
     assert (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize(("command", "name"), [("plot", "cut.svg"), ("export", "cut.csv"), ("export", "cut.npz")])
+def test_a_log_that_was_cut_short_says_so(log, tmp_path, command, name):
+    (tmp_path / "cut.sla").write_bytes(log.read_bytes()[: log.stat().st_size // 2])
+    result = picosla(command, tmp_path / "cut.sla", "-o", tmp_path / name, "--json")
+    told = json.loads(result.stdout)
+    assert (result.exit_code, told["ending"]) == (0, "unknown")
+    assert 0 < told["records"] < 20_000
+    assert "no ending" in result.stderr
+    if name.endswith(".svg"):
+        assert "no ending" in (tmp_path / name).read_text(encoding="utf-8")
+    if name.endswith(".npz"):
+        assert np.load(tmp_path / name)["ending"] == "unknown"
 
 
 @each_command

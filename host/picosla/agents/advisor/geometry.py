@@ -4,15 +4,15 @@ A cell is two vectors: a box's min and max points, or a centre and the radius al
 length of its sides, and a round cell's is its diameter over that of the unit cube.
 """
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from picosla.tables.table import Floats
+from picosla.toolchain.jit import jit
 
 BOX, SPHERE, ELLIPSOID = range(3)
 
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "nnan", "nsz"})
+_compiled = jit(nogil=True, error_model="numpy", fastmath={"reassoc", "nnan", "nsz"})
 _TINY = 1e-100
 _HUGE = 1e300
 

@@ -5,12 +5,14 @@ from typing import Any, TypeVar
 
 import numba
 
+from picosla.toolchain.jit import jit
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
     """Sums may be reordered, so that they use vector instructions."""
-    dispatcher: Any = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    dispatcher: Any = jit(error_model="numpy", fastmath={"reassoc", "contract"})(function)
     return dispatcher
 
 

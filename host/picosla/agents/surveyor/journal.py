@@ -9,7 +9,7 @@ import numpy as np
 
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
-from picosla.files import replacing
+from picosla.files import naming, replacing
 from picosla.readers.sheets import parse_sheet
 from picosla.tables.table import Floats
 
@@ -53,7 +53,7 @@ def begin(path: Path, plant: dict[str, Any], actions: Indices, penalties: Floats
 
 def append(path: Path, actions: Indices, penalties: Floats) -> None:
     rows = zip(actions.tolist(), penalties.tolist(), strict=True)
-    with path.open("a", encoding="utf-8") as file:
+    with naming(path), path.open("a", encoding="utf-8") as file:
         file.writelines(f"{action},{penalty:.6f}".rstrip("0").rstrip(".") + "\n" for action, penalty in rows)
         file.flush()
         os.fsync(file.fileno())

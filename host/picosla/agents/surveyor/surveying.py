@@ -20,6 +20,7 @@ from picosla.agents.surveyor.maps.blend import Blend
 from picosla.agents.surveyor.maps.tally import Tally
 from picosla.agents.surveyor.planning import Planner
 from picosla.board.link import Port
+from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output
 from picosla.probing import Prober, probing
@@ -53,6 +54,7 @@ def log_path(output: PathLike) -> Path:
     return Path(output).with_suffix(".probes.csv")
 
 
+@claiming()
 def survey(
     table: TableSource | None = None,
     *,
