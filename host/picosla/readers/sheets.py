@@ -181,6 +181,12 @@ def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
     return Sheet(path, names, kept, lines, header_line, separator)
 
 
+def as_text(cell: str) -> str:
+    """The cell for a CSV file, with an apostrophe in front if a spreadsheet would run it. A signed number is kept."""
+    text = cell.strip()
+    return f"'{cell}" if len(text) > 1 and text[0] in "=+-@＝＋－＠" and not _looks_numeric(_bare(text)) else cell
+
+
 def _rows(path: Path, text: str, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with the line on which it starts."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)

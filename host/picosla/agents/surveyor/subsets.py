@@ -2,7 +2,6 @@
 
 import csv
 import logging
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,15 +14,13 @@ from numpy.typing import NDArray
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
-from picosla.readers.sheets import Sheet
+from picosla.readers.sheets import Sheet, as_text
 from picosla.tables.table import Floats
 
 _LOG = logging.getLogger(__name__)
 _MOST_CATEGORIES = 64
 _ROW_NAMES = ("", "id", "index", "row", "unnamed: 0")
 _MISSING = frozenset(("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "?", "-"))  # among numbers
-# What a spreadsheet would run. A signed number, or a label such as "+ve", calls nothing.
-_FORMULA = re.compile(r"\s*(=.|[-+@].*[(|!])", re.DOTALL)
 
 
 def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str], task: str) -> tuple[Floats, NDArray[Any]]:
@@ -66,7 +63,7 @@ def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
         for line in (sheet.header_line, *(sheet.lines[row] for row in np.sort(rows))):
             rest = map(lines.__getitem__, range(line - 1, len(lines)))
             cells = next(csv.reader(rest, delimiter=sheet.separator, skipinitialspace=True))
-            safe = ["'" + cell if _FORMULA.match(cell) else cell for cell in cells]
+            safe = list(map(as_text, cells))
             formulas += safe != cells
             writer.writerow(safe)
     if formulas:

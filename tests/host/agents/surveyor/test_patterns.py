@@ -99,7 +99,7 @@ def select(folder, content, *options):
 
 def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
     rows = [
-        f"{n:03},{a:.2f},{b:.4f},caf\xe9 {n},{'+-'[kind]}ve" for n, ((a, b), kind) in enumerate(zip(X, Y, strict=True))
+        f"{n:03},{a:.2f},{b:.4f},caf\xe9 {n},{'+-'[kind]}" for n, ((a, b), kind) in enumerate(zip(X, Y, strict=True))
     ]
     clean = select(tmp_path, "\n".join(["id,a,b,note,kind", *rows]).encode(), "--budget", "12")
     rows = [row.replace(",", ";").replace(".", ",").encode("cp1252") for row in rows]
@@ -112,6 +112,15 @@ def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
 def test_a_formula_stays_text(tmp_path):
     select(tmp_path, b'a,note,kind\n-1,=1+1,x\n+2,"two\nlines",y\n3,@SUM(A1),x\n', "--budget", "3")
     assert (tmp_path / "subset.csv").read_text() == "a,note,kind\n-1,'=1+1,x\n+2,\"two\nlines\",y\n3,'@SUM(A1),x\n"
+
+
+def test_whatever_begins_like_a_formula_stays_text_and_signed_numbers_stay_numbers(tmp_path):
+    formulas = ["+A1", "-A1", "-2+3*A1", "+cmd", "@A1", "\t=1+1", "=1", "+ve", "-1-1"]
+    numbers = ["-1", "+2.5", "-1e-3", "-5%", "-"]
+    rows = [f"{at},{cell},{'xy'[at % 2]}" for at, cell in enumerate(formulas + numbers)]
+    select(tmp_path, "\n".join(["a,=note,kind", *rows]).encode(), "--budget", str(len(rows)), "--ignore", "=note")
+    written = [line.split(",")[1] for line in (tmp_path / "subset.csv").read_text().splitlines()]
+    assert written == [f"'{cell}" for cell in ["=note", *formulas]] + numbers
 
 
 def test_a_bad_cell_is_named(tmp_path):
