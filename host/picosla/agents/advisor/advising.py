@@ -26,7 +26,7 @@ ENOUGH_CONFIDENCE = 0.7
 MOST_TRIALS = 100_000
 _FROM_AN_ESTIMATE = 0.85  # about how often advice on a short log is as good as advice on the table
 _CHECKING_RUNS = 1000
-_TRIAL_SEED = 1 << 40  # away from the seeds that users pick, so that trials add to their sweeps
+_TRIAL_SEED = 1 << 40  # far from the seeds that users pick, so that trials do not repeat their sweeps
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,16 +19,16 @@ _SAME = 1e-6  # a distance
 
 @dataclass(frozen=True)
 class Metric:
-    """What makes cases alike. Variances are shares of `variance`."""
+    """The Gaussian process's kernel, which says how alike two cases are."""
 
     scales: Floats  # multiply the features
     variance: float
-    quirk: float  # the part of a case's cost that its features do not explain
+    quirk: float  # the variance of a cost that the features do not explain, as a share of `variance`
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """For each method. A method that too few similar cases have tried has a cost of NaN."""
+    """The expected cost of each method. It is NaN for a method that too few similar cases have tried."""
 
     costs: Floats
     outcomes: Floats  # (draws, methods): what the costs might prove to be
@@ -50,7 +50,7 @@ def forecast(
     A feature that is NaN on either side makes no difference. A method is judged only on this very case, unless
     `enough` of the neighbours have tried it, or half as many as have tried any other.
     """
-    # Past the edge of experience, the nearest edge is a better guess than the mean, though no surer.
+    # A query outside the range of the known cases is moved to its edge, and the forecast's variance is raised.
     edge = query.clip(np.fmin.reduce(features), np.fmax.reduce(features))
     strangeness = 2 - 2 * _matern(np.linalg.norm([np.nan_to_num(query - edge) * metric.scales], axis=1)).item()
     offsets = np.nan_to_num((features - edge) * metric.scales, copy=False)
@@ -78,7 +78,7 @@ def forecast(
         means[methods] = usual + toward[seen] @ weights
         spreads[methods] = np.sqrt(max(1 + metric.quirk - toward[seen] @ inverse @ toward[seen], 0) + strangeness)
         if len(seen) >= _OUTCOMES // 4:
-            # How wrong each neighbour's forecast would be without it. These keep the methods' correlation.
+            # The neighbours' leave-one-out errors, which keep the correlation between methods.
             surprises[np.ix_(seen, methods)] = weights / np.sqrt(metric.variance * np.diag(inverse))[:, None]
     count = len(rows) if _OUTCOMES // 4 <= len(rows) < _OUTCOMES else _OUTCOMES
     outcomes = means + surprises[:count] * spreads * np.sqrt(metric.variance)
@@ -92,7 +92,7 @@ def _common(tried: NDArray[np.bool_], enough: int) -> NDArray[np.bool_]:
 
 
 def _neighbours(distances: Floats, tried: NDArray[np.bool_], enough: int) -> NDArray[np.intp]:
-    """The nearest rows, those that compare most methods first. Many runs of one method never crowd those out."""
+    """The nearest rows. Those that tried most methods come first, so that runs of one method cannot crowd them out."""
     order, common = np.argsort(distances, kind="stable"), _common(tried, enough)
     compares = (2 * tried[:, common].sum(axis=1) >= common.sum())[order]
     near = np.arange(len(order)) < NEIGHBOURS
@@ -100,7 +100,7 @@ def _neighbours(distances: Floats, tried: NDArray[np.bool_], enough: int) -> NDA
 
 
 def learn_metric(features: Floats, costs: Floats, *, rows: int = _TRAINING_ROWS, seed: Any = 0) -> Metric:
-    """By the marginal likelihood of a sample of rows, with a weak prior that all features matter alike.
+    """Maximise the marginal likelihood of a sample of rows, with a weak prior that all features matter alike.
 
     A choice depends on the differences between methods, so a row's mean cost counts as just one more column.
     """

@@ -75,5 +75,5 @@ class Cells:
 
 
 def _plain(array: Floats) -> Floats:
-    """numba would compile again for another layout, or for a read-only array."""
+    """A contiguous, writable array, because numba would compile again for any other kind."""
     return np.require(array, np.float64, ["C", "W"])

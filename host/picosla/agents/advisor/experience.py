@@ -25,7 +25,7 @@ class Answer:
     method: str
     confidence: float  # the chance that its regret is within 10% of the best method's
     experience: int  # similar cases seen
-    costs: tuple[float, ...]  # what its cost may prove to be: the deciles, first to ninth
+    costs: tuple[float, ...]  # the nine deciles of its forecast cost
     similar: tuple[dict[str, Any], ...] = ()
 
     @property
@@ -56,7 +56,7 @@ class Experience:
     def extended(
         self, names: list[str], features: Floats, methods: tuple[str, ...], costs: Floats, errors: Floats
     ) -> "Experience":
-        """With more cases, whose methods begin with these."""
+        """A copy with more cases. `methods` must begin with this table's own."""
         more = ((0, 0), (0, len(methods) - len(self.methods)))
         return dataclasses.replace(
             self,

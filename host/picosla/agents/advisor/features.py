@@ -11,11 +11,12 @@ from picosla.runs.recorded import Run
 from picosla.runs.settings import Settings
 from picosla.tables.table import Floats
 
-# Stored cases and peers depend on these meanings. To change one, give it a new name.
+# Stored cases and peers depend on these meanings, so a change needs a new name and a migration in knowledge.py.
+# A *stay* is the dwell time on one bank of the table. Traps and the like are regrets, as multiples of the contrast.
 FEATURES = (
     "actions",  # log2, as is every count, share and ratio below
     "iterations",
-    "stay",  # iterations on one bank
+    "stay",
     "stay_per_action",
     "stays",
     "best_penalty",  # log odds
@@ -28,19 +29,18 @@ FEATURES = (
     "share_near_best",  # of actions, weighted by exp(−regret / (0.05 contrast))
     "share_good",  # the same with 0.3
     "runner_up",  # the second best's regret over the contrast
-    "greedy_trap",  # regret over contrast on going down the tree by subtrees' means: 0 to about 1
-    "hasty_trap",  # the same on going softly, as an automaton with large steps would
-    "patient_trap",  # and with small steps
+    "greedy_trap",  # of the action reached by always taking the subtree with the better mean
+    "hasty_trap",  # the same with noisy choices, like those of an automaton with large steps
+    "patient_trap",  # the same for an automaton with small steps
     "roughness",  # mean difference between neighbours on the grid, over that between any two actions
     "axes",  # 0 with no grid
-    "upset",  # regret over contrast of the old bank's best action in the next
-    "standing",  # the same for the best action to hold throughout
-    "sampled",  # regret over contrast of the best of as many random actions as `adaptive` draws in a stay
-    "sampled_trap",  # the same for the top of that action's hill
-    "climbing_trap",  # for the top of a random action's hill: 0 to about 1
-    "second_hill",  # for the best top that is not a best action
+    "upset",  # of one bank's best action, after the switch to the next bank
+    "standing",  # of the best single action for the whole run
+    "sampled",  # of the best of as many random actions as `adaptive` draws in a stay
+    "sampled_trap",  # of the local optimum that a climb from that action reaches
+    "climbing_trap",  # of the local optimum that a climb from a random action reaches
+    "second_hill",  # of the best local optimum that is not the global one
 )
-FIRST_FEATURES = FEATURES[:22]  # all that older cases and peers have; the rest are NaN there
 _OFFSET = 0.1  # keeps the log of no regret finite
 _BANKS_SAMPLED = 8
 _STAYS_COUNTED = 1024

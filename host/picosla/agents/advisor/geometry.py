@@ -1,4 +1,4 @@
-"""The compiled heart of the fuzzy min-max network: membership, expansion and contraction, for each shape of cell.
+"""The compiled loops of the fuzzy min-max network: membership, expansion and contraction, for each shape of cell.
 
 A cell is two vectors: a box's min and max points, or a centre and the radius along each axis. A box's size is the mean
 length of its sides, and a round cell's is its diameter over that of the unit cube.
@@ -116,7 +116,7 @@ def _grow(shape: int, cell: Floats, point: Floats, grown: Floats) -> float:
 
 @_compiled
 def _part_boxes(cells: Floats, one: int, other: int) -> None:
-    """If they overlap, along the axis where that takes least."""
+    """If two boxes overlap, shrink them along the axis where the overlap is least."""
     least, axis, lower, upper = _HUGE, 0, one, other
     for each in range(cells.shape[2]):
         below, above = cells[one, 1, each] - cells[other, 0, each], cells[other, 1, each] - cells[one, 0, each]
@@ -139,7 +139,7 @@ def _part_boxes(cells: Floats, one: int, other: int) -> None:
 
 @_compiled
 def _part_round(cells: Floats, one: int, other: int) -> None:
-    """Shrink both alike, until their shadows on the line between their centres only touch."""
+    """Shrink both by one factor, until their projections on the line between their centres only touch."""
     room = ours = theirs = 0.0  # all scaled by the line's length
     for axis in range(cells.shape[2]):
         square = (cells[one, 0, axis] - cells[other, 0, axis]) ** 2

@@ -1,5 +1,6 @@
 """The knowledge base: a table of features, method and cost. It is the shipped starter, and the user's own cases."""
 
+import functools
 import json
 import logging
 import os
@@ -13,7 +14,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import platformdirs
 
-from picosla.agents.advisor.features import FEATURES, FIRST_FEATURES
+from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.methods import revision_of
 from picosla.errors import PicoslaError
 from picosla.files import PathLike
 from picosla.tables.table import Floats
@@ -22,19 +24,30 @@ if TYPE_CHECKING:
     from picosla.agents.advisor.experience import Experience
 
 ENVIRONMENT_VARIABLE = "PICOSLA_KNOWLEDGE"
-FORMAT = 1
-MOST_MEASUREMENTS = 20_000  # the latest are used, as with the next two
+MOST_MEASUREMENTS = 20_000  # of these and of the next two, only the latest are used
 MOST_EXEMPLARS = 2000
 MOST_OWN_METHODS = 100
 
-_BEST_OF_A_CASE = 10  # of the methods that the starter lacks
+_BEST_OF_A_CASE = 10  # methods that are not in the starter are kept if they are among a case's best this many
 _LOCK_WAIT_S = 3
-_SCHEMA = (
-    """CREATE TABLE IF NOT EXISTS measurements (
-        plant TEXT, features TEXT, method TEXT, cost REAL, variance REAL, seed TEXT, runs INTEGER,
-        UNIQUE (features, method, seed))""",
-    "CREATE TABLE IF NOT EXISTS exemplars (network TEXT, features TEXT, peers TEXT)",
-    f"PRAGMA user_version = {FORMAT}",
+_WITH_HILLS = """iif(json_type(features, '$.sampled') IS NULL, json_insert(features,
+    '$.sampled', NULL, '$.sampled_trap', NULL, '$.climbing_trap', NULL, '$.second_hill', NULL), features)"""
+# Entry n takes a file from format n to the next. Format 0 is an empty file.
+_MIGRATIONS = (
+    (
+        "CREATE TABLE measurements (plant, features, method, cost, variance, seed, runs)",
+        "CREATE TABLE exemplars (network TEXT, features TEXT, peers TEXT)",
+    ),
+    (  # Format 2 records each scheme's revision, and gives the oldest cases the four features that they lack.
+        "ALTER TABLE measurements RENAME TO format_1",
+        """CREATE TABLE measurements (
+            plant TEXT, features TEXT, method TEXT, cost REAL, variance REAL, seed TEXT, runs INTEGER, revision INTEGER,
+            UNIQUE (features, method, revision, seed))""",
+        f"""INSERT INTO measurements SELECT plant, {_WITH_HILLS}, method, cost, variance, seed, runs, 1
+            FROM format_1 ORDER BY rowid""",
+        "DROP TABLE format_1",
+        f"UPDATE exemplars SET features = {_WITH_HILLS}",
+    ),
 )
 
 
@@ -65,26 +78,30 @@ class KnowledgeBase:
         return Path(folder, "cases.sqlite")
 
     def add(self, measurements: Iterable[Measurement]) -> None:
-        """The same seeds again are no new evidence, so only the measurement with the most runs is kept."""
-        rows = [each._replace(features=_pack(each.features), seed=str(each.seed)) for each in measurements]  # type: ignore[arg-type]
+        """Repeating a seed gives no new evidence, so of such measurements only the one with the most runs is kept."""
+        rows = [
+            (plant, _pack(features), method, cost, variance, str(seed), runs, revision_of(method))
+            for plant, features, method, cost, variance, seed, runs in measurements
+        ]
         with self._writing() as database:
             database.executemany(
-                """INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (features, method, seed) DO UPDATE
+                """INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+                ON CONFLICT (features, method, revision, seed) DO UPDATE
                 SET cost = excluded.cost, variance = excluded.variance, runs = excluded.runs
                 WHERE excluded.runs > runs""",
                 rows,
             )
 
     def experience(self) -> "Experience":
-        """All that is known now, with a row for each case and a column for each method."""
+        """A row for each case and a column for each method. Measurements of a scheme's other revisions are left out."""
         from picosla.agents.advisor.starter import read_starter  # a run that only adds has no need of it
 
         known = read_starter() if self.starter else read_starter().rows([])
         cases: dict[str, dict[str, list[tuple[float, float]]]] = {}
         names: dict[str, str] = {}
         for plant, features, method, cost, variance in self._read(
-            f"SELECT plant, features, method, cost, variance FROM measurements ORDER BY rowid DESC "
-            f"LIMIT {MOST_MEASUREMENTS}"
+            "SELECT plant, features, method, cost, variance FROM measurements WHERE revision = revision_of(method) "
+            f"ORDER BY rowid DESC LIMIT {MOST_MEASUREMENTS}"
         ):
             cases.setdefault(features, {}).setdefault(method, []).append((cost, variance))
             names.setdefault(features, plant)
@@ -119,7 +136,12 @@ class KnowledgeBase:
             if not self.path.exists():
                 return []
             with closing(sqlite3.connect(self.path, _LOCK_WAIT_S)) as database:
-                return database.execute(query, values).fetchall() if self._format(database) else []
+                if self._format(database) == len(_MIGRATIONS):
+                    return _query(database, query, values)
+                with closing(sqlite3.connect(":memory:")) as copy:  # the file itself may be read-only
+                    database.backup(copy)
+                    self._migrate(copy)
+                    return _query(copy, query, values)
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -127,14 +149,18 @@ class KnowledgeBase:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, _LOCK_WAIT_S)) as database, database:
                 database.execute("BEGIN IMMEDIATE")
-                for statement in () if self._format(database) else _SCHEMA:
-                    database.execute(statement)
+                self._migrate(database)
                 yield database
+
+    def _migrate(self, database: sqlite3.Connection) -> None:
+        for number in range(self._format(database), len(_MIGRATIONS)):
+            for statement in (*_MIGRATIONS[number], f"PRAGMA user_version = {number + 1}"):
+                database.execute(statement)
 
     def _format(self, database: sqlite3.Connection) -> int:
         """0 for a file that is still empty."""
         (stored,) = database.execute("PRAGMA user_version").fetchone()
-        if stored > FORMAT:
+        if stored > len(_MIGRATIONS):
             raise KnowledgeError(f"{self.path} has format {stored}, from a newer picosla; upgrade to use it")
         return int(stored)
 
@@ -150,11 +176,16 @@ class KnowledgeBase:
 
 @contextmanager
 def harmless() -> Iterator[None]:
-    """Around adding to the knowledge, when that is a side effect of something that has worked."""
+    """Turn a failure to add knowledge into a warning, because the run or sweep that gave it has succeeded."""
     try:
         yield
     except Exception as error:
         logging.getLogger(__name__).warning("Not added to the advisor's knowledge: %s", error)
+
+
+def _query(database: sqlite3.Connection, query: str, values: tuple[Any, ...]) -> list[Any]:
+    database.create_function("revision_of", 1, functools.cache(revision_of))
+    return database.execute(query, values).fetchall()
 
 
 def _pack(features: Floats) -> str:
@@ -162,7 +193,8 @@ def _pack(features: Floats) -> str:
 
 
 def _unpack(text: str) -> Floats:
-    named = dict.fromkeys(FEATURES[len(FIRST_FEATURES) :], np.nan) | json.loads(text)
+    """A feature that was not measured is null in the file, and NaN here."""
+    named = json.loads(text)
     return np.array([named[name] for name in FEATURES], float)
 
 

@@ -8,8 +8,8 @@ from picosla.runs.options import check_scheme_options
 from picosla.runs.settings import Settings
 from picosla.schemes import SCHEMES
 
-# The starter's: each scheme's defaults, and those of 53 candidates that a greedy search found most often best.
-# With as many clocks as counts, 1 − α and 1 − β are the steps themselves.
+# The methods in the starter: each scheme's defaults, and the most often best of 53 candidates, chosen greedily.
+# With 4,096 clocks, as many as the ADDIE has counts, the step sizes are simply 1 − α and 1 − β.
 PORTFOLIO = (
     "adaptive",
     "lrp",
@@ -32,6 +32,12 @@ PORTFOLIO = (
     "pursuit --learning-rate 0.3",
     "pursuit --learning-rate 0.3 --discretised",
 )
+
+
+def revision_of(method: str) -> int:
+    """The current revision of the method's scheme, or 0 if there is no such scheme."""
+    scheme = method.partition(" ")[0]
+    return SCHEMES[scheme].revision if scheme in SCHEMES else 0
 
 
 def method_of(settings: Settings) -> str:

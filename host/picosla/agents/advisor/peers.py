@@ -1,9 +1,10 @@
 """Advisors that ask each other in KQML, accept the most reasonable answer, and learn whom to ask.
 
-    (ask-one :ontology picosla-advice-1 :content (advise (adaptive lrp) ((actions 7.0) (iterations 10.97) ...)))
+    (ask-one :ontology picosla-advice-2 :content (advise ((adaptive 1) (lrp 1)) ((actions 7.0) (stay 10.97) ...)))
     (tell :content (advice "lri --alpha 0.88" CONFIDENCE EXPERIENCE (COST ...)))
 
-The question names the schemes that the asker's board can run. A peer with no similar case replies `sorry`.
+The question names the schemes that the asker's board can run, each with its revision. A peer advises only those of
+which it has the same revision, and replies `sorry` if it has no similar case.
 """
 
 import functools
@@ -16,8 +17,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from picosla.agents.advisor.experience import Answer, Experience
-from picosla.agents.advisor.features import FEATURES, FIRST_FEATURES
+from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase, harmless
+from picosla.agents.advisor.methods import revision_of
 from picosla.agents.kqml import Directory, Handler, Message, MessageError, PeerError, Server, Transport, Word, number
 from picosla.errors import InputError
 from picosla.schemes import KERNEL_SCHEMES
@@ -26,17 +28,17 @@ from picosla.tables.table import Floats
 if TYPE_CHECKING:
     from picosla.agents.advisor.routing import Router
 
-ONTOLOGY = "picosla-advice-1"
+ONTOLOGY = "picosla-advice-2"
 DEFAULT_TIMEOUT_S = 3.0
 
 _OFFER = Message("ask-one", ontology=ONTOLOGY)
-_AS_GOOD = 0.95  # of the best reasonableness
+_AS_GOOD = 0.95  # a peer is remembered if its answer has this share of the best reasonableness
 _NO_BRACKETS = str.maketrans("", "", "[]")  # a name is a KQML word
 _LARGEST = 100.0  # of a feature or a cost, which are logs
 
 
 def answering(experience: Callable[[], Experience]) -> Handler:
-    """A peer's side. It answers from its own cases alone, so that a question never circles."""
+    """A peer's side. It answers from its own cases and asks nobody else, so a question cannot loop."""
 
     def handle(message: Message) -> Message:
         if message.performative != "ask-one" or message.get("ontology") != ONTOLOGY:
@@ -55,7 +57,7 @@ def answering(experience: Callable[[], Experience]) -> Handler:
 def serving(
     transport: Transport, handler: Handler, address: str, *, name: str | None = None, broker: str | None = None
 ) -> Iterator[Server]:
-    """Answer at `address`, known to the broker for as long as that lasts."""
+    """Answer at `address`, and stay registered with the broker meanwhile."""
     with transport.serve(handler, address) as server:
         if broker is None:
             yield server
@@ -107,7 +109,7 @@ class Peers:
 
     def consult(self, features: Floats, possible: Callable[[str], bool], *, flood: bool = False) -> Consultation:
         """Ask those likely to know. If there are none, or none answers, ask all the rest and learn from that."""
-        schemes = tuple(Word(scheme) for scheme in KERNEL_SCHEMES if possible(scheme))
+        schemes = tuple((Word(scheme), revision_of(scheme)) for scheme in KERNEL_SCHEMES if possible(scheme))
         named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
         question = _OFFER.replace(content=(Word("advise"), schemes, named))
         heard = Consultation()
@@ -134,7 +136,7 @@ class Peers:
 
     @functools.cached_property
     def _new_exemplars(self) -> list[tuple[Floats, dict[str, str]]]:
-        """Those that the router has yet to learn."""
+        """The exemplars that the router has yet to learn."""
         return self._knowledge.exemplars(self._network) if self._knowledge else []
 
     def _likely(self, features: Floats) -> dict[str, str]:
@@ -171,10 +173,10 @@ def _read_question(message: Message) -> tuple[set[str], Floats]:
     match message.content:
         case ("advise", tuple() as schemes, tuple() as pairs):
             named = {pair[0]: pair[1] for pair in pairs if isinstance(pair, tuple) and len(pair) == 2}
-            if named.keys() >= set(FIRST_FEATURES):
-                features = [_bounded(named[name]) if name in named else np.nan for name in FEATURES]
-                return set(map(str, schemes)), np.array(features)
-    raise MessageError("the content must be (advise (SCHEME ...) ((FEATURE VALUE) ...)), with every feature")
+            if named.keys() >= set(FEATURES):
+                shared = {scheme for scheme in KERNEL_SCHEMES if (scheme, str(revision_of(scheme))) in schemes}
+                return shared, np.array([_bounded(named[name]) for name in FEATURES])
+    raise MessageError("the content must be (advise ((SCHEME REVISION) ...) ((FEATURE VALUE) ...)), with every feature")
 
 
 def _read_answer(reply: Message | PeerError, possible: Callable[[str], bool]) -> Answer:

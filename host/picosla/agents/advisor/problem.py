@@ -149,7 +149,7 @@ def _pace(logged: dict[str, Any], iterations: int | None, rate: Any, deadline: A
 
 
 def _options_of(run: Run, path: Any) -> dict[str, Any]:
-    """Those that repeat the run, where they are not the defaults."""
+    """The options that would repeat the run, without those that are at their defaults."""
     settings, pins = run.settings, run.settings.pins
     options: dict[str, Any] = {
         "iterations": settings.iterations or None,

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _RUN_VARIANCE = 0.5  # of the log of one run's regret, when too few runs say otherwise
 _ESTIMATE_VARIANCE = 1.0  # when the plant is known only from that run
-_LOG_BYTES = 1 << 15  # a longer log is a case of its beginning, so that recording takes no time or memory to speak of
+_LOG_BYTES = 1 << 15  # only this much of a log is read, so that recording stays quick
 _FLAT_HINTS = {EXCLUDED, 128}
 
 

@@ -5,19 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from picosla.agents.advisor.cells import Cells
-from picosla.agents.advisor.features import FIRST_FEATURES
+from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.starter import read_starter
 from picosla.tables.table import Floats
 
 _THETA, _GAMMA = 0.3, 4.0
-_FAMILIAR = 0.9  # the membership from which a problem is routed
+_FAMILIAR = 0.9  # a problem with a lower membership than this is sent to all peers
 
 
 class Router:
     def __init__(self) -> None:
         self._addresses: dict[str, str] = {}  # by name, in the order of the classes
-        self._boxes = Cells(len(FIRST_FEATURES), 0, theta=_THETA, gamma=_GAMMA)
-        self._span = np.ptp(read_starter().features, axis=0)
+        self._boxes = Cells(len(FEATURES), 0, theta=_THETA, gamma=_GAMMA)
+        known = read_starter().features
+        self._span, self._usual = np.ptp(known, axis=0), np.median(known, axis=0)
 
     def learn(self, exemplars: Sequence[tuple[Floats, Mapping[str, str]]]) -> None:
         """Each is a problem, and the names and addresses of the peers that answered it well."""
@@ -37,4 +38,4 @@ class Router:
         return {name: address for (name, address), flag in zip(self._addresses.items(), flags, strict=True) if flag}
 
     def _points(self, features: Sequence[Floats]) -> Floats:
-        return (np.array(features) / self._span)[:, : len(FIRST_FEATURES)]
+        return np.where(np.isnan(features), self._usual, features) / self._span

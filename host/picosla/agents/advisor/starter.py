@@ -8,11 +8,12 @@ import numpy as np
 from picosla.agents.advisor.cases import Metric
 from picosla.agents.advisor.experience import Experience
 from picosla.agents.advisor.features import FEATURES
+from picosla.agents.advisor.methods import revision_of
 from picosla.errors import PicoslaError
 from picosla.files import replacing
 
 STARTER_PATH = Path(__file__).with_name("starter.npz")
-STARTER_FORMAT = 2
+STARTER_FORMAT = 3
 
 _STEPS = 32  # its features and costs are whole multiples of 1/32
 
@@ -24,11 +25,13 @@ def read_starter() -> Experience:
             raise PicoslaError(f"{STARTER_PATH} is not of this picosla; regenerate it with make_starter.py")
         variance, quirk, error, radius, slope, offset, widening = stored["constants"].tolist()
         features, costs = stored["features"].T / _STEPS, stored["costs"].T / _STEPS
-        families = stored["families"].tolist()
+        families, methods = stored["families"].tolist(), tuple(stored["methods"].tolist())
+        # Once a scheme has been revised, its old costs say nothing about it.
+        costs[:, stored["revisions"] != list(map(revision_of, methods))] = np.nan
         return Experience(
             names=[families[family] for family in stored["family"].tolist()],
             features=features,
-            methods=tuple(stored["methods"].tolist()),
+            methods=methods,
             costs=costs,
             errors=np.full(costs.shape, error),
             metric=Metric(stored["scales"], variance, quirk),
@@ -48,6 +51,7 @@ def write_starter(starter: Experience, path: Path = STARTER_PATH) -> None:
             format=STARTER_FORMAT,
             feature_names=FEATURES,
             methods=starter.methods,
+            revisions=list(map(revision_of, starter.methods)),
             families=families,
             family=family.astype(np.uint8),
             features=np.rint(_STEPS * starter.features.T).astype(np.int16, order="C"),

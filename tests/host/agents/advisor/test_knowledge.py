@@ -1,5 +1,7 @@
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from picosla.agents.advisor import KnowledgeBase, Peers, advise
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import Measurement
 from picosla.agents.advisor.problem import pose
+from picosla.agents.advisor.starter import read_starter
 from picosla.agents.kqml import LocalTransport, Word
 
 
@@ -24,6 +27,37 @@ def test_a_file_of_format_1_still_advises_and_routes(tmp_path):
     transport.serve(lambda message: message.reply("tell", content=(Word("advice"), "lrp", 0.9, 9, [-2] * 9)), "lab")
     peers = Peers(transport, addresses=["lab", "other"], knowledge=knowledge)
     assert peers.consult(problem.description.features, problem.possible).routed
+
+
+def test_a_file_of_format_1_is_migrated_whole_by_the_first_write_and_not_by_a_read(tmp_path):
+    path = Path(shutil.copy(Path(__file__).with_name("format_1") / "cases.sqlite", tmp_path))
+    knowledge, stored = KnowledgeBase(tmp_path, starter=False), path.read_bytes()
+    before = knowledge.experience()
+    assert path.read_bytes() == stored
+    knowledge.add([])
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("SELECT revision FROM measurements").fetchall() == [(1,)] * 3
+    np.testing.assert_array_equal(knowledge.experience().costs, before.costs)
+    assert np.isnan(before.features).sum(axis=1).tolist() == [4] * len(before.features)
+
+
+def test_cases_of_one_revision_never_pass_for_anothers(monkeypatch):
+    case, knowledge = pose("neville").description, KnowledgeBase(starter=False)
+    knowledge.add([Measurement("neville", case.features, "lrp", -1, 0.1, 0, 1)])
+    read_starter()  # cached from here on
+    with monkeypatch.context() as patch:
+        for module in ("knowledge", "starter"):
+            patch.setattr(f"picosla.agents.advisor.{module}.revision_of", lambda method: 99)
+        assert np.isnan(read_starter.__wrapped__().costs).all()
+        assert not len(knowledge.experience().costs)
+        knowledge.add([Measurement("neville", case.features, "lrp", -2, 0.1, 0, 1)])
+        assert np.nanmax(knowledge.experience().costs) == pytest.approx(-2)
+    assert np.nanmin(knowledge.experience().costs) == pytest.approx(-1)
+
+
+def test_the_starter_is_of_every_schemes_current_revision():
+    assert not np.isnan(read_starter().costs).any()
 
 
 def test_one_lucky_run_does_not_outweigh_the_starter():

@@ -10,7 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from picosla.agents.advisor import KnowledgeBase, Peers, reasonableness
-from picosla.agents.advisor.features import FIRST_FEATURES
+from picosla.agents.advisor.features import FEATURES as NAMES
+from picosla.agents.advisor.methods import revision_of
 from picosla.agents.advisor.peers import ONTOLOGY, answering, serving
 from picosla.agents.advisor.problem import pose
 from picosla.agents.advisor.starter import read_starter
@@ -99,10 +100,11 @@ def test_a_peer_refuses_a_question_that_is_not_whole():
         )
 
 
-def test_a_peer_answers_an_older_advisor_that_has_fewer_features():
+def test_a_peer_advises_only_schemes_of_the_askers_revision():
     transport, _ = network(peer=answering(read_starter))
-    content = (Word("advise"), (Word("adaptive"),), list(zip(map(Word, FIRST_FEATURES), FEATURES, strict=False)))
-    assert transport.ask("peer", Message("ask-one", ontology=ONTOLOGY, content=content)).content[1] == "adaptive"
+    schemes = [(Word("adaptive"), revision_of("adaptive") + 1), (Word("lri"), revision_of("lri"))]
+    content = (Word("advise"), schemes, list(zip(map(Word, NAMES), FEATURES, strict=True)))
+    assert transport.ask("peer", Message("ask-one", ontology=ONTOLOGY, content=content)).content[1].startswith("lri")
 
 
 def test_a_broker_and_a_peer_as_processes(monkeypatch):
