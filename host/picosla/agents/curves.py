@@ -12,8 +12,8 @@ from picosla.plots.style import GREY, INK, PALETTE, figure_style
 
 class Curve(NamedTuple):
     steps: ArrayLike
-    means: ArrayLike  # over the stretch that ends at each of the steps
-    tested: float | None  # afterwards
+    means: ArrayLike  # each is over the steps since the point before
+    tested: float | None  # the mean in the test that followed learning
     adoptions: Sequence[int] = ()  # the steps at which a goal was adopted
 
 

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from picosla.errors import InputError, MissingExtraError, PicoslaError
 from picosla.files import PathLike
 
-LARGEST_REWARD = 1e30  # squares of it, and their sums, stay finite
+LARGEST_REWARD = 1e30  # below it, sums of squared rewards stay finite
 
 
 class World(NamedTuple):
@@ -50,7 +50,7 @@ def open_environment(
     if board and not any(world.on_board and world.id == known for world in WORLDS.values()):
         raise InputError(f"{name} does not run on a board, so it takes no {' or '.join(board)}")
     try:
-        with warnings.catch_warnings(action="ignore"):  # of casts inside the environment, which no user can mend
+        with warnings.catch_warnings(action="ignore"):  # about casts inside the environment, which no user can mend
             env = gymnasium.make(known, disable_env_checker=True, **options | board)
     except PicoslaError:
         raise
@@ -71,7 +71,7 @@ def actions_of(env: Any, *, most: int) -> range:
 
 
 def _registered_id(name: str) -> str:
-    """Only an id that is in the registry reaches `gymnasium.make`, which would import the module in `module:Id`."""
+    """Only registered ids are accepted, because `gymnasium.make` would import the module named in `module:Id`."""
     wanted = name.strip().lower()
     if wanted in WORLDS:
         return WORLDS[wanted].id

@@ -1,4 +1,4 @@
-"""A plant that overheats, simulated on the pins of the emulated board: the action best now is wrong later."""
+"""A plant that overheats, simulated on the pins of the emulated board: full power pays now, and costs later."""
 
 import random
 from itertools import accumulate
@@ -37,7 +37,7 @@ def heater_model() -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 
 
 def best_mean_output(steps: int) -> float:
-    """The most that any controller can expect a step, over an episode of this length. Exact, by backward induction."""
+    """The best mean output that any controller can expect in an episode this long, by backward induction."""
     chances, output = heater_model()
     to_come = np.zeros(TEMPERATURES)
     for _ in range(steps):

@@ -1,4 +1,4 @@
-"""The numbers of a step by name, and users' formulas of them."""
+"""Names for the numbers that a step of an environment gives, and users' formulas of those names."""
 
 import functools
 import numbers
@@ -25,8 +25,8 @@ _REMEMBERED = 4096  # results of each formula
 class Namer:
     """The observation's parts, the numbers in `info`, `reward` (and `reward_0` … of a vector), `action`, `last_action`.
 
-    Where `info` has the name of an observed part, as a board's input in volts does, the name gives the former.
-    `observed[name]` is always the key of the latter. A number that a step does not give is 0.
+    A board's input is both in `info`, in volts, and in the observation, as a bin. Its name then gives the volts, and
+    `observed[name]` is the key of the bin. A number that a step does not give is 0.
     """
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
@@ -49,7 +49,7 @@ class Namer:
             self._shares = [f"reward_{at}" for at in range(np.size(reward))]
         self.observed = {name: f"observed {name}" if name in (*self._told, "reward") else name for name in self._parts}
         self._keys = [self.observed[name] for name in self._parts]
-        self._ready_named = self._keys == self._whole_keys  # which saves a fifth of a quick world's step
+        self._ready_named = self._keys == self._whole_keys  # if so, the observation is copied as it is
         self._blank: Named = dict.fromkeys([*self._parts, *self._told, "reward", *self._shares], 0)
         self.names = list(self._blank | {"action": 0, "last_action": 0})
 

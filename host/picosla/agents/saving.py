@@ -16,7 +16,7 @@ from picosla.errors import InputError
 from picosla.files import PathLike, check_input, check_output, replacing
 
 VERSION = 1
-MOST_BYTES = 4 << 30  # above all that the agents' own limits let them write
+MOST_BYTES = 4 << 30  # more than any agent can write within its own limits
 
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError, MemoryError, EOFError)
 

@@ -23,8 +23,8 @@ _FREE_PORT = "0"
 
 @click.command()
 @click.argument("source", metavar="[TABLE|RUN.sla]", required=False)
-@click.option("--iterations", type=int, help="In the run; 0 for no end.  [default: the log's, or 2000]")
-@click.option("--rate", help="That the board must keep, in Hz or like 40kHz.  [default: the log's, or 2kHz]")
+@click.option("--iterations", type=int, help="The run's length; 0 for no end.  [default: the log's, or 2000]")
+@click.option("--rate", help="The run's rate, in Hz or like 40kHz.  [default: the log's, or 2kHz]")
 @click.option("--deadline", metavar="TIME", help="The longest that the run may take, like 500ms or 10min.")
 @click.option("--max-regret", type=float, help="Say whether the run's regret is expected to stay under this.")
 @size_options
@@ -44,7 +44,7 @@ _FREE_PORT = "0"
     metavar="[ADDRESS]",
     is_flag=False,
     flag_value=_FREE_PORT,
-    help="Alone, be the broker. With a table or --serve, use the broker at this address.",
+    help="Run the broker, which lists advisors. With a table or --serve, use the broker at this address.",
 )
 @click.option("--peer", "addresses", metavar="ADDRESS", multiple=True, help="An advisor to ask, with no broker.")
 @click.option("--name", help="What the broker calls this advisor.")

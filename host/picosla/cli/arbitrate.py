@@ -27,14 +27,18 @@ _PATH = click.Path(path_type=Path)
 @output_option("The trained agent (.npz), with the figure beside it; or only the figure.", required=False)
 @plot_option("AGENT.png")
 @click.option("--save-modules", type=_PATH, metavar="DIR", help="Save each module there, for use in other agents.")
-@click.option("--resume", type=_PATH, metavar="FILE", help="Go on from a saved agent.")
+@click.option("--resume", type=_PATH, metavar="FILE", help="Continue from a saved agent.")
 @click.option("--env", "environment", help="A built-in world, a Gymnasium or MO-Gymnasium id, or a board's TOML file.")
 @port_options(None)
 @click.option(
-    "--arbitration", type=click.Choice(_ARBITRATIONS, case_sensitive=False), help="[default: the file's, or hydra-q]"
+    "--arbitration",
+    type=click.Choice(_ARBITRATIONS, case_sensitive=False),
+    help="How the modules' preferences are combined.  [default: the file's, or hydra-q]",
 )
-@click.option("--steps", type=click.IntRange(1), help="Of training.  [default: the file's, or 100000]")
-@click.option("--test-steps", type=click.IntRange(0), help="Afterwards, with no exploring.  [default: a tenth as many]")
+@click.option("--steps", type=click.IntRange(1), help="Training steps.  [default: the file's, or 100000]")
+@click.option(
+    "--test-steps", type=click.IntRange(0), help="Test steps, with no exploration.  [default: a tenth of --steps]"
+)
 @click.option("--seed", type=click.IntRange(0), help="[default: the file's, or 0]")
 @click.option("--check", is_flag=True, help="Only check the file, and list the names that its formulas may use.")
 @force_option
@@ -58,6 +62,7 @@ def command(
     food-and-predator and heater.
     """
     from picosla.agents.arbiter.description import open_agent
+    from picosla.agents.monitor import check_signal
 
     with open_agent(source, **given(options)) as described:
         agent, env = described.agent, described.env
@@ -83,6 +88,7 @@ def command(
             started = time.perf_counter()
             training = agent.learn(env, steps, progress=bar.update)
             seconds = time.perf_counter() - started
+            check_signal(env)
             test = agent.evaluate(env, test_steps, seed=agent.seed + 1, progress=bar.update) if test_steps else None
     result = {
         "environment": described.environment,
@@ -123,7 +129,7 @@ def _module_paths(agent: "Agent", folder: Path, output: Path | None, *, force: b
 
 
 def _draw(training: "History", test: "History | None", title: str, path: Path) -> None:
-    """By episode where there are enough of those, and otherwise by step. The greater good comes first."""
+    """Plot returns if there are enough episodes, and otherwise rewards per step. The agent's own reward is first."""
     from picosla.agents.curves import Curve, draw_curves
     from picosla.plots.style import save_figure
 

@@ -26,23 +26,27 @@ _LEAST_EPISODES = 5  # for a curve of returns
 @click.command()
 @click.argument("env")
 @click.option("--goal", metavar="FORMULA", help="What to maximise, such as an input's name.  [default: reward]")
-@click.option("--steps", type=click.IntRange(0), default=20_000, help="To learn for.")
+@click.option("--steps", type=click.IntRange(0), default=20_000, help="How many steps to learn for.")
 @click.option(
-    "--episodes", type=click.IntRange(0), default=200, help="To be judged on afterwards, in about 10,000 steps at most."
+    "--episodes", type=click.IntRange(0), default=200, help="Test episodes after learning, up to about 10,000 steps."
 )
 @click.option("--depth", type=int, help="Steps searched ahead.  [default: 3]")
 @click.option("--explore", type=float, help="The share of random actions while it learns.  [default: 0.25]")
-@click.option("--discount", type=float, help="Of utility, a step.  [default: up to 0.99, as the model improves]")
+@click.option("--discount", type=float, help="Of utility, per step.  [default: rises to 0.99 as the model improves]")
 @click.option(
-    "--uniformity", "uniformities", metavar="GOAL:A,B=U", multiple=True, help="How well A and B predict GOAL, 0 to 1."
+    "--uniformity",
+    "uniformities",
+    metavar="GOAL:A,B=U",
+    multiple=True,
+    help="Prior knowledge: the chance U that two steps which agree on A and B agree on GOAL.",
 )
 @encoding_option
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option(
-    "--option", "settings", metavar="KEY=VALUE", multiple=True, help="For the environment, like map_name=8x8."
+    "--option", "settings", metavar="KEY=VALUE", multiple=True, help="An option of the environment, like map_name=8x8."
 )
 @port_options(None)
-@click.option("--load", type=click.Path(path_type=Path), help="Go on from this saved planner.")
+@click.option("--load", type=click.Path(path_type=Path), help="Continue from this saved planner.")
 @click.option("--all-rules", is_flag=True, help=f"Print every rule, not {_RULES_SHOWN} of each goal.")
 @output_option("Save the theories and the memory as .json. The figure goes beside it.", required=False)
 @plot_option("beside the output, if there is one")
@@ -70,6 +74,7 @@ def command(
     by default the one that the file names, and for the heater the emulator.
     """
     from picosla.agents.environments import open_environment
+    from picosla.agents.monitor import check_signal, monitored
     from picosla.agents.planner import Planner
 
     if output:
@@ -85,11 +90,12 @@ def command(
             planner.save(output, force=force)
         return [output] if output else []
 
-    with open_environment(env, **_settings(settings) | given({"port": port, "image": image})) as world:
+    with monitored(open_environment(env, **_settings(settings) | given({"port": port, "image": image}))) as world:
         planner = Planner.load(load, world, **options) if load else Planner(world, **options)
         with saving_afterwards(world, planner, save):
             with progress_bar(steps, "step") as bar:
                 history = planner.learn(steps, progress=bar.update)
+            check_signal(world)
             with progress_bar(None, "test step") as bar:
                 test = planner.evaluate(episodes, most_steps=_MOST_EVALUATION_STEPS, progress=bar.update)
     result = {

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 encoding_option = click.option(
     "--encoding",
     type=click.Choice(["uniform", "rules", "features", "terms"], case_sensitive=False),
-    help="What a theory is charged for: nothing, each rule, each condition, or each value named.  [default: terms]",
+    help="The complexity penalty: none, or per rule, per condition or per value named.  [default: terms]",
 )
 
 LEGEND = "The most specific rules that fit a case decide it. Counts are of the cases that a rule decides alone."
@@ -25,12 +25,12 @@ LEGEND = "The most specific rules that fit a case decide it. Counts are of the c
 
 @click.command()
 @click.argument("log", type=click.Path(path_type=Path))
-@click.option("--predict", metavar="COLUMN", required=True, help="What the rules are about.")
+@click.option("--predict", metavar="COLUMN", required=True, help="The column that the rules predict.")
 @click.option("--inputs", metavar="A,B", multiple=True, help="Predict from these columns.  [default: the others]")
 @click.option("--ignore", metavar="A,B", multiple=True, help="Leave these columns out.")
 @click.option("--next", "next_row", is_flag=True, help="Predict the column's value in the next row.")
 @click.option("--bins", type=int, help="Bands to cut the predicted column into.  [default: 4, if it has over 8 values]")
-@click.option("--max-rules", type=click.IntRange(1, 1000), default=100)
+@click.option("--max-rules", type=click.IntRange(1, 1000), default=100, help="The most rules to print.")
 @encoding_option
 @output_option("Save the theory as .json.", required=False)
 @force_option

@@ -20,7 +20,7 @@ from picosla.labels import labelled
     "--task",
     type=click.Choice(TASKS, case_sensitive=False),
     default="auto",
-    help="auto takes text, or a few whole numbers, for classes.",
+    help="With auto, a target of text or of a few whole numbers is a class.",
 )
 @team_options
 @force_option

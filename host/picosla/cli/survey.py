@@ -15,10 +15,10 @@ team_options = group(
         "--method",
         type=click.Choice(METHODS, case_sensitive=False),
         default="blackboard",
-        help="The whole team, or one agent alone.",
+        help="How to choose: `blackboard` lets all the agents compete, and each other name is one agent alone.",
     ),
     click.option("--seed", type=int, help="[default: a new one, which is reported]"),
-    click.option("--trace", is_flag=True, help="Show the agents' KQML on stderr."),
+    click.option("--trace", is_flag=True, help="Print the agents' messages, in KQML, on stderr."),
 )
 
 
@@ -35,16 +35,16 @@ def show_message(message: object) -> None:
     "--model",
     type=click.Choice(MODELS, case_sensitive=False),
     default="process",
-    help="What draws the map: Gaussian processes that allow for a cliff, or mixtures of experts.",
+    help="The model that is fitted to the probes: Gaussian processes that allow for a step, or a mixture of experts.",
 )
 @click.option(
     "--gate",
     type=click.Choice(GATES, case_sensitive=False),
     default="softmax",
-    help="Of the experts.",
+    help="With --model experts, the network that assigns each region to an expert.",
 )
 @plot_option("beside the map")
-@click.option("--resume", is_flag=True, help="Go on from the log, even to a larger budget, and replace the map.")
+@click.option("--resume", is_flag=True, help="Continue from the log of probes, up to --budget, and replace the map.")
 @port_options()
 @click.option("--rate", help="Probes a second, in Hz or like 40kHz.  [default for a table: 2kHz]")
 @size_options
@@ -56,13 +56,13 @@ def show_message(message: object) -> None:
 def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: bool, **options: Any) -> None:
     """Map a plant with few probes, as a table for `run`, `sweep` or `run --prior`.
 
-    TABLE is a rehearsal: the surveyor sees only its responses. If a survey is interrupted, the same command resumes it.
+    A TABLE stands in for the plant, and only its responses are used. Repeat the command to resume a survey.
     """
     from picosla.agents.surveyor.figure import plot_survey
     from picosla.agents.surveyor.surveying import log_path, survey
     from picosla.files import check_output
     from picosla.plots.style import FIGURE_SUFFIXES
-    from picosla.runs.summary import INTERRUPTED_STATUS
+    from picosla.runs.summary import BROKEN_STATUS, INTERRUPTED_STATUS
 
     replace, inputs = options["force"] or options["resume"], [options["table"], options["simulate"]]
     check_output(output, force=replace, suffixes=[".csv"], inputs=inputs)
@@ -82,19 +82,23 @@ def command(output: Path, plot: Path | None, budget: int, trace: bool, as_json: 
         notice(f"Stopped.{kept}")
         raise click.exceptions.Exit(INTERRUPTED_STATUS) from None
     plot_survey(result, plot)
-    wrote = {"output": output, "figure": plot, "log": log}
+    failed = result.summary["ending"] == "no-signal"
+    wrote = {"output": None if failed else output, "figure": plot, "log": log}
     report(result.summary, _describe(result.summary), as_json=as_json, wrote=wrote)
+    if result.summary["error"]:
+        raise click.exceptions.Exit(BROKEN_STATUS)
 
 
 def _describe(summary: dict[str, Any]) -> str:
+    best = "{best_action}, with a penalty of {best_penalty:.3f} ± {best_uncertainty:.3f}"
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],
         "Plant": "{plant}, {actions:,} actions".format_map(summary),
         "Survey": "{method}, mapped by {model}, seed {seed}".format_map(summary),
         "Probes": "{probes:,}, on {actions_probed:,} actions".format_map(summary),
-        "Best action": "{best_action}, with a penalty of {best_penalty:.3f} ± {best_uncertainty:.3f}".format_map(
-            summary
-        ),
+        "Best action": f"unknown: {summary['error']}" if summary["error"] else best.format_map(summary),
+        "Range": summary["range"] and "the map's scale covers readings from {:.6g} to {:.6g}".format(*summary["range"]),
+        "Saturated": f"{summary['saturated_readings']:,} readings" if summary["saturated_readings"] else None,
         "Uncertainty": f"{summary['rms_uncertainty']:.3f} RMS",
     }
     return labelled(rows)

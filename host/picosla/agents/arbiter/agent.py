@@ -30,11 +30,11 @@ _MOST_STEPS = 10**15
 
 
 class Agent:
-    """Learns to serve the greater good, `reward(obs, info)`, by arbitrating between its modules. See docs/arbiter.md.
+    """Learns to maximise its own `reward(obs, info)`, the paper's *greater good*, by weighing its modules' preferences.
 
-    The environment's own reward is `info["reward"]`, unless `info` has that key already. Summed, it is the default
-    greater good. `discount` is 0.95 by default, and 0.99 once an episode has terminated. `exploration` is the chance
-    of straying at the start of each `learn`.
+    The environment's reward is `info["reward"]`, unless `info` has that key already, and is the default (a vector is
+    summed). `discount` is 0.95 by default, and 0.99 once an episode has terminated. `exploration` is the chance of a
+    random action at the start of each `learn`. See docs/arbiter.md.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Agent:
         self._pilot: Pilot | None = None
 
     def learn(self, env: Any, steps: int, *, progress: Progress = None) -> History:
-        """Reset `env` and train on it. Exploring and the referee's learning slow toward the end of each call."""
+        """Reset `env` and train on it. Exploration and the referee's step size fall during each call."""
         seed = self._chance.getrandbits(31) if self.steps else self.seed
         return self._drive(env, steps, seed, progress, learning=True)
 
@@ -91,7 +91,7 @@ class Agent:
 
     @property
     def memory_bytes(self) -> int:
-        """Of the tables and the referee."""
+        """The size of the modules' tables and the referee's network."""
         return self._trained().mind.bytes
 
     def module(self, name: str) -> Module:
@@ -116,7 +116,7 @@ class Agent:
         write_arrays(path, "agent", header, tables | mind.referee(), force=force)
 
     def restore(self, path: PathLike) -> None:
-        """Take up what an agent with the same modules and arbitration saved, in place of what this one knows."""
+        """Replace what this agent knows by what was saved. The modules and the arbitration must be the same."""
         with reading_arrays(path, "agent") as (header, arrays):
             if (list(header["modules"]), header["arbitration"]) != (self._names, self.arbitration):
                 raise InputError(
@@ -155,7 +155,7 @@ class Agent:
         return Pilot(mind, self.behaviours, actions, self._chance)
 
     def _trained(self) -> Pilot:
-        """Modules that are all trained need no more learning, unless there is a referee."""
+        """An agent made of trained modules can act at once, unless it has a referee, which must be trained too."""
         if self._pilot is None:
             known = [module.knowledge for module in self.modules if module.knowledge]
             if len(known) < len(self.modules) or self.arbitration == "hydra-q":

@@ -12,6 +12,7 @@ from picosla.agents.arbiter.behaviours import Behaviour, Rule, Script, Sequence,
 from picosla.agents.arbiter.modules import Module
 from picosla.agents.arbiter.states import Tiles
 from picosla.agents.environments import actions_of, open_environment
+from picosla.agents.monitor import monitored
 from picosla.agents.naming import NamedEnv
 from picosla.errors import InputError
 from picosla.files import PathLike
@@ -72,7 +73,7 @@ def open_agent(
     with _blaming(document, "environment"):
         opened = open_environment(name, **options)
     with opened:
-        env = NamedEnv(opened)
+        env = NamedEnv(monitored(opened))
         modules = [_module(section, env) for section in document.sections("module")]
         behaviours = [
             _behaviour(kind, section, env, [module.name for module in modules])
@@ -110,7 +111,7 @@ def _module(section: Document, env: NamedEnv) -> Module:
 
 
 def _state(section: Document, env: NamedEnv) -> Callable[[Any], Any]:
-    """A bare name stands for what is observed, so an input with bins is its bin. Anything else is a formula."""
+    """A part of a state is a formula, except that the bare name of an input with bins gives its bin."""
     parts, namer = _listed(section.get("state", (str, list))), env.namer
     if not all(isinstance(part, str) for part in parts):
         names = ", ".join(namer.names)

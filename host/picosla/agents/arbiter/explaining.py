@@ -32,7 +32,7 @@ class Explanation:
 
 
 def explain(mind: Mind, action: int, actions: range, ruling: Ruling) -> Explanation:
-    """Under Hydra-Q preferences have no units and weights are in the greater good's. Otherwise they are Q-values."""
+    """With Hydra-Q, preferences have no units and weights have the agent's. Otherwise preferences are Q-values."""
     memory, names = mind.memory, [module.name for module in mind.modules]
     goals, unit = memory.goals[:-1], memory.goals["unit"][-1]
     values, own_vote = memory.wishes[: len(names)], np.zeros(len(actions))

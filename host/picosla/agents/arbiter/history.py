@@ -1,4 +1,4 @@
-"""What a stretch of an agent's steps earned."""
+"""The rewards of a series of an agent's steps."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ GREATER_GOOD = "greater good"
 
 @dataclass(frozen=True)
 class History:
-    """Each goal's reward, in its own units, summed over blocks of steps. The greater good is the last goal."""
+    """Each goal's reward, in its own units, summed over blocks of steps. The agent's own reward is the last goal."""
 
     goals: tuple[str, ...]
     steps: Array  # [block]: done by its end
@@ -31,16 +31,16 @@ class History:
 
     @property
     def score(self) -> float:
-        """The greater good a step."""
+        """The agent's own reward, averaged over its steps."""
         return self.per_step[GREATER_GOOD]
 
     @property
     def curves(self) -> Array:
-        """[block, goal]: the reward a step."""
+        """[block, goal]: the mean reward per step."""
         return self.rewards / np.diff(self.steps, prepend=0)[:, None]
 
     def smoothed(self, points: int, *, by_episode: bool) -> tuple[Array, Array]:
-        """The steps at the end of so many stretches, and each goal's reward a step or an episode in each."""
+        """Cut the history into `points` parts. Returns their last steps, and their rewards per step or per episode."""
         counts = self.episodes if by_episode else self.steps
         ends = np.unique(np.searchsorted(counts, np.linspace(0, counts[-1], points + 1)[1:]))
         sums = np.diff(self.rewards.cumsum(0)[ends], axis=0, prepend=0)

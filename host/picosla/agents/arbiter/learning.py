@@ -1,4 +1,7 @@
-"""The compiled step: hear the modules, arbitrate, explore, and learn from what the last action brought."""
+"""The compiled step: read the modules' values, arbitrate, explore, and learn from the last action's rewards.
+
+A *bout* is a series of exploring steps that head for the states and actions tried least.
+"""
 
 import math
 
@@ -22,15 +25,15 @@ from picosla.agents.arbiter.memory import (
 from picosla.agents.arbiter.referee import correct, fit_rates, weigh
 from picosla.agents.arbiter.voting import best_allowed, vote
 
-_WIDEST = 3.0  # a module's preferences never span more
+_WIDEST = 3.0  # a module's preferences are scaled down if they would span more than this
 _GAUGE_STEP = 3e-4
 _STEP_POWER, _LEAST_STEP = 0.7, 0.002
-_LAST_EXPLORATION = 0.15  # as a share of the first
+_LAST_EXPLORATION = 0.15  # the exploration rate at the end of training, as a share of that at its start
 _LONGEST_BOUT, _CONTINUING_BOUTS = 100, 0.1
-_BOREDOM = 1000  # steps in which the greater good never varies, after which only novelty is sought
+_BOREDOM = 1000  # if the agent's reward has not varied in this many steps, it only explores
 _CURIOUS_DISCOUNT = 0.9
-_NOTHING = 1e-40  # as a unit, anything smaller could make later rewards overflow
-_FADING, _YOUTH = 0.8, 200_000  # λ in the end, and the steps in which it gets half way there
+_NOTHING = 1e-40  # a smaller reward is not taken as the unit, because later rewards could overflow
+_FADING, _YOUTH = 0.8, 200_000  # the final λ of Q(λ), and the steps that it takes to get half way there
 _EXPLAINED = 1e-3  # a fit that leaves this share of the greater good's variance is exact
 
 
@@ -64,7 +67,7 @@ def step(memory: Memory, mode: int, left: float, chance: float, draw: float) -> 
         action = _most_novel(goals, rows, memory.novelty, allowed, draw)
     elif chance < exploration:
         action = best_allowed(np.zeros(len(allowed)), allowed, draw)
-        if refereed:  # lengths have a heavy tail; where nothing ends, few strayings become bouts
+        if refereed:  # Bouts have heavy-tailed lengths, and are rarer where episodes never end.
             length = exploration / max(chance, 1e-9) * (_CONTINUING_BOUTS if goals[-1].centred else 1.0)
             mind.bout = int(min(_LONGEST_BOUT, length)) - 1
 
@@ -116,7 +119,7 @@ def _shun_untried(goals: Array, rows: Array, visits: Array, allowed: Array) -> N
 
 @compiled
 def _hear(goals: Array, rows: Array, values: Array, wishes: Array, allowed: Array, draw: float) -> None:
-    """Each module's values for this state, its favourite, and how much is at stake for it."""
+    """Read each module's values in this state, its best action, and the scale (stake) of its preferences."""
     actions = len(allowed)
     for module in range(len(goals) - 1):
         goal = goals[module]

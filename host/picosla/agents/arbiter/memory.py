@@ -12,10 +12,10 @@ Array = NDArray[Any]
 
 ARBITRATIONS = ("gm-q", "top-q", "negotiated-w", "gm-sarsa", "hydra-q")
 GM_Q, TOP_Q, NEGOTIATED_W, GM_SARSA, HYDRA_Q = range(len(ARBITRATIONS))
-ACT, LEARN, TERMINAL = range(3)  # what a step is for
+ACT, LEARN, TERMINAL = range(3)  # the modes of a step
 
 HIDDEN = 48  # units of the referee's network
-TRAIL = 3  # the steps that one error of the referee corrects
+TRAIL = 3  # the longest eligibility trace of the referee
 MOST_TILINGS = 16
 BLANK = 0  # the row of a state that was never met; nothing is written to it
 NOBODY = -1
@@ -33,8 +33,8 @@ GOAL = np.dtype(
         ("level", "f8"),  # its value in this state: the mean over the actions
         ("gap", "f8"),  # from its best action to its worst, in this state
         ("stake", "f8"),  # what a preference of 1 is worth in this state
-        ("rate", "f8"),  # of exchange, from its reward to the greater good
-        ("weight", "f8"),  # of its preferences in this state
+        ("rate", "f8"),  # the exchange rate from its reward to the agent's own
+        ("weight", "f8"),  # the referee's weight on its preferences in this state
         ("age", "i8"),  # steps learned from
         ("favourite", "i8"),
         ("tilings", "i8"),  # how many rows make up a state
@@ -54,15 +54,12 @@ MIND = np.dtype(
         ("leader", "i8"),  # the module that a sequence has put in charge
         ("winner", "i8"),  # the module that decided, under the methods where one does
         ("action", "i8"),  # the one being learned about; NOBODY at the start of an episode
-        (
-            "trail",
-            "i8",
-        ),  # how many of the latest steps led to that action, itself included, with no straying after them
+        ("trail", "i8"),  # the length of the eligibility trace, which a random action cuts
         ("bout", "i8"),  # steps of exploring that are left
-        ("forecast", "f8"),  # of the greater good after that action
-        ("plain_forecast", "f8"),  # the same from the rates of exchange alone
+        ("forecast", "f8"),  # the agent's expected return after that action
+        ("plain_forecast", "f8"),  # the same from the exchange rates alone
         ("complete", "?"),  # every module has seen the same states
-        ("networked", "?"),  # the rates of exchange are not enough
+        ("networked", "?"),  # the exchange rates leave something unexplained, so the network is used
     ],
     align=True,
 )
@@ -76,7 +73,7 @@ class Memory(NamedTuple):
     values: Array  # [row, action]
     visits: Array  # [row, action]
     reversals: Array  # [row, action]: how often the error has changed sign, with the sign of the last
-    novelty: Array  # [row, action]: the discounted novelty ahead, less its most, so that 0 is wholly new
+    novelty: Array  # [row, action]: the discounted exploration bonus ahead, shifted so that 0 means untried
     codes: Array  # [row, hidden]: what the referee has learned of each state
     layers: Array  # [inputs + outputs, hidden]
     moments: Array  # [module, modules + 1]: mean products of the rewards

@@ -66,8 +66,8 @@ class Knowledge:
 class Module:
     """`state(obs)` is what matters to this goal, and `reward(obs, info)` how well a step served it.
 
-    It votes only `when(obs)`, and looks no further ahead than a state where `until(obs)`, its success. A module is a
-    description that agents never change: `agent.module(name)` gives one that carries what was learned.
+    It votes only `when(obs)`, and counts no reward after it has succeeded, which `until(obs)` says. An agent never
+    changes a module: `agent.module(name)` gives one that carries what was learned.
     """
 
     name: str

@@ -37,7 +37,7 @@ class Pilot:
         return action
 
     def respond(self, obs: Any, info: Info, left: float, terminated: bool = False) -> int:
-        """Learn from the rewards in the memory, and choose, perhaps to explore. `left` is the training's share."""
+        """Learn from the rewards in the memory, and choose an action. `left` is the share of training that remains."""
         mind = self.mind
         mind.see(obs, True)
         if terminated:  # nothing is done here, so no behaviour is asked

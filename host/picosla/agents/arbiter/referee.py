@@ -1,10 +1,10 @@
-"""Hydra-Q: the referee learns, from the greater good, what weight to give each module's preferences in each state.
+"""Hydra-Q: the referee learns, from the agent's own reward, how to weigh each module's preferences in each state.
 
     preference[i, a] = (Q[i, a] − level[i]) / stake[i]                    free of the module's units
     weight[i]        = rate[i] · stake[i] + size · output[i]
     forecast[a]      = Σ weight[i] · preference[i, a] + size · own vote[a] + Σ rate[i] · level[i] + size · output[value]
 
-The rates of exchange are the least-squares fit of the greater good's reward to the modules' rewards, which takes tens
+The exchange rates are the least-squares fit of the agent's own reward to the modules' rewards, which takes tens
 of steps. The outputs come from one hidden layer, which sees the preferences and a learned code for each module's
 state, and is trained by Q(λ) on the forecast. So nothing is ever stored for a joint state.
 
@@ -21,8 +21,8 @@ from picosla.agents.arbiter.memory import HIDDEN, NOW, OWN_VOTE, PLAIN, SCORES, 
 
 _STRONGEST = 3.0  # levels are held to this many stakes
 _INPUT_STEP, _CODE_STEP, _OUTPUT_STEP = 0.02, 0.5, 0.004
-_LARGEST_ERROR = 4.0  # in sizes
-_SLOWEST = 1e-4  # of the running means
+_LARGEST_ERROR = 4.0  # errors are clipped to this multiple of `size`
+_SLOWEST = 1e-4  # the least step size of the running means
 _HURRY = 20.0  # the size follows the latest twentieth of the steps
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from picosla.agents.arbiter.memory import BLANK, MOST_TILINGS
 from picosla.errors import InputError
 
-# A module with this many states, of which a part takes this many values with fractions, is continuous.
+# A module's state is taken to be continuous if, among its first 512, one part has 256 different fractional values.
 _SAMPLE, _FRACTIONS = 512, 256
 _OUTGROWN = 2.5
 

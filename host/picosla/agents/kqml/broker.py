@@ -1,4 +1,4 @@
-"""The facilitator, which knows who is where and what each can answer, and its client."""
+"""The broker (KQML's facilitator), which lists the agents' addresses and what each can answer, and its client."""
 
 import threading
 from dataclasses import dataclass, field

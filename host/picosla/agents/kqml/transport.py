@@ -1,4 +1,4 @@
-"""What every transport does (labels, one overall time-out, many peers at once), and the one within a process."""
+"""The base of all transports (reply labels, time-outs, asking many peers at once), and the in-process transport."""
 
 import itertools
 import logging

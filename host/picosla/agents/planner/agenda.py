@@ -15,7 +15,7 @@ from picosla.agents.planner.options import Beliefs, Options
 
 MOST_GOALS = 16
 
-_LEAST_WORTH = 0.01  # of a goal, as a share of how far a step's utility usually is from the mean
+_LEAST_WORTH = 0.01  # a new goal must promise this share of the utility's mean absolute deviation
 
 
 @dataclass
@@ -28,11 +28,11 @@ class Agenda:
     masks: dict[State, Bools] = field(default_factory=dict)  # the actions ever allowed, where the environment says
 
     def revise(self, seen: Experience, step: int) -> None:
-        """`goals` changes all at once, so that it can be saved after Ctrl-C."""
+        """Learn every goal again. `goals` is replaced in one step, so it is whole even after Ctrl-C."""
         earlier = {UTILITY: Goal(UTILITY), ENDED: Goal(ENDED, step)} | self.goals
         needed = [UTILITY, ENDED] if ENDED in self.goals or seen.ended.any() else [UTILITY]
         goals = {}
-        for name in needed:  # which grows: a goal stays only while one that stays is learned from it
+        for name in needed:  # The list grows: a goal is kept only if a kept goal uses its feature.
             goals[name] = self._studied(earlier[name], seen)
             needed += [each for each in goals[name].bias.features if each in self.goals and each not in needed]
         goals = {name: goals[name] for name in [*self.goals, *goals] if name in goals}
@@ -46,10 +46,10 @@ class Agenda:
         return self._model(self.goals, seen, foreseen or self.senses.features * self.options.adopt_goals)
 
     def _studied(self, goal: Goal, seen: Experience) -> Goal:
-        """The rules may use any feature that seems to help, since they must earn their length anyway.
+        """Choose the goal's bias (the features that it is learned from), and learn its rules.
 
-        A feature of a bias also divides the states, and may become a goal. So once the rules are learned, one that
-        they do not test and the user did not name stays only if it helps beyond chance.
+        The rules may try any feature that seems to help. But each feature of a bias multiplies the states, so one
+        that no rule tests and that the user did not name is then kept only if it helps significantly.
         """
         examples, beliefs = goal.examples(self.senses, seen), self.beliefs.get(goal.name, {})
 

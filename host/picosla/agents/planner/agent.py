@@ -63,7 +63,7 @@ class Planner:
         return {name: goal.theory for name, goal in self.goals.items()}
 
     def learn(self, steps: int, *, progress: Progress = None) -> History:
-        """Explore for this many steps, going on with the last call's episode: use another `env` in between."""
+        """Explore for this many steps. It continues the last call's episode, so do not step the environment between."""
         history, stepper, masks = History(self.steps), self._stepper, self._agenda.masks
         for _ in range(units.whole("steps", steps, 0)):
             before, mask = stepper.observe()
@@ -90,7 +90,7 @@ class Planner:
         return self._stepper.actions[self._exploit(*self._stepper.read(observation, info or {}))]
 
     def expected_utilities(self, observation: Any) -> Floats:
-        """Of each action, by the search."""
+        """The expected utility of each action, as the search finds it."""
         features, _ = self._stepper.read(observation, {})
         return self._plans.expected(features) if self._plans else np.zeros(self.senses.actions)
 

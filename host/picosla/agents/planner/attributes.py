@@ -1,4 +1,4 @@
-"""The features that rules speak of, and a rule's context as a set of the values that it rules out."""
+"""The features that rules test. A rule's conditions (its *context*) are stored as the set of values they rule out."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ class Attribute:
         return [self.spans(only)[0] for only in np.eye(len(self.values), dtype=np.bool_)]
 
     def slots_of(self, column: Any) -> Ints:
-        """Among many numbers, one that was never seen counts as the one below it."""
+        """Each value's slot. If a feature has over 16 numbers, one that was never seen counts as the one below it."""
         other = len(self.values)
         if self.kind == "names" or not other:
             return np.array([self._slot_by_name.get(value, other) for value in column], np.intp)
@@ -97,7 +97,7 @@ class Language:
         self._spare = sum(1 << stop - 1 for stop in edges[1:])
 
     def is_possible(self, context: Context) -> bool:
-        """A feature with every slot ruled out carries into its spare bit."""
+        """False if some feature has every slot ruled out. Adding 1 to such a feature carries into its spare bit."""
         return not (context + self._lowest) & self._spare
 
     def condition(self, feature: int, allowed: Bools) -> Context:

@@ -13,7 +13,7 @@ _LEAST_SHARE = 0.002  # of the rows, on each side of such a cut
 
 
 def attribute_of(name: str, column: Floats, outcomes: Floats, counts: Ints) -> Attribute:
-    """Whole numbers that recur are taken for labels. Measurements are also cut where the outcome changes most."""
+    """Whole numbers that recur are kept as they are. Others are cut at quantiles and where the outcome changes most."""
     known = ~np.isnan(column)
     column, outcomes, counts = column[known], outcomes[known], counts[known]
     values, ranks = np.unique(column, return_inverse=True)

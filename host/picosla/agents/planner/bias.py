@@ -1,7 +1,7 @@
 """Probabilistic bias evaluation: which features to learn a goal from.
 
-More features can predict better in the end, but take longer to learn. A bias is worth its accuracy along the
-learning curve, discounted over the future.
+A *bias* is a set of features. More features can predict better in the end, but take longer to learn. So a bias is
+scored by its accuracy along its learning curve, with the future discounted.
 """
 
 import math
@@ -42,7 +42,7 @@ def hyperbolic(examples: Floats, cells: int) -> Floats:
 
 
 def accuracy(uniformity: float, outcomes: int) -> float:
-    """That of the best guess, if one outcome has probability p and the rest are alike: U = p² + (1 − p)²/(n − 1)."""
+    """The accuracy p of the best guess, if the other outcomes are equally likely: U = p² + (1 − p)²/(n − 1)."""
     return (1 + math.sqrt(max(0.0, (outcomes - 1) * (outcomes * uniformity - 1)))) / outcomes
 
 
@@ -108,8 +108,8 @@ def choose_bias(
 
 
 def _is_beyond_chance(coarse: _Partition, fine: _Partition, outcomes: Ints, counts: Ints) -> bool:
-    """Were a cell of n cases, with outcomes in the shares p, cut at random into cells of m, the variance of the gain in
-    agreements would be 2 (Σp² − 2Σp³ + (Σp²)²) (1/(m − 1) − 1/(n − 1)) for each case that is not left alone.
+    """A significance test. If a cell of n cases with outcome shares p is cut at random into cells of m, the gain in
+    agreements has the variance 2 (Σp² − 2Σp³ + (Σp²)²) (1/(m − 1) − 1/(n − 1)) for each case that is not left alone.
     """
 
     def totals(groups: Ints, values: Floats | float = 1.0) -> Floats:

@@ -1,4 +1,4 @@
-"""What the agent has lived through, as named columns."""
+"""The steps that the agent remembers, as named columns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class Senses:
 
 
 def slots_of(attribute: Attribute, column: Ints) -> Ints:
-    """A value that has a word is its own slot."""
+    """The slot of each value. If the environment has words for the values, the value is the slot."""
     return np.clip(column, 0, len(attribute.values)) if attribute.kind == "names" else attribute.slots_of(column)
 
 

@@ -21,8 +21,8 @@ _EFFORT = 150  # for each revision of each goal
 
 class Examples(NamedTuple):
     outcome: Attribute  # what is to be predicted
-    rows: Ints  # of the experience, that show it
-    slots: Ints  # its own, in each
+    rows: Ints  # the rows of the experience in which it was seen
+    slots: Ints  # its slot in each of those rows
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Goal:
         return replace(self, bias=bias, theories=theories)
 
     def chances(self, cases: Mapping[str, Ints]) -> Floats:
-        """Of each outcome, in each case."""
+        """The probability of each outcome, in each case."""
         attributes, tested = self.theory.language.attributes, self.theory.features
         slots = np.zeros((len(attributes), len(cases[ACTION])), np.intp)
         for at, attribute in enumerate(attributes):

@@ -1,4 +1,4 @@
-"""What a stretch of the planner's steps earned."""
+"""The utilities and returns of a series of the planner's steps."""
 
 from array import array
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class History:
     first_step: int = 0
     utilities: "array[float]" = field(default_factory=lambda: array("d"))
     returns: list[float] = field(default_factory=list)
-    finishes: list[int] = field(default_factory=list)  # the number of steps when each did
+    finishes: list[int] = field(default_factory=list)  # the step at which each of those episodes finished
 
     def add(self, step: Step) -> None:
         self.utilities.append(step.utility)

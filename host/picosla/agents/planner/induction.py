@@ -82,7 +82,7 @@ class Induction:
             self._revise(self.settings.effort * _STEP_EFFORT)
 
     def chances(self, table: NDArray[Any]) -> Floats:
-        """Of each class, for each row."""
+        """The probability of each class, for each row."""
         theory = self.theories[0]
         slots, tested = np.zeros(table.T.shape, np.intp), theory.features
         for at, attribute in enumerate(theory.language.attributes):
@@ -94,7 +94,7 @@ class Induction:
         return theory.chances(slots)
 
     def importances(self) -> Floats:
-        """The bits a row that the predictions lose, on the rows remembered, when a column is shuffled."""
+        """Permutation importance: the rise in log-loss, in bits per row, when each column is shuffled."""
         theory, chance = self.theories[0], np.random.default_rng(0)
         slots, outcomes = self._remembered(theory.language)
         picks = np.repeat(np.arange(len(outcomes)), self.memory.counts)

@@ -70,7 +70,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Floats:
-        """The bits a row that the predictions lose, on the rows remembered, when a column is shuffled."""
+        """Permutation importance: the rise in log-loss, in bits per row, when each column is shuffled."""
         check_is_fitted(self)
         return self._induction.importances()
 

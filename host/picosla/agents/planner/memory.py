@@ -6,7 +6,7 @@ from picosla.agents.planner.attributes import Floats, Ints, group_rows
 
 
 class Memory:
-    """Each different row once, with its count. Past `capacity` rows, a fair sample of all that it was shown."""
+    """Each different row once, with its count. Past `capacity` different rows, it keeps a uniform random sample."""
 
     def __init__(self, width: int, capacity: int, seed: int | None = 0) -> None:
         self.capacity, self.share, self.shown = capacity, 1.0, 0

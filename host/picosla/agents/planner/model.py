@@ -1,8 +1,8 @@
 """The world as the agent expects it to be, and the search for the action of most expected utility.
 
-A state is the features that some goal's bias uses. The theories say what an action brings; what was seen after
-that very state and action corrects them, by as much as leaving out each example in turn shows to be wise.
-Features that are not goals are expected to be as they usually are.
+A state is the features that some goal's bias uses. The theories predict the result of an action. That
+prediction is averaged with what was seen after the same state and action, with a weight chosen by leave-one-out
+cross-validation. Features that are not goals are expected to follow their usual distribution.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -56,8 +56,8 @@ class Model:
         known = starts >= 0
         pairs, counts = (seen.before[ACTION] * len(self.visits) + starts)[known], seen.counts[known]
         self.tries = np.bincount(pairs, counts, len(utilities)).reshape(actions, -1)
-        # Errors pile up along a plan, so a thinly known world is planned for the near future. One with an end
-        # must be seen through to that end.
+        # Errors add up along a plan, so the horizon is short while there are few examples. If episodes can end, the
+        # plan must see as far as that end.
         horizon = _LONGEST_HORIZON if seen.ended.any() else 4 + self.tries.sum() / max(np.count_nonzero(self.tries), 1)
         self.discount = 1 - 1 / min(horizon, _LONGEST_HORIZON) if discount is None else discount
         self._utilities = _corrected(utilities, pairs, seen.utilities[known], counts)
@@ -86,7 +86,7 @@ class Model:
         return np.where(self._allowed, expected, -np.inf).max(axis=0)
 
     def usual(self, expected: Floats, explore: float) -> Floats:
-        """The worth of each state to an agent that acts at random this often."""
+        """The value of each state to an agent that takes this share of its actions at random."""
         return (1 - explore) * self.best(expected) + explore * np.mean(expected, axis=0, where=self._allowed)
 
     def look_ahead(self, values: Floats, steps: int, bonus: Floats | float = 0.0) -> Floats:
@@ -96,7 +96,7 @@ class Model:
         return values
 
     def long_run(self, bonus: Floats | float = 0.0) -> Floats:
-        """The same until it settles."""
+        """Value iteration, until the values settle."""
         values = np.zeros(len(self.visits))
         for _ in range(_MOST_SWEEPS // 10):
             last, values = values, self.look_ahead(values, 10, bonus)
@@ -106,7 +106,7 @@ class Model:
         return values
 
     def expected_by_rules(self, state: State, values: Floats) -> Floats:
-        """For a state that is not among those remembered."""
+        """Each action's expected utility in a state that is not remembered, from the rules alone."""
         if state not in self._strangers:
             if len(self._strangers) * self.actions > MOST_PAIRS:
                 self._strangers.clear()

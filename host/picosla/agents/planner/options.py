@@ -19,13 +19,13 @@ class Options:
     goal: str = "reward"  # a formula for the utility of a step
     depth: int = 3
     explore: float = 0.25  # the share of actions that are random, while it learns
-    discount: float | None = None  # of utility, a step; by default as far-sighted as the model deserves
+    discount: float | None = None  # of utility, per step; by default it rises as examples accumulate
     long_run: bool = True  # value the states at the search's horizon; otherwise they are worth nothing
     adopt_goals: bool = True
     choose_bias: bool = True
-    bias_discount: float = 0.9995  # of accuracy, a step
+    bias_discount: float = 0.9995  # of a bias's future accuracy, per step
     encoding: str = "terms"
-    memory: int = 100_000  # different steps
+    memory: int = 100_000  # how many different steps are remembered
 
     def __post_init__(self) -> None:
         if not isinstance(self.goal, str):

@@ -24,7 +24,7 @@ class Plans:
         return self.model.expected_by_rules(state, values) if number is None else actions[:, number].copy()
 
     def hoped(self, features: State) -> Floats:
-        """A pair seldom tried gets a bonus, so that plans lead to what is unknown."""
+        """Expected utilities with an exploration bonus for each state and action that has seldom been tried."""
         model, (state, number) = self.model, self.model.find(features)
         if self._hopes is None:
             self._hopes = self._horizon(self._bonus)
@@ -45,7 +45,7 @@ class Plans:
 
     @cached_property
     def _plain(self) -> tuple[Floats, Floats]:
-        """The worth of the states a step on, and of each action in each state now."""
+        """The value of each state one step from now, and that of each action in each state now."""
         values = self.model.look_ahead(self._horizon(), self._options.depth - 1)
         return values, self.model.backup(values)
 

@@ -80,7 +80,7 @@ class _Search:
             self._offer(self._pruned(self._fitted(tuple(contexts), self._cells(contexts), {})))
 
     def restart(self) -> None:
-        """Knock out the rules that test one feature, and climb again, in case the first way up was wrong."""
+        """Drop the rules that test one feature and search again, to escape from a local optimum."""
         failures = 0.0
         for feature in cycle(range(len(self.language.fields))):
             leader, field = self.best[0], self.language.fields[feature]
@@ -109,7 +109,7 @@ class _Search:
                 self._merge(candidate)
 
     def finish(self, candidate: _Candidate, outcome: Attribute, *, polish: bool) -> Theory:
-        """The data choose the prior's spread, so that a certainty is not hedged, nor a weak effect overstated."""
+        """Fit the final weights, under whichever spread of the prior has the most evidence."""
         contexts, fits = candidate.contexts, [candidate.fit]
         table = self._tabulate(contexts, candidate.cells)
         for spread in _FINAL_SPREADS if polish else ():
@@ -274,7 +274,7 @@ class _Table:
     def anchored(self, examples: float) -> tuple[Floats, Floats]:
         """The data do not pin down the probabilities of a rule that never decides alone, and they could be absurd.
 
-        A few imagined examples tie them to the outcomes that it matches, and favour theories that read true.
+        A few pseudo-examples tie them to the frequencies among the rows that it matches.
         """
         loose = ~self.alone.any(axis=1)
         shares = self.matched[loose] / np.maximum(self.matched[loose].sum(axis=1, keepdims=True), 1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from picosla.agents.environments import actions_of
 from picosla.agents.features import features_of
+from picosla.agents.monitor import Monitor
 from picosla.agents.naming import Namer
 from picosla.agents.planner.attributes import MOST_VALUES, Bools
 from picosla.agents.planner.experience import ACTION, ENDED, UTILITY, Senses
@@ -21,7 +22,7 @@ class Step(NamedTuple):
     after: tuple[int, ...]
     utility: float
     ended: bool
-    faithful: bool  # false if the board had parked meanwhile, so that the step did not start where it seemed to
+    faithful: bool  # false if the board had parked meanwhile, so that the step began in another state
     episode_return: float | None  # on an episode's last step
 
 
@@ -46,7 +47,7 @@ class Stepper:
         self._goal, self._namer = goal, Namer(env)
         self._namer.meet(self._reset(seed))
         self._formula: Callable[..., float] | None = None
-        if self._namer.complete and inner is env:
+        if self._namer.complete and inner is (env.env if isinstance(env, Monitor) else env):
             self._formula = self._namer.formula(goal, "the goal")
 
     def read(self, observation: Any, info: Mapping[str, Any]) -> tuple[tuple[int, ...], Bools | None]:
@@ -70,7 +71,7 @@ class Stepper:
             self._namer.meet(info, reward)
             self._formula = self._namer.formula(self._goal, "the goal")
         utility = self._formula(self._namer.name(observation, info, self.actions[action], reward))
-        utility = float(f"{utility:.7g}")  # so that rounding errors do not make one utility several
+        utility = float(f"{utility:.12g}")  # so that rounding errors do not make one utility several
         self._steps += 1
         self._return += utility
         self._over = bool(terminated or truncated or self._steps >= self._limit)

@@ -1,4 +1,4 @@
-"""Bayesian linear regression on weights of unit prior variance, which every model of the surveyor comes down to."""
+"""Bayesian linear regression with a unit normal prior on each weight. All the surveyor's models are built on it."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ def posterior_root(gram: Floats) -> Floats:
 
 
 def regress(known: Floats, precision: Floats, targets: Floats) -> Floats:
-    """(columns, outputs): the weights' mean, solved on whichever side is smaller."""
+    """The weights' posterior mean, as (columns, outputs). With fewer rows than columns it solves the dual problem."""
     weighted, scaled = known * np.sqrt(precision)[:, None], targets * np.sqrt(precision)[:, None]
     if 0 < len(known) < known.shape[1]:
         root = posterior_root(weighted @ weighted.T)

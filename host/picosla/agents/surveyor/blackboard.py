@@ -1,4 +1,4 @@
-"""The blackboard, the agents that post on it, and the controller. They share a situation, and talk only in KQML.
+"""The blackboard, the agents that post hypotheses (sets of picks) on it, and the controller. They talk only in KQML.
 
 In each cycle the controller asks several agents at once, and each posts when it is ready. An agent reads only
 earlier cycles, and has its own random stream, so the order of arrival changes nothing.
@@ -25,7 +25,7 @@ Trace = Callable[[Message], None]
 _BLACKBOARD = "blackboard"
 _CONTROLLER = "controller"
 _ONTOLOGY = "pattern-selection"
-_PLAUSIBLE = 3  # hypotheses that outlive a cycle
+_PLAUSIBLE = 3  # the best this many hypotheses are kept for the next cycle
 _PATIENCE_S = 24 * 3600.0  # an agent may be fitting the user's own estimator
 
 
@@ -69,7 +69,7 @@ class Blackboard:
 
 
 class Team:
-    """The controller and its agents: all of `TEAM` for the method `blackboard`, or else one.
+    """The controller and its agents. The method `blackboard` uses all of `TEAM`, and any other method one agent.
 
     `wins` counts the rounds in which each agent's hypothesis was final.
     """

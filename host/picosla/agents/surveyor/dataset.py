@@ -1,4 +1,4 @@
-"""A data set as the agents see it: checked, and learned by the stand-in network or by the user's estimator."""
+"""A data set to select rows from, and the model that learns them: the built-in network, or the user's estimator."""
 
 import math
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from picosla.tables.table import Floats
 MOST_CLASSES = 256
 
 _MOST_CANDIDATES = 1500
-_MARGIN = 0.55  # where 1 is the gap between a class's target and the others'
-_MISLABELLED = 0.25  # by which a row's class trails another, on the same scale
+_MARGIN = 0.55  # by which a row's own class should lead; its target is 1, and that of the others 0
+_MISLABELLED = 0.25  # a row whose class trails another by more than this is taken to be mislabelled
 _MOST_MISLABELLED = 0.5  # of a class, so that a rare or hard one is not lost
 _SUBSAMPLE = 0.7  # of the chosen rows, for a member of the committee
 _LARGEST = 1e150  # so that a square is finite
@@ -53,7 +53,7 @@ class _Targets:
 
 
 class Dataset:
-    """A regression's two classes are the rows below and above its target's median."""
+    """Where an agent needs classes, a regression has two: the rows below and above its target's median."""
 
     def __init__(self, X: ArrayLike, y: Any, *, classify: bool, estimator: Any, seed: int) -> None:
         self._X, self._y = _numbers(X, "X"), y
@@ -74,7 +74,7 @@ class Dataset:
         return len(self._y)
 
     def credible(self, least: int, rng: Generator) -> Indices:
-        """The rows less those that seem mislabelled, which would draw picks by their error; `least` are always left."""
+        """At least `least` rows, without those that seem mislabelled. Their large errors would attract the agents."""
         if not self._classify or self._estimator is not None:
             return np.arange(len(self))
         trails = self._network.contradictions(self._classes, rng)
@@ -86,7 +86,7 @@ class Dataset:
         return np.sort(np.argsort(excess, kind="stable")[: max(least, np.count_nonzero(excess <= 0))])
 
     def opening(self, rows: Indices, count: int, rng: Generator) -> Indices:
-        """Some of these at random, the first of them one from each class."""
+        """A random choice of these rows that starts with one from each class."""
         order = rng.permutation(rows)
         firsts = self._one_of_each(order)
         return np.r_[firsts, order[~np.isin(order, firsts)][: max(count - len(firsts), 0)]]
@@ -151,7 +151,7 @@ class Dataset:
         return _Targets(targets - outputs, targets, self._classes[rows] if self._classify else None)
 
     def _estimated(self, taught: Indices, rows: Indices) -> Floats:
-        """By the user's estimator, on the scale of the targets."""
+        """The predictions for `rows` of the user's estimator, fitted to `taught`, on the scale of the targets."""
         from sklearn.base import clone  # slow to import, and needed only here
 
         model = clone(self._estimator)

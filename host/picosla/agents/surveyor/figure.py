@@ -19,27 +19,29 @@ _BEST: dict[str, Any] = {"marker": "*", "ms": 12, "mfc": VERMILION, "mec": INK, 
 
 
 def plot_survey(survey: Survey, path: PathLike) -> None:
-    """On three axes, the plane through the best action, with the probes of all planes."""
+    """A grid of three axes is shown as the plane through the best action, with the probes of all planes summed."""
     summary, grid = survey.summary, survey.table.grid or ()
+    best = int(np.where(survey.allowed, survey.table.penalties[0], np.inf).argmin())
+    found = f"best action {best}" if summary["ending"] == "finished" else f"{summary['ending']}, so no best action"
     with figure_style():
         figure = Figure(figsize=(9.6, 3.2), layout="constrained")
-        where = _planes(figure, survey) if sum(size > 1 for size in grid) > 1 else _curves(figure, survey)
+        where = (_planes if sum(size > 1 for size in grid) > 1 else _curves)(figure, survey, best)
         figure.suptitle(
             f"{summary['plant']} ({TARGET_PHRASES[summary['target']]}): {summary['probes']:,} probes by "
-            f"{summary['method']}, best action {summary['best_action']}{where}"
+            f"{summary['method']}, {found}{where}"
         )
     save_figure(figure, path)
 
 
-def _curves(figure: Figure, survey: Survey) -> str:
+def _curves(figure: Figure, survey: Survey, best: int) -> str:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
-    actions, best = np.arange(survey.table.actions), survey.summary["best_action"]
+    actions = np.arange(survey.table.actions)
     mean, reach = np.where(survey.allowed, survey.table.penalties[0], np.nan), 2 * survey.uncertainty
     top.fill_between(
         actions, (mean - reach).clip(0), (mean + reach).clip(0, 1), color=BLUE, alpha=0.2, lw=0, step="mid"
     )
     top.step(actions, mean, where="mid")
-    top.plot(best, mean[best], **_BEST)
+    top.plot(best, mean[best], visible=not survey.summary["error"], **_BEST)
     top.set(title="Map, with two standard deviations", ylabel="penalty")
     width = 1 + (len(actions) - 1) // _MOST_BARS
     bottom.hist(survey.actions, np.arange(0, len(actions) + width, width) - 0.5, histtype="stepfilled", color=GREY)
@@ -49,9 +51,9 @@ def _curves(figure: Figure, survey: Survey) -> str:
     return ""
 
 
-def _planes(figure: Figure, survey: Survey) -> str:
+def _planes(figure: Figure, survey: Survey, action: int) -> str:
     grid, coordinates = survey.table.grid or (), survey.table.axes or ()
-    best = np.unravel_index(survey.summary["best_action"], grid)
+    best = np.unravel_index(action, grid)
     across, up = sorted(np.argsort(grid, kind="stable")[-2:].tolist())
     hidden = tuple(axis for axis in range(len(grid)) if axis not in (across, up))
     plane = tuple(int(cell) if axis in hidden else slice(None) for axis, cell in enumerate(best))
@@ -70,7 +72,7 @@ def _planes(figure: Figure, survey: Survey) -> str:
         shades = PowerNorm(0.5 if title == "Probes" else 1, vmin=0)  # so that a single probe shows
         mesh = axes.pcolormesh(np.sort(x), np.sort(y), values[rising].T, cmap=colours, norm=shades, rasterized=True)
         figure.colorbar(mesh, ticks=MaxNLocator(5, steps=_ROUND, integer=title == "Probes"))
-        axes.plot(x[best[across]], y[best[up]], **_BEST)
+        axes.plot(x[best[across]], y[best[up]], visible=not survey.summary["error"], **_BEST)
         axes.set(title=title, xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])
         axes.label_outer()
         for side, places in ((axes.xaxis, x), (axes.yaxis, y)):

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from picosla.tables.table import Floats
 
-_STEPS = 12  # in each M-step, which goes on from the last
+_STEPS = 12  # of L-BFGS in each M-step of EM, which starts from the last one's weights
 
 
 class Softmax:
@@ -59,7 +59,7 @@ class Gaussian:
         for shares in counts.T:
             total = shares.sum() + 1e-6
             centre = shares @ inputs / total
-            # One imagined row of unit spread keeps a kernel from collapsing.
+            # A prior worth one row of unit variance keeps the kernel from collapsing onto a point.
             covariance = (((inputs - centre).T * shares) @ (inputs - centre) + identity) / (total + 1)
             root = solve_triangular(cholesky(covariance), identity)
             self._kernels.append((centre, root, np.log(total) + np.log(np.diag(root)).sum()))

@@ -14,7 +14,7 @@ from picosla.tables.table import Floats
 Method = Callable[[Situation, Sequence[Indices], Generator], Indices | None]
 
 _MEMBERS = 7
-_STREAMS = 4  # on-line, one candidate in this many passes by in a round
+_STREAMS = 4  # the on-line boundary method sees only one candidate in this many
 _POPULATION = 16
 _EVALUATIONS = 48
 

@@ -12,11 +12,11 @@ from picosla.tables.table import Floats
 
 _LANDMARKS = 400
 _JITTER = 1e-5
-_MOST_KEPT = 5000  # rows whose features are worth computing once for all rounds, and that judge labels
+_MOST_KEPT = 5000  # up to this many rows, features are cached; this many are used to find wrong labels
 _CAUTION = 3.0  # times the usual ridge, for judging labels that may be wrong
-_NEIGHBOURS = 5  # any of which can vouch for a label
+_NEIGHBOURS = 5  # a label is trusted if one of this many nearest rows has it too
 _CHUNK = 1000
-_WILDEST = 5.0  # standard deviations, so that a rare value in one column does not make its row a world apart
+_WILDEST = 5.0  # inputs are clipped to this many standard deviations, so that one outlier cannot isolate a row
 
 
 class WideNetwork:
@@ -39,7 +39,7 @@ class WideNetwork:
         return np.maximum(squares(self.inputs[rows]) - squares(features), 0)
 
     def contradictions(self, classes: Indices, rng: Generator) -> Floats:
-        """How far each row's class trails the likeliest, from 0 to about 1, by what the other rows teach.
+        """How far each row's class trails the likeliest one, from 0 to about 1, in a leave-one-out prediction.
 
         It is 0 if the row has a neighbour of its own class, since a fine pattern may be beyond the network.
         """

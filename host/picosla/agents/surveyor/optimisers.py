@@ -16,7 +16,7 @@ from picosla.tables.table import Floats
 Bits = NDArray[np.bool_]  # (strings, bits)
 Breeder = Callable[[Bits, Floats, int, Generator], Bits]
 
-_SMOOTHING = 0.25  # an imagined count in each cell of a pair's table, so that no bit is fixed for ever
+_SMOOTHING = 0.25  # a pseudo-count in each cell of a pair's table, so that no bit is fixed for ever
 
 
 def genetic(parents: Bits, costs: Floats, count: int, rng: Generator) -> Bits:
@@ -55,7 +55,7 @@ def evolve(
     *,
     mend: Callable[[Bits], Bits] = lambda strings: strings,
 ) -> tuple[Bits, Floats]:
-    """Every string evaluated, and its cost. The best so far are the parents. `mend` sees each brood first."""
+    """Every string evaluated, and its cost. The best so far are the parents. `mend` repairs each new generation."""
     size, strings = len(population), mend(population[:evaluations])
     costs = cost(strings)
     while len(costs) < evaluations:

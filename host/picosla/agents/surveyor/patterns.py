@@ -1,4 +1,4 @@
-"""The paper's own job: choose the few patterns from which a network learns what it would from all of them."""
+"""Choosing the few rows (the paper's patterns) from which a network learns about as well as from all of them."""
 
 import math
 import warnings

@@ -1,4 +1,4 @@
-"""What the agents know in one round, in the same terms for a plant's actions and for a data set's patterns."""
+"""What the agents know in one round about the candidates, which are a plant's actions or a data set's rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from picosla.tables.table import Floats
 
 
 class Validation(Protocol):
-    """The candidates' known targets. A plant has none, so its errors are the expected ones."""
+    """The true targets of a data set's candidates. A plant has none, so its errors are the map's variances."""
 
     @property
     def residuals(self) -> Floats:
         """(candidates, outputs): target less prediction."""
 
     def losses(self, residuals: Floats) -> Floats:
-        """Of each candidate."""
+        """The loss of each candidate."""
 
     def slopes(self, residuals: Floats) -> Floats:
         """Half the gradient of the losses."""

@@ -18,7 +18,8 @@ from picosla.agents.surveyor.blackboard import Team, Trace
 from picosla.agents.surveyor.choices import GATES, MODELS, check_choice
 from picosla.agents.surveyor.maps.blend import Blend
 from picosla.agents.surveyor.maps.tally import Tally
-from picosla.agents.surveyor.planning import Planner
+from picosla.agents.surveyor.readings import DECIMALS, Scale
+from picosla.agents.surveyor.schedule import ProbeSchedule
 from picosla.board.link import Port
 from picosla.claims import claiming
 from picosla.errors import InputError
@@ -33,7 +34,6 @@ MOST_PROBES = 4_000_000
 
 _LOG = logging.getLogger(__name__)
 _LOGGED_EVERY_S = 0.25
-_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,9 @@ def survey(
 
     With `output`, a .csv, the probes are logged beside it as they come. A log without its map is resumed, unless
     `force` is given. With `resume` a finished survey goes on too, to a larger budget, and its map is replaced.
+
+    If the summary's `ending` is `no-signal` or `saturated`, its `error` says why and it names no best action.
+    With `no-signal` the map is not written.
     """
     budget = whole("--budget", budget, 1, MOST_PROBES)
     check_choice("model", model, MODELS)
@@ -88,25 +91,26 @@ def survey(
     ):
         settings, plant = board.settings, _describe(board)
         team, grid = Team(method, settings.seed, trace), settings.grid or (settings.actions,)
-        actions, penalties = np.zeros(0, np.int64), np.zeros(0)
+        scale, actions, responses = Scale(settings), np.zeros(0, np.int64), np.zeros(0)
         if log and earlier:
-            actions, penalties = _resume(log, earlier, plant, board, budget)
+            actions, responses = _resume(log, earlier, plant, board, budget)
         if log:
-            journal.begin(log, plant, actions, penalties)
-        resumed, planner = len(actions), Planner(grid, board.allowed, budget, settings.seed, team)
+            journal.begin(log, plant, scale, actions, responses)
+        resumed, schedule = len(actions), ProbeSchedule(grid, board.allowed, budget, settings.seed, team)
         while len(actions) < budget:
-            for batch, responses in _probe(board, planner.next_batch(actions, penalties)):
+            for batch, readings in _probe(board, schedule.next_batch(actions, scale.penalties(responses))):
                 if log:
-                    journal.append(log, batch, responses)
-                actions, penalties = np.r_[actions, batch], np.r_[penalties, responses]
+                    journal.append(log, batch, scale.responses(readings))
+                actions, responses = np.r_[actions, batch], np.r_[responses, scale.responses(readings)]
                 if progress:
                     progress(len(actions))
         board.close()  # the plant need not wait for the map
+        penalties, (ending, error) = scale.penalties(responses), scale.verdict(grid, actions, responses)
         tally = Tally.of(grid, actions, penalties)
         mean, deviation = _draw(tally, model, gate, settings.seed)
 
     allowed = board.allowed
-    mean, deviation = np.where(allowed, mean, 1).round(_DECIMALS), np.where(allowed, deviation, 0).round(_DECIMALS)
+    mean, deviation = np.where(allowed, mean, 1).round(DECIMALS), np.where(allowed, deviation, 0).round(DECIMALS)
     best = int(np.where(allowed, mean, np.inf).argmin())
     name = settings.table.name if settings.table else settings.source_name or settings.plant
     summary = {
@@ -119,15 +123,19 @@ def survey(
         "resumed_probes": resumed,
         "actions": settings.actions,
         "actions_probed": len(tally.actions),
-        "best_action": best,
-        "best_penalty": float(mean[best]),
-        "best_uncertainty": float(deviation[best]),
+        "best_action": None if error else best,
+        "best_penalty": None if error else float(mean[best]),
+        "best_uncertainty": None if error else float(deviation[best]),
         "rms_uncertainty": float(np.sqrt(np.mean(deviation[allowed] ** 2))),
         "wins": dict(team.wins),
+        "range": scale.range(responses) if settings.plant in ("adc", "user") else None,
+        "saturated_readings": int(scale.saturated(responses).sum()),
+        "ending": ending,
+        "error": error,
     }
     mapped = Table(mean, settings.grid, settings.table.axes if settings.table else None, name)
     result = Survey(mapped, deviation, allowed, actions, penalties, summary)
-    if output:
+    if output and ending != "no-signal":
         save_table(mapped, output, force=True, extra_columns={"uncertainty": deviation, "probes": result.counts})
     return result
 
@@ -143,7 +151,7 @@ def _draw(tally: Tally, model: str, gate: str, seed: int) -> tuple[Floats, Float
 def _open_outputs(
     output: PathLike | None, inputs: list[object], *, resume: bool, force: bool
 ) -> tuple[Path | None, dict[str, Any]]:
-    """The log, and the plant that it describes if it is to be resumed."""
+    """The log's path and, if the log is to be resumed, its description of the plant."""
     if output is None:
         if resume:
             raise InputError("to resume, name the output of the earlier survey")
@@ -156,7 +164,7 @@ def _open_outputs(
 
 
 def _describe(board: Prober) -> dict[str, Any]:
-    """What must stay the same for old probes to mean what new ones do. A table is only hashed."""
+    """Everything that must be unchanged for a survey to be resumed. A table or a FILE.py is kept as a hash."""
     settings = board.settings
     source = settings.source.encode() + (settings.table.prom.tobytes() if settings.table else b"")
     described = ("seed", "plant", "actions", "bank", "noise_bits", "simulate_noise", "maximise", "average")
@@ -174,20 +182,21 @@ def _resume(
     for name in (name for name in plant if earlier.get(name) != plant[name]):
         was = "table or FILE.py" if name == "source" else f"{name.replace('_', ' ')} ({earlier.get(name)})"
         raise InputError(f"{log} is of a survey with another {was}; --force starts afresh")
-    actions, penalties = journal.read_probes(log, board.settings.actions)
+    settings = board.settings
+    actions, responses = journal.read_probes(log, settings.actions, Scale(settings), maximise=settings.maximise)
     if len(actions) > budget:
         raise InputError(f"{log} already holds {len(actions):,} probes; give a --budget of that or more")
     _LOG.info("Resuming from the %s probes in %s.", f"{len(actions):,}", log)
-    if board.settings.table and len(actions) < budget:  # or its seeded noise would be the same again
-        board.penalties(np.where(board.allowed[actions], actions, board.settings.safe_action))
-    return actions, penalties
+    if settings.table and len(actions) < budget:  # replay the probes, or the seeded noise would repeat itself
+        board.probe(np.where(board.allowed[actions], actions, settings.safe_action))
+    return actions, responses
 
 
 def _probe(board: Prober, actions: Indices) -> Iterator[tuple[Indices, Floats]]:
-    """In pieces short enough that an interruption loses little."""
+    """Yield actions and their readings, in pieces short enough that an interruption loses little."""
     done, size = 0, 1
     while done < len(actions):
         piece, began = actions[done : done + size], time.monotonic()
-        yield piece, board.penalties(piece).round(_DECIMALS)
+        yield piece, board.probe(piece).readings
         done += len(piece)
         size = min(4 * size, 1 + int(_LOGGED_EVERY_S * len(piece) / max(time.monotonic() - began, 1e-6)))

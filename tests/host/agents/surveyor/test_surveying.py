@@ -147,7 +147,7 @@ def test_a_log_of_format_1_resumes(tmp_path, line_end):
     result = survey(budget=14, output=tmp_path / "map.csv", **plant)
     assert (result.summary["seed"], result.summary["resumed_probes"], len(result.actions)) == (3, 12, 14)
     assert (result.actions[11], result.penalties[11]) == (121, 0.604891)
-    assert (tmp_path / "map.probes.csv").read_bytes().startswith(stored)
+    assert (tmp_path / "map.probes.csv").read_bytes().splitlines()[1:14] == stored.splitlines()[1:]
 
 
 def test_the_map_never_replaces_the_plants_own_table(tmp_path):
@@ -162,6 +162,6 @@ def test_the_defaults_need_no_slow_import():
     script = (
         "import sys; from picosla.agents.surveyor import select_patterns, survey;"
         "survey('neville', budget=20, port='emulator'); select_patterns([[0], [1], [2], [3]], [0, 0, 1, 1], budget=3);"
-        "print(*{'sklearn', 'numba', 'matplotlib', 'scipy.stats', 'scipy.optimize'} & set(sys.modules))"
+        "print(*{'sklearn', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -1,4 +1,4 @@
-"""The default map: fields, products and cliffs, each weighted by how well it predicts probes that it has not seen."""
+"""The default map: an average of smooth fields, products and cliffs, weighted by their leave-one-out likelihood."""
 
 from typing import NamedTuple
 
@@ -12,9 +12,9 @@ from picosla.agents.surveyor.maps.products import Products, fit_products
 from picosla.agents.surveyor.maps.tally import Tally
 from picosla.tables.table import Floats
 
-_TEMPERATURE = 2.5  # nats. The scores are noisy, so near rivals share the weight
-_DRAFT_TEMPERATURE = 5.0  # higher, so that rivals get the probes that tell them apart
-_CLIFF_HANDICAP = 4.0  # nats, for having searched many places
+_TEMPERATURE = 2.5  # in nats. The scores are noisy, so models with close scores share the weight
+_DRAFT_TEMPERATURE = 5.0  # higher, so that probes go where the competing models disagree
+_CLIFF_HANDICAP = 4.0  # nats taken from a cliff's score, because its place was the best of many tried
 _PLATEAU_MARGINS = (0.012, 0.035)  # between the usual highest or lowest penalty and a field's limit
 _LEAST_WEIGHT = 0.03
 _CHUNK = 1024
@@ -31,7 +31,7 @@ class Belief(NamedTuple):
 
 
 class Blend:
-    """A `draft` leaves out the plateaus. It serves to choose probes."""
+    """A `draft` is a quicker fit, without the models of plateaus, for choosing the next probes."""
 
     def __init__(self, tally: Tally, *, draft: bool = False) -> None:
         self.tally = tally
@@ -101,7 +101,7 @@ class Blend:
 
 
 def _with_own_probes(smooth: Prediction, nugget: float, own: Tally, exceptions: Floats, probed: Floats) -> Belief:
-    """Move each probed action toward its own mean: by the nugget's share, or all the way for an exception."""
+    """Move each probed action toward its measured mean: partly if there is a nugget, and wholly if it is an outlier."""
     mean, odd = smooth.mean.clip(0, 1), exceptions * probed
     pull = probed * nugget / (nugget + own.noise(mean) / own.counts)
     mean = mean + pull * (own.means - mean)

@@ -15,7 +15,7 @@ from picosla.agents.surveyor.maps.tally import Tally, positions
 from picosla.tables.table import Floats
 
 _LEAST_GAIN = 10.0  # χ² of the best step, below which no cliff is sought
-_HOPELESS = 12.0  # nats behind the best model, past which a cliff is not refined
+_HOPELESS = 12.0  # a cliff this many nats behind the best model is not refined
 _STRAIGHT, _BENT, _WINDING = (0.01, 0.4), (0.25, 0.4), (0.2, 0.15)  # the depth and length of an outline's bends
 _MOST_SEARCHED = 4096  # actions
 _COARSE_AXIS = 32  # points
@@ -36,7 +36,7 @@ class Cliff:
 
 
 def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float) -> list[Cliff]:
-    """By expectation and maximisation from the likeliest steps. Empty if the probes show no sign of one."""
+    """Fit cliffs by EM, starting from the likeliest steps. There are none if the probes show no sign of a step."""
     steps = _likeliest_steps(tally, plain)
     if not steps:
         return []
@@ -44,7 +44,7 @@ def fit_cliffs(tally: Tally, plain: Field, score_to_beat: float) -> list[Cliff]:
     outlines = [Outline(tally, *_STRAIGHT), bent, Outline(tally, *_WINDING)]
 
     def refined(cliff: Cliff, fields: tuple[Field, ...]) -> Cliff:
-        # By the edge alone: to sort actions by their own noise would deepen the cliff.
+        # Only the edge assigns actions to sides. Their own noisy probes would exaggerate the cliff.
         return _fit(tally, outlines, expit(cliff.edge.log_odds(tally.actions)), fields, tunings=2)
 
     # A fine grid's edge is so steep that it keeps a wrong first outline. On a coarse one, more tries find false cliffs.

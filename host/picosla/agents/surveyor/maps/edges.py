@@ -12,8 +12,8 @@ from picosla.tables.table import Floats
 
 _STEEPNESS = 5.0  # the usual rise in log-odds from one cell to the next
 _WAVES = 40
-_MOST_DOUBT = 10.0**2  # Laplace's method overstates it far from the edge, where the probes bound the odds one way only
-_REACHES = np.array([0, 0.5, 1, 2, 4])[:, None]  # tried along each step
+_MOST_DOUBT = 10.0**2  # a cap on the log-odds' variance, which Laplace's method overstates far from the edge
+_REACHES = np.array([0, 0.5, 1, 2, 4])[:, None]  # the step lengths of the line search
 _LEAST_RISE = 0.02  # nats
 
 
@@ -26,7 +26,7 @@ class Edge:
     score: float  # the log-likelihood less the effective parameters, which estimates that of unseen probes
 
     def log_odds(self, actions: Indices) -> Floats:
-        """Of being on side 1, moderated by the doubt about the edge."""
+        """The log-odds of being on side 1, shrunk to allow for the uncertainty of the edge."""
         columns = self.waves.at(actions)
         return columns @ self.weights / np.sqrt(1 + np.pi / 8 * np.minimum(squares(columns @ self.root), _MOST_DOUBT))
 
@@ -42,11 +42,11 @@ class Outline:
         self._columns = self._waves.at(tally.actions) * self._scale
 
     def fit(self, ratios: Floats, sides: Floats) -> Edge:
-        """From the edge that copies `sides`. `ratios` are how much likelier side 1 makes each action's probes."""
+        """Start from the edge that follows `sides`. `ratios` are each action's log-likelihood ratio for side 1."""
         weights, _ = self._climb(np.zeros(len(self._scale)), 4 * sides - 2, steps=3)
         weights, height = self._climb(weights, ratios, steps=16)
         odds, telling, widening = self._columns @ weights, np.tanh(ratios / 2) ** 2, np.ones(len(ratios))
-        for _ in range(3):  # Fisher's information, averaged over the doubt that it leaves
+        for _ in range(3):  # Fisher's information, averaged over the posterior that it implies
             chance = expit(odds / np.sqrt(widening))
             root = self._root(chance * (1 - chance) * telling / np.sqrt(widening))
             widening = 1 + np.pi / 8 * squares(self._columns @ root)

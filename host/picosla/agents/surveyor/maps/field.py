@@ -1,7 +1,7 @@
-"""One smooth surface: penalty = link(Gaussian process) + a part of each action's own, the nugget.
+"""One smooth surface: penalty = link(Gaussian process) + a term of each action's own, whose variance is the nugget.
 
 With no limits the link is the identity. With limits it is low + (high − low) Φ(·), so a plateau near either costs
-few probes. The link is linearised about the posterior, again and again.
+few probes. Each pass of the fit linearises the link about the last posterior.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from picosla.tables.table import Floats
 _NUGGETS = np.r_[0, np.geomspace(0.002, 0.35, 11) ** 2]
 _STEP_VARIANCE = 0.4**2
 _DAMPING = 0.8
-_FAINTEST = 0.12  # wave that is kept: its variance, where 1 is the least that the probes can detect
+_FAINTEST = 0.12  # a wave is kept if its variance is this share of the least that the probes can detect
 
 Limits = tuple[float, float] | None
 
@@ -47,7 +47,7 @@ class Field:
         return Prediction(mean, factor * slope[:, None])
 
     def mean(self, actions: Indices) -> Floats:
-        """Of a field with neither limits nor a step, at far less cost."""
+        """The mean alone, which is much quicker. The field must have neither limits nor a step."""
         return 0.5 + self.waves.at(actions) @ self.weights
 
 
@@ -61,7 +61,7 @@ def fit_field(
     passes: int = 2,
     tunings: int = 1,
 ) -> Field:
-    """Fit to each action's share of its probes. `sides`, 0 or 1 for each, adds a step between them.
+    """Fit to the probes. `shares` weighs each action's probes, and `sides`, 0 or 1 for each action, adds a step.
 
     `start` is an earlier fit without limits; a fit with limits needs one. Each of the `passes` weighs the
     probes anew, and takes `tunings` steps toward a better kernel.

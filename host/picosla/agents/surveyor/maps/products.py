@@ -1,7 +1,7 @@
 """A surface on two axes as a constant plus a few products f(x) g(y).
 
 Plants whose stages multiply, and peaks that lie along the axes, are like this, and then a probe informs its whole row
-and column. Each factor is a Gaussian process; the product is linearised about the posterior, again and again.
+and column. Each factor is a Gaussian process; each pass of the fit linearises the product anew.
 """
 
 from dataclasses import dataclass
@@ -56,7 +56,7 @@ def _basis(points: int, length: float) -> Floats:
 
 
 def _start(surface: Floats, bases: tuple[Floats, Floats], rank: int) -> Floats:
-    """The singular vectors about whichever level leaves least behind."""
+    """Starting weights: the singular vectors of the surface, less the constant that leaves the least residual."""
     levels = np.linspace(-0.1, 1.1, 13)
     level = min(levels, key=lambda each: (np.linalg.svd(surface - each, compute_uv=False)[rank:] ** 2).sum())
     left, sizes, right = np.linalg.svd(surface - level)

@@ -40,11 +40,11 @@ class Tally:
         return np.full(len(penalties), self.reading_noise)
 
     def likelihoods(self, mean: Floats, variance: Floats) -> Floats:
-        """The logarithm, for each action whose penalty has this mean and variance or else is an exception."""
+        """Each action's log-likelihood, if its penalty has this mean and variance or else is an outlier."""
         return np.logaddexp(self._if_usual(mean, variance), self._if_exception)
 
     def exceptions(self, mean: Floats, variance: Floats) -> Floats:
-        """The chance that each action is one: that its penalty, unlike its neighbours', could be anything."""
+        """The chance that each action is an outlier, whose penalty has nothing to do with its neighbours'."""
         return expit(self._if_exception - self._if_usual(mean, variance))
 
     def _if_usual(self, mean: Floats, variance: Floats) -> Floats:
@@ -58,7 +58,7 @@ class Tally:
 
     @cached_property
     def _if_exception(self) -> Floats:
-        """A uniform penalty, at odds of one action in the plant."""
+        """An outlier's penalty is uniform from 0 to 1, and a plant is expected to have about one outlier."""
         bad = self.counts * self.means
         uniform = betaln(1 + bad, 1 + self.counts - bad) if self.reading_noise is None else np.zeros(len(bad))
         return uniform - np.log(max(math.prod(self.grid), 100))

@@ -26,7 +26,7 @@ class Waves:
 
     @classmethod
     def strongest(cls, grid: tuple[int, ...], kernel: Floats, floor: float, most: int = MOST_WAVES) -> "Waves":
-        """Those whose variance would pass `floor` if the kernel were somewhat rougher, so that tuning can go there."""
+        """The waves whose variance would pass `floor` under a somewhat rougher kernel, which tuning may yet choose."""
         every = cls(grid, _orders(grid, most))
         rougher = np.r_[kernel[0] + _ROOM * len(grid), min(kernel[1], np.log(8)), kernel[2:] - _ROOM]
         strength = every.log_variances(rougher)[0]
@@ -51,7 +51,7 @@ class Waves:
         return np.hstack([cosines[:, orders], trend]).take(place, axis=0)
 
     def log_variances(self, kernel: Floats) -> tuple[Floats, Floats]:
-        """And their gradients. `kernel` is the logarithms of the variance σ², the smoothness ν and each length ℓ:
+        """Each wave's log variance, and its gradient. `kernel` is the logs of variance σ², smoothness ν and lengths ℓ:
 
         S(ω) = σ² ∏(√(π/2) ℓ / span) (1 + |ℓω|² / 2ν)^−(ν + axes/2)
         """
@@ -81,7 +81,7 @@ class Waves:
 
 @lru_cache(8)
 def _orders(grid: tuple[int, ...], most: int) -> Indices:
-    """Those that could be among the strongest: a wave is weaker than all that are no finer along any axis."""
+    """The orders that could be among the `most` strongest. A wave is weaker than any that is coarser on all axes."""
     orders = np.indices([min(int(_SPAN * size), most) for size in grid]).reshape(len(grid), -1).T
     return orders[(orders + 1).prod(axis=1) <= most]
 

@@ -1,4 +1,4 @@
-"""Which actions to probe next. A plan depends only on the seed and the probes so far, so a survey can resume."""
+"""Which actions to probe next. That depends only on the seed and the probes so far, so a survey can be resumed."""
 
 import math
 
@@ -19,11 +19,10 @@ _ROUNDS, _MOST_ROUNDS = 3, 6
 _MOST_PICKS = 170  # in one round; each is then probed several times
 _LEAST_REPEATS = 2  # that a round may ask of each pick, however large the grid
 _MOST_CANDIDATES = 600
-_HALTON_BASES = (2, 3, 5)
 
 
-class Planner:
-    """An even opening, and then rounds in which the team chooses. `ends` is the count of probes after each."""
+class ProbeSchedule:
+    """The first round is spread evenly, and the agents choose the others. `ends` counts the probes after each."""
 
     def __init__(self, grid: tuple[int, ...], allowed: NDArray[np.bool_], budget: int, seed: int, team: Team) -> None:
         self._grid, self._allowed, self._seed, self._team = grid, np.flatnonzero(allowed), seed, team
@@ -33,7 +32,7 @@ class Planner:
         self.ends: list[int] = np.unique(budget - chosen + chosen * np.arange(rounds + 1) // rounds).tolist()
 
     def next_batch(self, actions: Indices, penalties: Floats) -> Indices:
-        """The rest of the round that these probes have reached."""
+        """The actions that finish the current round, given the probes so far."""
         done = len(actions)
         start = max(end for end in [0, *self.ends] if end <= done)
         end = min(end for end in self.ends if end > done)
@@ -50,13 +49,15 @@ class Planner:
         blend = Blend(Tally.of(self._grid, actions, penalties), draft=True)
         situation = self._situation(blend, math.ceil(count / repeats), repeats, rng)
         picks = self._team.choose(situation, len(actions))
-        return np.sort(np.tile(picks, repeats)[:count])  # in latch order few relays move
+        return np.sort(np.tile(picks, repeats)[:count])  # in this order, few relays move
 
     def _even(self, count: int, probed: Indices, rng: Generator) -> Indices:
-        """Whole scans, up and down in turn so that drift cancels, and a part of one by Halton's sequence."""
+        """Whole scans, up and down in turn so that drift cancels. A Halton sequence spreads the remainder."""
+        from scipy.stats import qmc  # slow to import, and `select` does not need it
+
         scans, rest = divmod(count, len(self._allowed))
         twice = 0 if scans else rest // 16  # repeats tell the noise from the plant's own roughness
-        cells = _halton(4 * math.prod(self._grid), len(self._grid), rng) * self._grid
+        cells = qmc.Halton(len(self._grid), seed=rng).random(4 * math.prod(self._grid)) * self._grid
         order = np.r_[np.ravel_multi_index(tuple(cells.astype(int).T), self._grid), rng.permutation(self._allowed)]
         order = order[np.sort(np.unique(order, return_index=True)[1])]
         order = order[np.isin(order, self._allowed)]
@@ -65,7 +66,7 @@ class Planner:
         return np.concatenate([each[:: -1 if turn % 2 else 1] for turn, each in enumerate(passes)])
 
     def _candidates(self, blend: Blend, rng: Generator) -> Indices:
-        """Half are the most doubtful of a sample, as beside a cliff, and half are drawn from the rest of it."""
+        """The actions that the agents may pick. Half are those where the map is least certain, and half are random."""
         if len(self._allowed) <= _MOST_CANDIDATES:
             return self._allowed
         sample, half = rng.permutation(self._allowed)[: 4 * _MOST_CANDIDATES], _MOST_CANDIDATES // 2
@@ -100,14 +101,3 @@ class Planner:
             noise=tally.noise(mean) / repeats + 1e-4 * variance.max(),
             member=member,
         )
-
-
-def _halton(count: int, axes: int, rng: Generator) -> Floats:
-    """(count, axes), from 0 to 1, from a random place in the sequence. scipy's takes longer to import than a survey."""
-    points = np.zeros((count, axes))
-    for axis, base in enumerate(_HALTON_BASES[:axes]):
-        rest, worth = np.arange(count) + rng.integers(1 << 16), 1.0
-        while rest.any():
-            (rest, digit), worth = np.divmod(rest, base), worth / base
-            points[:, axis] += digit * worth
-    return points
