@@ -216,5 +216,5 @@ def test_a_file_that_cannot_be_used_fails_no_sweep_or_run_and_is_left_alone(tmp_
     assert "not a folder" in invoke("advise", "needle", "--knowledge", "cases.sqlite").stderr
     assert (tmp_path / "cases.sqlite").read_text() == "not a database" * 20
     with closing(sqlite3.connect(KnowledgeBase().path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     assert "newer picosla" in invoke("advise", "needle").stderr
