@@ -31,12 +31,15 @@ _GPIO_CTRL = 0x40014004  # then every eighth byte
 _SIO_FUNCTION = const(5)
 _PIO_PADOUT, _LATCH_EXECCTRL = 0x5030003C, 0x50300114
 _WATCHDOG_CTRL, _WATCHDOG_SCRATCH = 0x40058000, 0x4005800C
+_USB_INTERRUPTS_CLEAR = 0x50113090  # a 1 written here clears that bit of INTE
+_USB_SUSPEND = const(1 << 14)
 _INTERRUPT_PRIORITIES = 0xE000E408  # a byte each for PIO0's second, PIO1's two, and DMA's first
 
 # PIO1's last two machines leave PIO0 to a user's plant, and room for a Pico W's radio.
 _CLOCK_MACHINE, _LATCH_MACHINE = 6, 7
 _LATCH_DREQ = const(11)
 _PULL, _PUSH, _OSR_TO_ISR, _NOT_ISR_TO_Y = 0x80A0, 0x8000, 0xA0C7, 0xA04E
+_SHIFT_ISR = const(0x4061)  # in_(null, 1)
 _SET_FLAG = const(0xC000)
 _CLEAR_FLAG = const(0xC040)
 
@@ -95,6 +98,16 @@ _stdin: Any = sys.stdin.buffer
 _byte = bytearray(1)
 
 
+def ignore_usb_suspend() -> None:
+    """Make a pulled cable or a sleeping host look like a host that is not reading, which never blocks a write.
+
+    To the chip both are a suspended bus. A USB stack that hears of one says that it has room when it has none, so
+    that each write waits for 500 ms or for ever, and it does not send what it holds once the host is back.
+    """
+    if identify()["supported"]:
+        mem32[_USB_INTERRUPTS_CLEAR] = _USB_SUSPEND
+
+
 def receive_byte(wait_ms: int) -> int:
     """The next byte, or -1. Waiting sleeps the processor."""
     for _ in _poll_input(wait_ms):
@@ -137,12 +150,23 @@ def each_second(callback: Any) -> Any:
     return machine.Timer(period=1000, callback=callback).deinit
 
 
-def start_watchdog() -> Any:
-    """Returns the function that feeds it."""
-    return machine.WDT(timeout=8000).feed
+_watchdog: Any = None
+
+
+def start_watchdog() -> None:
+    global _watchdog
+    _watchdog = machine.WDT(timeout=8000)
+
+
+def feed_watchdog() -> None:
+    """Does nothing unless the watchdog is running."""
+    if _watchdog:
+        _watchdog.feed()
 
 
 def stop_watchdog() -> None:
+    global _watchdog
+    _watchdog = None
     mem32[_WATCHDOG_CTRL] &= ~(1 << 30)  # as the SDK's watchdog_disable, which MicroPython does not offer
 
 
@@ -420,6 +444,7 @@ class Clock:
             self._dma.active(0)
             self._dma.close()
         self.sampled()
+        self._latcher.exec(_SHIFT_ISR)  # a sample has the count above its response bit
         self._latcher.exec(_PUSH)
         self.sampled()
         for program in self._programs:

@@ -31,6 +31,7 @@ class Outbox:
     """Sends messages, and the records of the run that it follows. Messages go first."""
 
     def __init__(self) -> None:
+        hardware.ignore_usb_suspend()
         self._frame = hardware.Buffer(FRAME_BYTES + 1024)  # then the CRC's table
         _fill_crc_table(self._frame.address + FRAME_BYTES)
         self._octets = self._frame.octets

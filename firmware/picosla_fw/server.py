@@ -22,7 +22,6 @@ class Server:
         self._heard_ms = hardware.ticks_ms()
         self._standalone = False
         self._attached = False  # a host wants the standalone run's records, though it may have stalled
-        self._feed_watchdog: Any = None
         self._stop_watching_plant: Any = None
         self._last_id: int | None = None
         self._last_reply: Config | None = None
@@ -45,7 +44,7 @@ class Server:
             return
         self._outbox.unfollow()
         self._standalone = True
-        self._feed_watchdog = hardware.start_watchdog()
+        hardware.start_watchdog()
 
     def poll(self) -> None:
         controller, outbox = self._controller, self._outbox
@@ -96,8 +95,7 @@ class Server:
 
     def _keep_going(self) -> None:
         controller = self._controller
-        if self._feed_watchdog:
-            self._feed_watchdog()
+        hardware.feed_watchdog()
         # Input that waits is heard first, so that a slow `measure()` or save is not taken for a lost host.
         if hardware.ticks_diff(hardware.ticks_ms(), self._heard_ms) > HOST_TIMEOUT_MS and not hardware.input_waits():
             if self._standalone:
@@ -119,7 +117,6 @@ class Server:
             self._reply(explain(error or Fault("not-probing", "")))
         if self._controller.busy() or error:
             self._standalone = self._attached = False
-            self._feed_watchdog = None
             self._controller.end(reason, error)
 
     def _receive(self, command: Config) -> None:

@@ -11,6 +11,7 @@ from picosla_fw.engine import Engine
 from picosla_fw.protocol import AUTOSTART_NOTES, DATA_FOLDER, Fault
 
 STATE_FORMAT = const(1)
+_SECTOR_BYTES = const(4096)
 _REAL_PLANT = "real-plant"
 
 
@@ -67,7 +68,9 @@ def save_learned(engine: Engine, iterations: int) -> None:
         _make_folder()
         with open(path("draft"), "wb") as file:
             file.write(json.dumps(header).encode() + b"\n")
-            file.write(learned)
+            for at in range(0, len(learned), _SECTOR_BYTES):  # erasing one sector can take 400 ms
+                hardware.feed_watchdog()
+                file.write(learned[at : at + _SECTOR_BYTES])
         hardware.replace_file(path("draft"), path(name))
     except OSError as error:
         raise Fault("cannot-save", error.errno)

@@ -3,6 +3,7 @@
 import errno
 import random
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, TypeAlias
 
 from picosla.errors import BoardError
@@ -26,8 +27,10 @@ KINDS = (
     "reset",
     "ctrl-c",
     "full disk",
+    "pulled cable",
+    "host asleep",
 )
-HARMLESS = ("short stall", "junk to board", "flip to board")  # must cost nothing
+HARMLESS = ("short stall", "host asleep", "junk to board", "flip to board")  # must cost nothing
 SURVIVABLE = (*HARMLESS, "overflow", "junk to host", "flip to host")  # may cost records, but not the run
 _HANG_S = 90.0  # of the board's time
 _CTRL_C = 3
@@ -87,9 +90,14 @@ class Saboteur:
         require(self.now() - self._began < _HANG_S and self.operations < 1_000_000, "hang")
         kind, board, chance = self._kind, self._board, self._chance
         stalls = {"short stall": (0.01, 0.25), "overflow": (1.45, 1.65), "long stall": (2.3, 2.6)}
-        if kind in (*stalls, "cut", "reset", "ctrl-c") and self._strikes():
+        suspensions = {"host asleep": (0.7, 1.2), "pulled cable": (2.3, 2.6)}
+        if kind in (*stalls, *suspensions, "cut", "reset", "ctrl-c") and self._strikes():
             if kind in stalls:
                 board.stall(chance.uniform(*stalls[kind]))
+            elif kind in suspensions:
+                with nullcontext() if isinstance(board, Emulator) else board.unplugged():
+                    board.stall(chance.uniform(*suspensions[kind]))
+                self._dead = kind == "pulled cable"
             elif kind == "ctrl-c":
                 board.write(bytes([_CTRL_C]))
             elif kind == "reset":

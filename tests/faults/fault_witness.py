@@ -78,7 +78,7 @@ def check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witne
 def check_latch(board: Board, witness: Witness, settings: Settings, kind: str, struck_at: float) -> None:
     """With the host gone, the strobes must cease and leave the safe action, or the best after a whole run."""
     under_way = witness.times and witness.times[0] <= struck_at
-    left_at = struck_at if under_way and kind in ("cut", "long stall") else board.now()
+    left_at = struck_at if under_way and kind in ("cut", "long stall", "pulled cable") else board.now()
     before = None
     while before != len(witness.strobes):
         before = len(witness.strobes)

@@ -9,8 +9,10 @@ import picosla
 from bench import ENABLE, STROBE, Analyser
 from picosla.board.deploy import Repl
 from picosla.board.link import Link
+from picosla.runs.controls import Controls
 from picosla.runs.options import resolve
 from picosla.runs.running import run_to_log
+from picosla_fw import slots
 
 REHEARSAL = {"table": "neville", "scheme": "lrp", "seed": 5, "drive_pins": True}
 
@@ -38,6 +40,40 @@ def test_a_late_tick_is_counted_and_gives_no_strobe(chip, tmp_path):
     assert summary["missed_ticks"] == pytest.approx(ticks - 9000, abs=0.003 * ticks)
     assert summary["missed_ticks"] > 1000
     assert pins.actions == picosla.load(tmp_path / "run.sla").actions.tolist()
+
+
+def test_a_pulled_cable_costs_no_strobe_and_the_log_goes_on_when_it_is_back(chip, tmp_path):
+    pulls = [0.1]  # seconds: longer than the kernel works ahead, and than USB's FIFO lasts
+
+    def pull(_done):
+        if pulls:
+            with chip.unplugged():
+                chip.stall(pulls.pop())
+
+    settings = resolve(rate=20_000, iterations=4000, **REHEARSAL)
+    with Analyser(chip, 7) as pins:
+        summary = run_to_log(settings, tmp_path / "run.sla", port=chip, controls=Controls(pull))
+    assert (pulls, summary["missed_ticks"], max(np.diff(pins.times))) == ([], 0, pytest.approx(50e-6, abs=1e-6))
+    assert pins.actions == picosla.load(tmp_path / "run.sla").actions.tolist()
+
+
+def test_closing_the_clock_leaves_the_whole_count_of_missed_ticks(chip):
+    repl = Repl(chip)
+    repl.execute(
+        """
+from picosla_fw import hardware
+arena = hardware.Buffer(128)
+clock = hardware.Clock(arena, None, 17, 10_000, 9000)  # a tick every millisecond
+clock.resume()
+hardware.wait_us(9500)
+clock.queue(0)
+hardware.wait_us(700)  # past the strobe, but short of the sample that would report the count
+clock.pause()
+clock.close()
+"""
+    )
+    assert repl.evaluate(f"arena.words[{slots.MISSED}]") == 10
+    Link(chip).restart()
 
 
 def test_moved_and_inverted_pins(board):

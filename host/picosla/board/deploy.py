@@ -73,7 +73,7 @@ class Repl:
         if self.version < OLDEST_MICROPYTHON or self.mpy_version & 0x3FF != MPY_VERSION:
             raise BoardError(
                 f"the board has MicroPython {'.'.join(map(str, self.version))}, and picosla needs 1.25 or a later one "
-                "that loads .mpy version 6.3; `picosla flash --reinstall` installs one and keeps the board's files"
+                "that loads .mpy version 6.3; `picosla flash --reinstall` installs one"
             )
 
     def execute(self, code: str) -> None:
@@ -83,6 +83,10 @@ class Repl:
     def evaluate(self, expression: str) -> Any:
         with self._explaining("the board stopped answering"):
             return self._transport.eval(expression)
+
+    def file_system_bytes(self) -> int:
+        block_bytes, blocks = self.evaluate("os.statvfs('/')[1:3]")
+        return int(block_bytes * blocks)
 
     def enter_bootloader(self) -> None:
         with self._explaining("the board stopped answering"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import re
 import struct
 import urllib.request
 from pathlib import Path
@@ -18,11 +19,14 @@ IMAGE_SHA256 = "00aedb8431ebea83b470ef909509f16432c5b1b43e8f6eaf015f6f9560bc8152
 _MAX_BYTES = 32 << 20  # an RP2040 addresses 16 MB of flash, and half of a UF2 block is payload
 _DOWNLOAD_TIMEOUT_S = 20
 
-# Two magic words, flags, (address, size), block number, block count, family, (data), a last magic word.
-_UF2_BLOCK = struct.Struct("<III8xIII476xI")
+# Two magic words, flags, address, payload size, block number, block count, family, payload, a last magic word.
+_UF2_BLOCK = struct.Struct("<8I476sI")
 _UF2_MAGIC = (0x0A324655, 0x9E5D5157, 0x0AB16F30)
 _UF2_HAS_FAMILY = 0x2000
 _RP2040_FAMILY = 0xE48BFF56
+
+# The Pico SDK's "binary info" for a block device: its type (7), MicroPython's tag, then name, address and size.
+_FILE_SYSTEM_ENTRY = re.compile(rb"\x07\x00MP...\x10...\x10(....)", re.DOTALL)
 
 
 def cached_image_path() -> Path:
@@ -39,6 +43,16 @@ def find_image(image: Path | None = None) -> Path:
     if not (cached.is_file() and _is_official(cached.read_bytes())):
         _download(cached)
     return cached
+
+
+def file_system_bytes(image: Path) -> int | None:
+    """The size of the file system that the image's MicroPython expects, or None if the image does not say.
+
+    MicroPython formats the flash when it finds no file system where it expects one.
+    """
+    blocks = _UF2_BLOCK.iter_unpack(image.read_bytes())
+    entry = _FILE_SYSTEM_ENTRY.search(b"".join(payload[:size] for *_, size, _, _, _, payload, _ in blocks))
+    return int.from_bytes(entry[1], "little") if entry else None
 
 
 def _is_official(content: bytes) -> bool:
@@ -59,7 +73,7 @@ def _check_uf2(image: Path) -> None:
     if len(content) % _UF2_BLOCK.size:
         raise damaged
     numbers, counts = set(), set()
-    for first, second, flags, number, count, family, last in _UF2_BLOCK.iter_unpack(content):
+    for first, second, flags, _, _, number, count, family, _, last in _UF2_BLOCK.iter_unpack(content):
         if (first, second, last) != _UF2_MAGIC:
             raise damaged
         if flags & _UF2_HAS_FAMILY and family == _RP2040_FAMILY:

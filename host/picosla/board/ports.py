@@ -60,6 +60,18 @@ def wait_for_pico(*, before: Collection[Pico] = (), timeout: float = 20.0) -> st
         time.sleep(_POLL_S)
 
 
+def wait_for_port(port: str, *, timeout: float = 20.0) -> None:
+    """Return once the named port can be opened. A Windows port or a URL has no file to look for."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return open_serial(port).close()
+        except BoardError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_POLL_S)
+
+
 def open_serial(port: str, *, timeout: float | None = 0.1) -> serial.Serial:
     """Open a device path or pyserial URL for this process alone. A read waits up to `timeout` seconds."""
     try:

@@ -1,11 +1,12 @@
 """`picosla flash`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from picosla.cli.common import json_option, progress_bar, report
+from picosla.cli.common import json_option, notice, progress_bar, report
 from picosla.cli.run_options import Sectioned, given, port_options, run_options
 from picosla.labels import labelled
 
@@ -15,6 +16,7 @@ from picosla.labels import labelled
 @port_options()
 @click.option("--drive", type=click.Path(path_type=Path), help="The BOOTSEL drive, if it is not found.")
 @click.option("--reinstall", is_flag=True, help="Install MicroPython again on a board that has it.")
+@click.option("--erase-files", is_flag=True, help="Install an image even if it formats the board's files.")
 @click.option("--autostart", is_flag=True, help="Store the run that the options below describe, to start at power-up.")
 @click.option("--iterations", type=int, help="[default: 0, which is for ever]")
 @run_options
@@ -24,6 +26,7 @@ def command(
     image: Path | None,
     drive: Path | None,
     reinstall: bool,
+    erase_files: bool,
     autostart: bool,
     as_json: bool,
     **options: Any,
@@ -48,7 +51,16 @@ def command(
             bar.total = total
             bar.update(done - bar.n)
 
-        result = flash(port, image=image, drive=drive, reinstall=reinstall, autostart=stored, on_copied=on_copied)
+        result = flash(
+            port,
+            image=image,
+            drive=drive,
+            reinstall=reinstall,
+            erase_files=erase_files,
+            autostart=stored,
+            before_blind_install=_confirm_plain_pico,
+            on_copied=on_copied,
+        )
     rows = {
         "Board": f"{result['machine']} on {result['port']}",
         "Firmware": f"MicroPython {result['micropython']}, picosla {result['build']}",
@@ -57,3 +69,12 @@ def command(
         "Autostart": "it is running by itself, and will at every power-up" if result["autostart"] else None,
     }
     report(result, labelled(rows), as_json=as_json)
+
+
+def _confirm_plain_pico() -> None:
+    notice(
+        "In BOOTSEL mode a Pico and a Pico W look alike. The plain Pico's MicroPython erases a Pico W's files; "
+        "for a W, give its own image with --image."
+    )
+    if sys.stdin.isatty():
+        click.confirm("Is this a plain Pico, or a board with no files to keep?", abort=True, err=True)

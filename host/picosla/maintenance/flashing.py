@@ -10,7 +10,7 @@ from typing import Any
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.faults import explain_fault
-from picosla.board.image import find_image
+from picosla.board.image import file_system_bytes, find_image
 from picosla.board.link import Link, Message, Port, check_firmware
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
@@ -30,20 +30,25 @@ def flash(
     image: PathLike | None = None,
     drive: PathLike | None = None,
     reinstall: bool = False,
+    erase_files: bool = False,
     autostart: Mapping[str, bytes] | None = None,
+    before_blind_install: Callable[[], object] = lambda: None,
     on_copied: Callable[[int, int], object] = lambda done, total: None,
 ) -> dict[str, Any]:
     """Install the firmware, and MicroPython first if the board is in BOOTSEL mode. Returns what was done.
 
     `autostart` is from `picosla.runs.standalone.autostart_files`; without it, the board boots idle.
     A named port needs nothing but MicroPython on the board: no USB descriptors and no download.
+
+    `reinstall` refuses an image that would format the board's files, unless `erase_files` is set. A board in
+    BOOTSEL mode does not say what it is, so `before_blind_install` is called before it gets the default image.
     """
     if str(port).lower() == "emulator":
         raise InputError("the emulator needs no flashing: it always runs this picosla's firmware")
     if reinstall:
-        port = _reinstall(port, image, drive)
+        port = _reinstall(port, image, drive, erase_files=erase_files)
     elif str(port).lower() == "auto" or drive:
-        port = _find_or_install(port, image, drive)
+        port = _find_or_install(port, image, drive, None if image or erase_files else before_blind_install)
     with open_port(port, may_emulate=False, image=image) as opened:
         repl = Repl(opened)
         repl.check_supported()
@@ -75,19 +80,28 @@ def _await_first_iteration(link: Link, hello: Message) -> Message:
     return hello
 
 
-def _find_or_install(port: PathLike | Port, image: PathLike | None, drive: PathLike | None) -> PathLike | Port:
+def _find_or_install(
+    port: PathLike | Port, image: PathLike | None, drive: PathLike | None, confirm: Callable[[], object] | None
+) -> PathLike | Port:
     boot_drive = bootsel.find_drive(Path(drive) if drive else None)
     if boot_drive:
+        if confirm:
+            confirm()
         return _install(port, boot_drive, find_image(Path(image) if image else None))
     if device := ports.choose_pico():
         return device
     raise BoardError("no Pico is attached. For a new one, hold its BOOTSEL button while you plug it in")
 
 
-def _reinstall(port: PathLike | Port, image: PathLike | None, drive: PathLike | None) -> PathLike | Port:
+def _reinstall(
+    port: PathLike | Port, image: PathLike | None, drive: PathLike | None, *, erase_files: bool
+) -> PathLike | Port:
     uf2 = find_image(Path(image) if image else None)  # first, since a board in BOOTSEL mode is of no use
     with open_port(port, may_emulate=False, image=image) as opened:
-        Repl(opened).enter_bootloader()
+        repl = Repl(opened)
+        if not erase_files:
+            _check_files_survive(repl, uf2)
+        repl.enter_bootloader()
     deadline = time.monotonic() + _DRIVE_WAIT_S
     while time.monotonic() < deadline:
         time.sleep(0.5)
@@ -98,13 +112,23 @@ def _reinstall(port: PathLike | Port, image: PathLike | None, drive: PathLike | 
     raise BoardError("the board's drive did not appear; mount it, and run `picosla flash --drive FOLDER`")
 
 
+def _check_files_survive(repl: Repl, image: Path) -> None:
+    present, expected = repl.file_system_bytes(), file_system_bytes(image)
+    if present != expected:
+        laid_out = f"one of {expected // 1024:,} kB" if expected else "none that picosla can find"
+        raise BoardError(
+            f"{image.name} would erase the files on this {repl.machine}: the board has a file system of "
+            f"{present // 1024:,} kB, and the image has {laid_out}. Get this board's own image from "
+            "https://micropython.org/download and give it with --image, or give --erase-files"
+        )
+
+
 def _install(port: PathLike | Port, drive: Path, image: Path) -> PathLike | Port:
     before = ports.attached_picos()
     _LOG.info("Installing %s on %s", image.name, drive)
     bootsel.install_micropython(drive, image)
     if str(port).lower() == "auto":
         return ports.wait_for_pico(before=before)
-    deadline = time.monotonic() + _DRIVE_WAIT_S
-    while str(port).startswith("/") and not Path(str(port)).exists() and time.monotonic() < deadline:
-        time.sleep(0.1)
+    if isinstance(port, str | Path) and str(port).lower() != "chip":
+        ports.wait_for_port(str(port))
     return port

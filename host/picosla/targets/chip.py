@@ -1,6 +1,7 @@
 """The `chip` target: the official MicroPython image on an emulated RP2040. It runs only while the host reads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -14,6 +15,7 @@ try:
     from rp2040py.execute_batch import execute_batch
     from rp2040py.gpio_pin import GPIOPinState
     from rp2040py.memory_map import FLASH_START_ADDRESS
+    from rp2040py.peripherals.usb import SIE_RESUME, SIE_STATUS, SIE_SUSPENDED
     from rp2040py.utils.firmware_retrieve import MICROPYTHON
 except ImportError as error:
     raise MissingExtraError("--port chip", "chip") from error
@@ -57,6 +59,15 @@ class Chip:
         """Let the chip run while the host takes nothing from it."""
         self._usb.deaf_until = self._clock.nanos + seconds * 1e9
         self._run(seconds * 1e9, until_output=False)
+
+    @contextmanager
+    def unplugged(self) -> Iterator[None]:
+        """Suspend USB, as a pulled cable or a sleeping host does. Use `stall` to let time pass meanwhile."""
+        self._usb.suspend()
+        try:
+            yield
+        finally:
+            self._usb.resume()
 
     def power_cycle(self) -> None:
         """Everything is lost but the files."""
@@ -113,6 +124,8 @@ class _UsbHost:
         self._forget_device = self._usb.on_reset
         self._usb.on_endpoint_read, self._usb._indicate_buffer_ready = self._on_read, self._on_transfer
         self._usb.on_reset = self._on_reset
+        self._write_register, self._usb.write_uint32 = self._usb.write_uint32, self._on_write
+        self._held: list[int] | None = None  # while the bus is suspended, the endpoints with a packet to send
         device.cdc.on_serial_data = self.received.extend
 
     def send(self, data: bytes) -> None:
@@ -121,6 +134,26 @@ class _UsbHost:
             (endpoint, size), self._open_read = self._open_read, None
             self._usb.endpoint_read_done(endpoint, self._outgoing[:size], round(_PACKET_TIME / 1000))
             del self._outgoing[:size]
+
+    def suspend(self) -> None:
+        self._held = []
+        self._signal(SIE_SUSPENDED)
+
+    def resume(self) -> None:
+        held, self._held = self._held or [], None
+        self._signal(SIE_RESUME)
+        for endpoint in held:
+            self._on_transfer(endpoint, False)
+
+    def _signal(self, event: int) -> None:
+        self._usb._sie_status |= event
+        self._usb._sie_status_updated()
+
+    def _on_write(self, offset: int, value: int) -> None:
+        """On silicon, writing a 1 clears these two events. rp2040py leaves them set."""
+        if offset == SIE_STATUS:
+            self._usb._sie_status &= ~(self._usb.raw_write_value & (SIE_SUSPENDED | SIE_RESUME))
+        self._write_register(offset, value)
 
     def _on_read(self, endpoint: int, size: int) -> None:
         if endpoint == 0:
@@ -132,6 +165,8 @@ class _UsbHost:
     def _on_transfer(self, endpoint: int, to_device: bool) -> None:
         if endpoint == 0 or to_device:
             self._complete(endpoint, to_device)
+        elif self._held is not None:
+            self._held.append(endpoint)
         else:
             delay = max(_PACKET_TIME, self.deaf_until - self._clock.nanos)
             self._clock.create_alarm(lambda: self._complete(endpoint, to_device)).schedule(delay)

@@ -133,6 +133,9 @@ class VirtualHardware:
     def allow_ctrl_c(self, allowed: bool) -> None:
         """The emulator delivers Ctrl-C only between passes of the main loop."""
 
+    def ignore_usb_suspend(self) -> None:
+        """The emulator's link has no suspended state: a pulled cable is a host that does not read."""
+
     def receive_byte(self, _wait_ms: int) -> int:
         return self.from_host.pop(0) if self.from_host else -1
 
@@ -151,12 +154,12 @@ class VirtualHardware:
         self.to_host += octets[offset : offset + PACKET]
         return PACKET
 
-    def start_watchdog(self) -> Callable[[], None]:
-        def feed() -> None:
-            self.watchdog_due = self.steps + _WATCHDOG_STEPS
+    def start_watchdog(self) -> None:
+        self.watchdog_due = self.steps + _WATCHDOG_STEPS
 
-        feed()
-        return feed
+    def feed_watchdog(self) -> None:
+        if self.watchdog_due is not None:
+            self.start_watchdog()
 
     def stop_watchdog(self) -> None:
         self.watchdog_due = None

@@ -1,6 +1,12 @@
 """`flash`, against the official image on the emulated chip."""
 
 import json
+import os
+import pty
+import struct
+import subprocess
+import sys
+from unittest import mock
 
 import pytest
 
@@ -50,6 +56,39 @@ def test_bootsel_installs_micropython_and_waits_for_the_port(image, tmp_path, mo
     result = picosla.flash(drive=tmp_path, image=image)
     assert result["copied"] == ["main.py"]
     assert "RP2040" in result["machine"]
+
+
+def test_reinstall_refuses_an_image_that_would_format_the_files(image, tmp_path, monkeypatch):
+    pico, pico_w = (struct.pack("<II", 0x10200000 - size, size) for size in (1408 << 10, 848 << 10))
+    (tmp_path / "w.uf2").write_bytes(image.read_bytes().replace(pico, pico_w))
+    monkeypatch.setattr(Repl, "enter_bootloader", mock.Mock(side_effect=InterruptedError))
+    chip = chip_with(image, {})
+    with pytest.raises(BoardError, match=r"erase.*1,408 kB.*848 kB.*--image.*--erase-files"):
+        picosla.flash(chip, reinstall=True, image=tmp_path / "w.uf2")
+    for allowed in ({"image": image}, {"image": tmp_path / "w.uf2", "erase_files": True}):
+        with pytest.raises(InterruptedError):
+            picosla.flash(chip, reinstall=True, **allowed)
+
+
+def test_at_a_terminal_an_unknown_board_gets_no_image_without_a_yes(tmp_path):
+    (tmp_path / "INFO_UF2.TXT").write_text("Board-ID: RPI-RP2\n")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"\n")
+    command = [sys.executable, "-m", "picosla", "flash", "--drive", tmp_path]
+    ended = subprocess.run(command, stdin=terminal, capture_output=True, text=True)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (bool(ended.returncode), "Pico W" in ended.stderr, list(tmp_path.glob("*.uf2"))) == (True, True, [])
+
+
+def test_a_named_port_is_awaited_whatever_its_form(image, tmp_path, monkeypatch):
+    (tmp_path / "INFO_UF2.TXT").write_text("Board-ID: RPI-RP2\n")
+    absent = BoardError("there is no serial port COM5")
+    monkeypatch.setattr(ports, "open_serial", mock.Mock(side_effect=[absent, absent, mock.Mock()]))
+    monkeypatch.setattr("picosla.maintenance.flashing.open_port", mock.Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        picosla.flash("COM5", drive=tmp_path, image=image)
+    assert ports.open_serial.call_count == 3
 
 
 def test_leaving_the_raw_repl_waits_for_no_time_out(chip):

@@ -1,5 +1,6 @@
 """A board by itself: power-up, the watchdog, saved state, and `attach`."""
 
+import io
 import json
 import shutil
 import signal
@@ -154,6 +155,20 @@ def test_a_host_that_stalls_while_attached_loses_records_but_not_the_run(emulato
     assert summary["lost_records"] == pytest.approx(6000, abs=100)
     assert run.actions.tolist() == seen(pins, run)
     assert pins.times[-1] - pins.times[0] == pytest.approx((len(pins.times) - 1) / 100, abs=0.025)
+
+
+def test_a_large_save_to_slow_flash_feeds_the_watchdog(emulator, monkeypatch):
+    class SlowFlash(io.FileIO):
+        def write(self, data):
+            emulator.hardware.wait_us(400_000 * len(data) / 4096)
+            return super().write(data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.open", lambda path, mode: (SlowFlash if "w" in mode else io.FileIO)(path, mode))
+        power_up_with(emulator, save_every=1, **GPIO | {"actions": 16384, "scheme": "pursuit"})
+    emulator.stall(5)
+    (state,) = emulator.files.glob("picosla/state-*")
+    assert state.stat().st_size * 0.4 / 4096 > 8  # seconds, which is all that the watchdog allows
 
 
 def test_a_restart_while_attached_is_reported_and_the_new_run_left_alone(emulator, tmp_path):
