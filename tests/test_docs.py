@@ -1,20 +1,28 @@
 """Follows each page of the manual from an empty folder: its commands and its Python, in order.
 
-With no Pico attached, a command for one must get as far as looking for it. The emulator stands in for the slow
-emulated chip, and an endless run is given an end. Blocks that start servers are left to those features' own tests.
+The README and the tutorial are followed on the emulated chip, which also stands on a serial port as their Pico.
+On the other pages, and without the image, the emulator takes the slow chip's place, and a command for a Pico must get
+as far as looking for one. An endless or long run is given an early end. Blocks that start servers have their own tests.
 """
 
 import gzip
+import json
+import random
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import matplotlib.image
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import picosla
+from bench import Analyser, Cable
 from picosla.board import bootsel, ports
 from picosla.cli import COMMANDS, main
+from picosla.toolchain.board_files import board_files
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,31 +57,115 @@ def steps_of(text):
 
 
 def obey(arguments):
-    arguments = ["emulator" if word == "chip" else word for word in arguments]
-    if arguments[0] == "run" and "--iterations 0" in " ".join(arguments):
-        arguments += ["--iterations", "500"]
+    """Returns what was printed, or nothing if there was no board."""
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == 0 or NEEDS_A_BOARD.search(result.output), f"picosla {arguments}: {result.output}"
+    return result.stdout
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(steps_of(page.read_text("utf-8")))], ids=lambda p: p.stem
-)
-def test_a_page_works_as_written(page, tmp_path, monkeypatch):
+def obey_without_a_chip(arguments):
+    return obey(["emulator" if word == "chip" else word for word in arguments])
+
+
+def follow(page, obey):
+    """Returns the runs that its commands logged, by file name."""
+    text, names, runs = page.read_text("utf-8").replace("/dev/ttyACM0", str(Path("absent").resolve())), {}, {}
+    for name, content in SAVED.findall(text):
+        Path(name).write_text(content)
+    for step in steps_of(text):
+        if isinstance(step, str):
+            exec(step, names)
+            continue
+        if step[0] == "run" and "--iterations 0" in " ".join(step):
+            step[step.index("--iterations") + 1] = "500"
+        if "--duration" in step:
+            step[step.index("--duration") + 1] = "2s"
+        printed = obey(step)
+        for path in map(Path, re.findall(r"^Wrote (.*)", printed, re.M)):
+            check_written(path, printed, step)
+            if path.suffix == ".sla":
+                runs[path.name] = picosla.load(path)
+    return runs
+
+
+def check_written(path, printed, step):
+    assert path.stat().st_size, path
+    if path.suffix == ".png":
+        assert matplotlib.image.imread(path).std() > 0.05, f"{path} is blank"
+    elif path.suffix == ".json":
+        assert json.loads(path.read_bytes())
+    elif path.suffix == ".sla":
+        run = picosla.load(path)
+        assert len(run.actions) == run.summary["iterations"] > 0
+        assert re.search(rf"^Iterations +{len(run.actions):,} ", printed, re.M)
+    elif step[0] == "export":
+        exported = np.load(path) if path.suffix == ".npz" else np.genfromtxt(path, delimiter=",", names=True)
+        assert np.array_equal(exported["action"], picosla.load(step[1]).actions)
+
+
+@pytest.fixture
+def _at_a_users_desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ports.list_ports, "comports", list)  # whatever is plugged into this computer is left alone
     monkeypatch.setattr(bootsel, "_boot_drives", list)
     monkeypatch.setattr(bootsel, "_LINUX_BOOT_DEVICE", tmp_path / "absent")
     monkeypatch.delenv("DISPLAY", raising=False)
     give_users_files()
-    text, names = page.read_text("utf-8").replace("/dev/ttyACM0", str(tmp_path / "absent")), {}
-    for name, content in SAVED.findall(text):
-        Path(name).write_text(content)
-    for step in steps_of(text):
-        if isinstance(step, str):
-            exec(step, names)
-        else:
-            obey(step)
+
+
+@pytest.mark.usefixtures("_at_a_users_desk")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(steps_of(page.read_text("utf-8")))], ids=lambda p: p.stem
+)
+def test_a_page_works_as_written(page):
+    follow(page, obey_without_a_chip)
+
+
+def follow_with_a_pico(page, image, plant):
+    """The Pico's ADC reads the penalties of the table `plant`, with noise."""
+    from picosla.targets.chip import Chip
+
+    pico, noise = Chip(image, board_files()), random.Random(1)  # flashing a blank one is slow, and has its own test
+
+    def obey_on_the_chip(arguments):
+        if "chip" in arguments:
+            return obey([*arguments, "--image", str(image)])
+        if arguments[0] not in ("flash", "doctor", "run", "attach") or {"--port", "--simulate"} & set(arguments):
+            return obey(arguments)
+        if arguments[0] == "run" and "--plant" in arguments and "--iterations" not in arguments:
+            arguments = [*arguments, "--iterations", "300"]
+        table = picosla.load_table(plant)
+        volts, levels = 3.3 * table.penalties[0], (table.actions - 1).bit_length()
+        with Analyser(pico, levels, lambda action: {26: noise.gauss(volts[action], 0.15)}), Cable(pico) as cable:
+            done = cable.picosla(*arguments)
+        assert done.returncode == 0, f"picosla {arguments}: {done.stderr}"
+        return done.stdout
+
+    return follow(page, obey_on_the_chip)
+
+
+@pytest.mark.usefixtures("_at_a_users_desk")
+@pytest.mark.timeout(400)
+def test_the_readme_finds_a_good_action_on_a_pico(image):
+    runs = follow_with_a_pico(ROOT / "README.md", image, "neville")
+    on_the_pico = {name: run for name, run in runs.items() if run.summary["target"] == "board"}
+    assert {run.settings.plant for run in on_the_pico.values()} == {"table", "adc"}
+    penalties = picosla.load_table("neville").penalties[0]
+    for name, run in on_the_pico.items():
+        assert penalties[run.best_action] <= np.quantile(penalties, 0.1), name  # these runs have no fixed seed
+        check_written(Path("run.csv"), obey(step := ["export", name, "-o", "run.csv", "--force"]), step)
+
+
+@pytest.mark.usefixtures("_at_a_users_desk")
+@pytest.mark.timeout(400)
+def test_the_tutorial_finds_the_higher_hill_on_the_chip(image):
+    runs = follow_with_a_pico(ROOT / "docs/tutorial.md", image, "unknown.csv")
+    truth, surveyed = picosla.load_table("unknown.csv"), picosla.load_table("map.csv")
+    assert np.corrcoef(truth.penalties[0], surveyed.penalties[0])[0, 1] > 0.9
+    assert [run.summary["target"] for run in runs.values()] == ["chip", "board"]
+    named, best = np.transpose(np.unravel_index([runs["run.sla"].best_action, truth.penalties.argmin()], truth.grid))
+    assert np.abs(named - best).max() <= 1
+    assert truth.penalties[0, runs["check.sla"].actions].mean() < truth.penalties.mean()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
