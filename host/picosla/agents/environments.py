@@ -7,6 +7,11 @@ import os
 import warnings
 from typing import Any, NamedTuple
 
+from picosla.extras import require
+
+require(__name__, "agents")
+
+# ruff: noqa: E402
 import gymnasium
 from gymnasium import spaces
 

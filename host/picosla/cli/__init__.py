@@ -12,26 +12,14 @@ import click
 from picosla.claims import claiming
 from picosla.cli.common import notice
 from picosla.errors import PicoslaError
+from picosla.extras import require
 
-# Each is the function `command` of the module of that name, in the order that a user meets them.
-COMMANDS = (
-    "demo",
-    "table",
-    "flash",
-    "doctor",
-    "run",
-    "attach",
-    "plot",
-    "export",
-    "sweep",
-    "reproduce",
-    "survey",
-    "select",
-    "rules",
-    "plan",
-    "advise",
-    "arbitrate",
-)
+# Each is the function `command` of the module of that name, in the order that a user meets them, with its extra.
+COMMANDS: dict[str, str | None] = {
+    **dict.fromkeys(("demo", "table", "flash", "doctor", "run", "attach", "plot", "export")),
+    **dict.fromkeys(("sweep", "reproduce"), "sweep"),
+    **dict.fromkeys(("survey", "select", "rules", "plan", "advise", "arbitrate"), "agents"),
+}
 
 
 def _warn_of_repeats(command: click.Command, arguments: list[str]) -> None:
@@ -57,6 +45,8 @@ class _Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, rest = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
+            if (extra := COMMANDS[args[0]]) and not set(ctx.help_option_names) & set(rest):
+                require(f"picosla {name}", extra)
             _warn_of_repeats(command, rest)
         return name, command, rest
 

@@ -83,9 +83,9 @@ def command(
       picosla table trace.k7.gz --link 0:18 --banks 24 -o link.csv
       picosla table antenna.s1p --frequency 7.1MHz -o tuner.csv
     """
+    from picosla.cli.table_source import make_surface
     from picosla.files import check_output
     from picosla.tables import TABLE_SUFFIXES, save_table
-    from picosla.tables.sources import make_surface
 
     if output:
         check_output(output, force=force, suffixes=TABLE_SUFFIXES, inputs=[source] if options["value"] else [])

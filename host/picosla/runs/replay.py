@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.extras import installed
 from picosla.runs.offline import OfflineEngine, kernel_of
 from picosla.runs.recorded import Run
 from picosla_fw import slots
@@ -13,6 +14,7 @@ from picosla_fw.protocol import FULL_SCALE
 from picosla_fw.tree import leaf_of
 
 _WORTH_COMPILING = 300_000  # records; below this, loading numba takes longer than it saves
+_MOST_UNCOMPILED = 1_000_000  # records; without numba, a replay of these takes some seconds
 
 
 class PathCurve(NamedTuple):
@@ -27,7 +29,8 @@ def path_probabilities(run: Run, points: int = 400) -> PathCurve:
     first = run.header["first"]
     iterations = np.concatenate([[first], run.iterations[marks[1:] - 1] + 1])
     path = path_to(run.best_action, run.action_count)
-    if first == run.header["origin"] and not run.header["resumed"]:
+    affordable = len(run.actions) <= _MOST_UNCOMPILED or installed("sweep")
+    if affordable and first == run.header["origin"] and not run.header["resumed"]:
         engine = OfflineEngine(run.settings, compiled=False)
         engine.begin(run.settings.seed)
         if engine.kernel.chance_of_node(engine.arena.address, path[0]) >= 0:
@@ -49,7 +52,7 @@ def _leaves(chosen: Iterable[int], actions: int) -> list[int]:
 
 def _replay(run: Run, engine: OfflineEngine, marks: NDArray[np.int64], path: list[int]) -> NDArray[np.float64]:
     chance_of_node = engine.kernel.chance_of_node  # called too seldom to be worth compiling
-    engine.kernel = kernel_of(engine.layout.module, compiled=len(run.actions) > _WORTH_COMPILING)
+    engine.kernel = kernel_of(engine.layout.module, compiled=len(run.actions) > _WORTH_COMPILING and installed("sweep"))
     words, address = engine.arena.words, engine.arena.address
     words[slots.SOURCE] = slots.FROM_RECORDS
     ring = np.frombuffer(engine.region("ring"), f"<u{1 << engine.layout.width}")

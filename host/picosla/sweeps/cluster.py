@@ -13,8 +13,8 @@ from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
 from picosla.sweeps.calibration import calibrate
 from picosla.sweeps.chunks import CURVE_POINTS, Chunk, Scores, run_chunk, warm_up
-from picosla.sweeps.platforms import Platform, Progress
 from picosla.sweeps.scaling import Model
+from picosla.sweeps.work_queue import Platform, Progress
 
 CONNECT_S = 10
 _FIRST_WORKER_S = 60

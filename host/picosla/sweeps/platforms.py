@@ -2,51 +2,23 @@
 
 import collections
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any
 
 from picosla.errors import InputError
 from picosla.readers import units
 from picosla.runs.settings import Settings
 from picosla.sweeps.calibration import calibrate
-from picosla.sweeps.chunks import Chunk, Scores, run_chunk, warm_up
+from picosla.sweeps.chunks import Scores, run_chunk, warm_up
+from picosla.sweeps.cluster import cluster
 from picosla.sweeps.scaling import cores
+from picosla.sweeps.work_queue import Platform, Progress
 
 MOST_WORKERS = 1024
 PLATFORMS = ("threads", "dask", "auto")
 
 _POLL_S = 0.1
-_AHEAD = 32  # chunks for each worker; so a worker must be this many times slower to hold up the others
-
-Progress = Callable[[int], Any]  # told of iterations as they are done
-
-
-@dataclass(frozen=True)
-class Platform:
-    """Workers with their kernels compiled."""
-
-    name: str
-    workers: int
-    predicted_seconds: float
-    submit: Callable[[Chunk], Any]  # returns a future
-    collect: Callable[[Any], Scores]  # waits for one
-
-    def work_off(self, chunks: Iterable[Chunk]) -> Iterator[Scores]:
-        """In order. Only a few chunks are ever queued, however many there are.
-
-        A waiting chunk belongs to no worker, so a loaded one just takes fewer: threads share one queue, and Dask's
-        idle workers steal.
-        """
-        queue: collections.deque[Any] = collections.deque()
-        for chunk in chunks:
-            queue.append(self.submit(chunk))
-            if len(queue) > _AHEAD * self.workers:
-                yield self.collect(queue.popleft())
-        while queue:
-            yield self.collect(queue.popleft())
 
 
 @contextmanager
@@ -74,8 +46,6 @@ def choose_platform(
         if platform != "dask":
             offers.append(stack.enter_context(_threads(workers, cases, runs, progress)))
         if scheduler is not None:
-            from picosla.sweeps.cluster import cluster
-
             offers.append(stack.enter_context(cluster(scheduler, cases, runs, progress)))
         yield min(offers, key=lambda offer: offer.predicted_seconds)
 

@@ -18,8 +18,9 @@ from picosla.runs.settings import Settings
 from picosla.schemes import AUTO
 from picosla.sweeps.cases import expand
 from picosla.sweeps.chunks import ON_BEST, REGRET, Scores, checkpoints, split
-from picosla.sweeps.platforms import Platform, Progress, choose_platform
+from picosla.sweeps.platforms import choose_platform
 from picosla.sweeps.results import Z_95, Curve, SweepResult, write_csv
+from picosla.sweeps.work_queue import Platform, Progress
 
 DEFAULT_RUNS = 100
 MOST_RUNS = 10_000_000  # in all the cases together; each keeps 20 bytes
@@ -98,7 +99,7 @@ def write_outputs(results: Sequence[SweepResult], paths: dict[str, Path]) -> Non
         write_csv(results, paths["output"])
     if "figure" in paths:
         from picosla.plots.style import save_figure
-        from picosla.plots.sweep import draw_sweep
+        from picosla.sweeps.figure import draw_sweep
 
         save_figure(draw_sweep(results), paths["figure"])
 

@@ -1,6 +1,6 @@
 """The advisor, after Joshi's PYTHIA: which scheme, which rates, on which machine."""
 
-import lazy_loader
+from picosla.extras import lazy_names
 
-# The public names are listed in __init__.pyi. Each is imported on first use, so that commands start fast.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# The public names are listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_names(__name__, __file__, "agents")

@@ -20,7 +20,7 @@ from picosla.sweeps.scaling import remembered_model
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.peers import Consultation, Peers
-    from picosla.sweeps.platforms import Progress
+    from picosla.sweeps.work_queue import Progress
 
 ENOUGH_CONFIDENCE = 0.7
 MOST_TRIALS = 100_000

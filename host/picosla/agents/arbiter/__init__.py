@@ -1,5 +1,10 @@
 """The arbiter: several goals, one latch. Modular reinforcement learning and partial programming, after A2BL."""
 
+from picosla.extras import require
+
+require(__name__, "agents")
+
+# ruff: noqa: E402
 from picosla.agents.arbiter.agent import Agent
 from picosla.agents.arbiter.behaviours import Rule, Sequence, Step, Veto
 from picosla.agents.arbiter.explaining import Explanation
