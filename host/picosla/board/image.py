@@ -1,9 +1,12 @@
 """The MicroPython image: the user's own file, or the official one, downloaded once and checked by hash."""
 
+import atexit
 import hashlib
 import http.client
+import os
 import re
 import struct
+import tempfile
 import urllib.request
 from pathlib import Path
 
@@ -40,8 +43,8 @@ def find_image(image: Path | None = None) -> Path:
         _check_uf2(image)
         return image
     cached = cached_image_path()
-    if not (cached.is_file() and _is_official(cached.read_bytes())):
-        _download(cached)
+    if not (os.access(cached, os.R_OK) and cached.is_file() and _is_official(cached.read_bytes())):
+        return _download(cached)
     return cached
 
 
@@ -85,9 +88,9 @@ def _check_uf2(image: Path) -> None:
         raise damaged
 
 
-def _download(cached: Path) -> None:
+def _download(cached: Path) -> Path:
     cure = f"Fetch it some other way, then pass it with --image or save it as {cached}"
-    if cached.exists():
+    if os.access(cached, os.F_OK):
         cure += " (the copy there now is damaged)"
     try:
         with urllib.request.urlopen(IMAGE_URL, timeout=_DOWNLOAD_TIMEOUT_S) as response:
@@ -96,5 +99,15 @@ def _download(cached: Path) -> None:
         raise BoardError(f"cannot download {IMAGE_URL}: {error}. {cure}") from error
     if not _is_official(content):
         raise BoardError(f"the download of {IMAGE_URL} has the wrong SHA-256 and was discarded. {cure}")
-    with replacing(cached) as draft:
+    try:
+        return _keep(content, cached)
+    except OSError:  # the cache is full or read-only, so this copy lasts only as long as the process
+        folder = tempfile.TemporaryDirectory(prefix="picosla-")
+        atexit.register(folder.cleanup)
+        return _keep(content, Path(folder.name, cached.name))
+
+
+def _keep(content: bytes, path: Path) -> Path:
+    with replacing(path) as draft:
         draft.write_bytes(content)
+    return path

@@ -53,6 +53,11 @@ def test_the_image_is_downloaded_once(site):
     assert site.requests == 1
 
 
+def test_a_cache_that_cannot_be_written_is_done_without(site, tmp_path):
+    (tmp_path / "picosla").touch()
+    assert image.find_image().read_bytes() == uf2()
+
+
 def test_a_corrupt_cache_is_never_used(site):
     image.find_image().write_bytes(uf2(blocks=3))
     site.status = 503
