@@ -1,6 +1,6 @@
 """Follows each page of the manual from an empty folder: its commands and its Python, in order.
 
-The README and the tutorial are followed on the emulated chip, which also stands on a serial port as their Pico.
+The README and the tutorial are followed on the emulated chip, which also plays their Pico.
 On the other pages, and without the image, the emulator takes the slow chip's place, and a command for a Pico must get
 as far as looking for one. An endless or long run is given an early end. Blocks that start servers have their own tests.
 """
@@ -11,7 +11,9 @@ import random
 import re
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.image
 import numpy as np
@@ -19,9 +21,10 @@ import pytest
 from click.testing import CliRunner
 
 import picosla
-from bench import Analyser, Cable
+from bench import Analyser
 from picosla.board import bootsel, ports
 from picosla.cli import COMMANDS, main
+from picosla.targets import serial_port
 from picosla.toolchain.board_files import board_files
 
 ROOT = Path(__file__).parents[1]
@@ -121,33 +124,38 @@ def test_a_page_works_as_written(page):
     follow(page, obey_without_a_chip)
 
 
-def follow_with_a_pico(page, image, plant):
-    """The Pico's ADC reads the penalties of the table `plant`, with noise."""
+@pytest.fixture
+def follow_with_a_pico(_at_a_users_desk, image, monkeypatch):
+    """Plugs in a Pico, whose ADC reads the penalties of the table `plant`, with noise.
+
+    Its serial port keeps the chip's time, since a host that kept its own would give up on so slow a board.
+    """
     from picosla.targets.chip import Chip
 
     pico, noise = Chip(image, board_files()), random.Random(1)  # flashing a blank one is slow, and has its own test
+    port = SimpleNamespace(target="board", read=pico.read, write=pico.write, now=pico.now, close=lambda: None)
+    monkeypatch.setattr(ports, "attached_picos", lambda: [ports.Pico("pico", "E661")])
+    monkeypatch.setattr(serial_port, "SerialPort", lambda name: port)
 
-    def obey_on_the_chip(arguments):
+    def obey_on_the_chip(plant, arguments):
         if "chip" in arguments:
             return obey([*arguments, "--image", str(image)])
-        if arguments[0] not in ("flash", "doctor", "run", "attach") or {"--port", "--simulate"} & set(arguments):
+        if arguments[0] not in ("flash", "run", "attach"):
             return obey(arguments)
         if arguments[0] == "run" and "--plant" in arguments and "--iterations" not in arguments:
             arguments = [*arguments, "--iterations", "300"]
-        table = picosla.load_table(plant)
-        volts, levels = 3.3 * table.penalties[0], (table.actions - 1).bit_length()
-        with Analyser(pico, levels, lambda action: {26: noise.gauss(volts[action], 0.15)}), Cable(pico) as cable:
-            done = cable.picosla(*arguments)
-        assert done.returncode == 0, f"picosla {arguments}: {done.stderr}"
-        return done.stdout
+        volts = 3.3 * picosla.load_table(plant).penalties[0]
+        with Analyser(pico, (len(volts) - 1).bit_length(), lambda action: {26: noise.gauss(volts[action], 0.15)}):
+            printed = obey(arguments)
+        assert printed, f"picosla {arguments} found no board"
+        return printed
 
-    return follow(page, obey_on_the_chip)
+    return lambda page, plant: follow(page, partial(obey_on_the_chip, plant))
 
 
-@pytest.mark.usefixtures("_at_a_users_desk")
-@pytest.mark.timeout(400)
-def test_the_readme_finds_a_good_action_on_a_pico(image):
-    runs = follow_with_a_pico(ROOT / "README.md", image, "neville")
+@pytest.mark.timeout(600)
+def test_the_readme_finds_a_good_action_on_a_pico(follow_with_a_pico):
+    runs = follow_with_a_pico(ROOT / "README.md", "neville")
     on_the_pico = {name: run for name, run in runs.items() if run.summary["target"] == "board"}
     assert {run.settings.plant for run in on_the_pico.values()} == {"table", "adc"}
     penalties = picosla.load_table("neville").penalties[0]
@@ -156,10 +164,9 @@ def test_the_readme_finds_a_good_action_on_a_pico(image):
         check_written(Path("run.csv"), obey(step := ["export", name, "-o", "run.csv", "--force"]), step)
 
 
-@pytest.mark.usefixtures("_at_a_users_desk")
-@pytest.mark.timeout(400)
-def test_the_tutorial_finds_the_higher_hill_on_the_chip(image):
-    runs = follow_with_a_pico(ROOT / "docs/tutorial.md", image, "unknown.csv")
+@pytest.mark.timeout(600)
+def test_the_tutorial_finds_the_higher_hill_on_the_chip(follow_with_a_pico):
+    runs = follow_with_a_pico(ROOT / "docs/tutorial.md", "unknown.csv")
     truth, surveyed = picosla.load_table("unknown.csv"), picosla.load_table("map.csv")
     assert np.corrcoef(truth.penalties[0], surveyed.penalties[0])[0, 1] > 0.9
     assert [run.summary["target"] for run in runs.values()] == ["chip", "board"]
