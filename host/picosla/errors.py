@@ -2,7 +2,7 @@
 
 
 class PicoslaError(Exception):
-    """Something that the message explains, with the cure where there is one."""
+    """The message says what is wrong and, where it can, what to do."""
 
 
 class InputError(PicoslaError, ValueError):

@@ -1,4 +1,4 @@
-"""Checking inputs, and writing outputs so that nothing that exists is lost."""
+"""Checks inputs, and writes outputs so that no existing file is lost and none is left half written."""
 
 import itertools
 import math

@@ -23,7 +23,7 @@ def labelled(rows: Mapping[str, object]) -> str:
 
 
 def tabulated(columns: Mapping[str, Sequence[str]]) -> str:
-    """The first column is flush left and the others right. One with nothing in it is left out."""
+    """A table of text, with the first column aligned left and the others right. Empty columns are left out."""
     cells = [[heading, *column] for heading, column in columns.items() if any(column)]
     widths = [max(map(len, column)) for column in cells]
     padded = [

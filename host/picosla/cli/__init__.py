@@ -65,7 +65,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="picosla")
 def main() -> None:
     """Find and follow the best setting of noisy hardware with a Raspberry Pi Pico."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks α and −
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, redirected output cannot encode α or −
         sys.stdout.reconfigure(errors="replace")
     library = logging.getLogger("picosla")  # its notices go to stderr
     library.setLevel(logging.INFO)

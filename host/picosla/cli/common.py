@@ -42,19 +42,19 @@ def plot_option(default: str = "") -> Callable[[F], F]:
 
 
 def notice(message: str) -> None:
-    """Tell the user something that is not the result, so on stderr."""
+    """Print a message on stderr, so that stdout holds only the result."""
     click.echo(message, err=True)
 
 
 def progress_bar(total: int | None, unit: str) -> "tqdm[NoReturn]":
-    """On stderr, if that is a terminal, and gone when it is closed."""
+    """A bar on stderr, shown only on a terminal and erased when it closes."""
     from tqdm import tqdm
 
     return tqdm(total=total, unit=unit, unit_scale=True, leave=False, disable=None)
 
 
 def report(result: Mapping[str, Any], text: str, *, as_json: bool, wrote: Mapping[str, Any] | None = None) -> None:
-    """Print a command's result, for a program or for a person. `wrote` has its files by JSON key, None if not made."""
+    """Print `result` as JSON, or else `text`. `wrote` maps JSON keys to the files written; None means not written."""
     wrote = wrote or {}
     if as_json:
         click.echo(json.dumps({**result, **wrote}, default=str, allow_nan=False))

@@ -13,13 +13,14 @@ _FILES = {"table": "neville.csv", "surface": "surface.png", "log": "run.sla", "f
 @click.command()
 @click.option("-o", "--output", type=click.Path(path_type=Path), default="demo", help="The folder to fill.")
 @port_options("emulator")
-@click.option("--seed", type=int, default=1979)
+@click.option("--seed", type=int, default=1979, help="The same seed gives the same run.")
 @force_option
 @json_option
 def command(output: Path, port: str, image: Path | None, seed: int, force: bool, as_json: bool) -> None:
     """Make a table, run on it and plot the run.
 
-    The table is the 1979 report's surface, and is reflected halfway through the run.
+    The table is the 1979 report's surface with two hills. Halfway through the run it is turned around, so the best
+    action moves and must be found again.
     """
     from picosla.cli.watching import watching
     from picosla.files import check_output

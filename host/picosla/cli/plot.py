@@ -1,4 +1,4 @@
-"""picosla plot: SLAG."""
+"""`picosla plot`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,7 +31,7 @@ def _parse_stages(text: str | None) -> list[int] | None:
 @list_option(
     "--panel", "panels", metavar="NAME[,…]", help="Draw only these: map, penalty, learning, distribution, surface."
 )
-@list_option("--stages", metavar="N[,N…]", help="Draw a distribution curve after each of these numbers of iterations.")
+@list_option("--stages", metavar="N[,N…]", help="Count visits to each action after these numbers of iterations.")
 @click.option("--from-one", is_flag=True, help="Number actions from 1, as the 1979 report does.")
 @force_option
 @json_option
@@ -44,7 +44,7 @@ def command(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Draw a run: its actions, penalties and learning (SLAG)."""
+    """Draw the actions, penalties and learning curve of a logged run."""
     from picosla.plots.report import plot_run
     from picosla.runs.recorded import load
 
@@ -54,7 +54,7 @@ def command(
 
 
 def report_written(run: "Run", output: Path, *, as_json: bool) -> None:
-    """Say what was made of a run, and what the run lacks."""
+    """Name the file written, and warn if the log lacks records or an ending."""
     from picosla.runs.export import has_ending, missing_records
 
     records, missing = len(run.actions), missing_records(run)

@@ -12,16 +12,18 @@ from picosla.cli.run_options import port_options
 @click.command()
 @click.option("-o", "--output", type=click.Path(path_type=Path), default="1979", help="The folder to fill.")
 @port_options("emulator")
-@click.option("--runs", type=int, default=1000, help="Of each trial, for the statistics.")
-@click.option("--seed", type=int, default=1979, help="Of the illustrated run, which is the first of them.")
-@click.option("--format", "figure_format", type=click.Choice(["png", "svg", "pdf"]), default="png", help="Of figures.")
+@click.option("--runs", type=int, default=1000, help="How many runs of each experiment give the statistics.")
+@click.option("--seed", type=int, default=1979, help="The seed of the first run, which is the one drawn.")
+@click.option(
+    "--format", "figure_format", type=click.Choice(["png", "svg", "pdf"]), default="png", help="The figures' file type."
+)
 @force_option
 @json_option
 def command(output: Path, as_json: bool, **options: Any) -> None:
     """Repeat the 1979 report's experiments.
 
-    Each trial runs once on the target, for its figure, and many times on the host. report.md sets each statement
-    of the report beside the result, with actions numbered from 1.
+    Each experiment runs once on --port, for its figure, and many times on this computer, for statistics. report.md
+    compares each statement of the report with the result. It numbers actions from 1, as the report does.
     """
     from picosla.reproduction.reproducing import STEPS, reproduce
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 @click.command(cls=Sectioned)
 @click.argument("table")
-@output_option("A CSV with a row for each case. The figure goes beside it.", required=False)
+@output_option("A CSV with a row for each scheme and combination of options.", required=False)
 @plot_option("beside the CSV")
 @click.option(
     "--scheme",
@@ -32,11 +32,11 @@ if TYPE_CHECKING:
     type=click.Choice([AUTO, *SCHEMES], case_sensitive=False),
     multiple=True,
     default=[AUTO],
-    help="Repeat it to compare schemes.",
+    help="A scheme to run. Repeat the option to compare several.",
 )
-@click.option("--runs", type=int, default=100, help="Of each case.")
-@click.option("--iterations", type=int, help="In each run.  [default: 2000]")
-@click.option("--seed", type=int, default=0, help="Run i has this seed plus i.")
+@click.option("--runs", type=int, default=100, help="How many runs of each scheme and combination of options.")
+@click.option("--iterations", type=int, help="The length of each run.  [default: 2000]")
+@click.option("--seed", type=int, default=0, help="The first run's seed. Each later run adds 1.")
 @group(*(scheme_option(option, ranges=True) for option in OPTIONS.values()), heading="Options of the schemes")
 @prior_option
 @size_options
@@ -44,9 +44,9 @@ if TYPE_CHECKING:
 @click.option(
     "--platform",
     type=click.Choice(["threads", "dask", "auto"], case_sensitive=False),
-    help="auto takes the one predicted to be faster.  [default: dask with --scheduler, else threads]",
+    help="Where to run; auto picks the faster.  [default: dask with --scheduler, else threads]",
 )
-@click.option("--workers", type=int, help="Threads.  [default: as many as are predicted to help]")
+@click.option("--workers", type=int, help="How many threads to use.  [default: as many as are predicted to help]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @knowledge_option
 @force_option
@@ -67,8 +67,9 @@ def command(
 ) -> None:
     """Compare schemes and their options over many runs.
 
-    Run i is the one that `picosla run --seed SEED+i` gives. VALUES is a number, a list like 0.25,0.5, or
-    FIRST:LAST:COUNT like 0.1:0.9:5, and applies to the schemes that have that option.
+    TABLE is a built-in name (neville, needle), a table file or the log of a run on a table. Each run takes the same
+    actions as `picosla run` does with its seed. VALUES is a number, a list like 0.25,0.5, or FIRST:LAST:COUNT like
+    0.1:0.9:5. Every combination of a scheme's values is run.
     """
     from picosla.agents.advisor.knowledge import KnowledgeBase
     from picosla.agents.advisor.recording import record_sweep

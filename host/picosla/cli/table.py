@@ -34,7 +34,7 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @click.argument("source")
 @output_option("The table to write: .csv, or a PROM image, .bin or .hex.", required=False)
 @plot_option()
-@click.option("--grid", metavar="16x8", help="The points on each axis; the last varies fastest.")
+@click.option("--grid", metavar="16x8", help="The number of points on each axis; the last varies fastest.")
 @_range_option("x")
 @_range_option("y")
 @_range_option("z")
@@ -45,21 +45,21 @@ def _range_option(axis: str) -> Callable[[F], F]:
     "--scale",
     type=click.Choice(["auto", "ratio", "range", "none"]),
     default="auto",
-    help="The values that span the penalties: 0 to highest (ratio), lowest to highest (range) or 0 to 1 "
-    "(none). auto is ratio when maximising values of 0 or more, and otherwise range.",
+    help="Which values become the two extreme penalties: 0 and the highest (ratio), the lowest and the highest "
+    "(range), or 0 and 1 (none). auto is ratio when maximising values of 0 or more, and otherwise range.",
 )
 @click.option(
     "--compression",
     type=float,
-    help="The part of 0 to 1 that penalties may use.  [default: 0.95 when values are scaled]",
+    help="Shrink penalties toward 0.5 by this factor.  [default: 0.95 when values are scaled]",
 )
-@click.option("--reflect", is_flag=True, help="Add a second bank, with every axis reversed.")
+@click.option("--reflect", is_flag=True, help="Add a second bank (a plant to switch to), with every axis reversed.")
 @click.option("--stride", type=int, default=1, metavar="K", help="Keep every K-th entry.")
 @click.option("--actions", type=int, help="The number of actions after the stride; a PROM image needs it.")
-@click.option("--banks", type=int, help="The banks in a PROM image, or the slices of time for a trace or solar.")
+@click.option("--banks", type=int, help="How many banks a PROM image has, or how many time slices to make.")
 @click.option("--link", metavar="0:18", help="The source and destination of a link in a .k7 radio trace.")
 @click.option("--frequency", metavar="7.1MHz", help="Where to tune the antenna of an .s1p file.")
-@click.option("--seed", type=int, help="Which shadows cross the solar string.  [default: 0]")
+@click.option("--seed", type=int, help="For solar: chooses the shadows.  [default: 0]")
 @force_option
 @json_option
 def command(
@@ -72,6 +72,8 @@ def command(
     **options: Any,
 ) -> None:
     """Make, convert or draw a penalty table.
+
+    A table gives each action's probability of a penalty, and stands in for real hardware.
 
     SOURCE is a built-in (neville, needle, solar), a formula in x, y and z, a table file, a CSV of measurements,
     a radio trace (.k7, .k7.gz) or an antenna's sweep (.s1p).

@@ -1,4 +1,4 @@
-"""Telling what the SOURCE of `picosla table` is, and making its table."""
+"""Works out what kind of SOURCE `picosla table` was given, and makes its table."""
 
 import os
 from collections.abc import Sequence
@@ -33,8 +33,8 @@ def make_surface(
 ) -> Surface:
     """The table of a built-in, an example, a formula, a scan or a table file. An option that cannot apply is an error.
 
-    A formula, `neville` included, is sampled on `grid` and then strided. For the rest `grid` is as in
-    `load_table`. The reflection is added before the stride, as it was in the 1979 PROM.
+    A formula, `neville` included, is sampled on `grid` before the stride is taken. For other sources, `grid`
+    describes the table after the stride. The reflection is added before the stride, as it was in the 1979 PROM.
     """
     example = _example(source, banks=banks, link=link, frequency=frequency, seed=seed)
     built_in = source.lower() if source.lower() in BUILT_INS else None
@@ -68,7 +68,7 @@ def make_surface(
         )
     elif built_in == "neville":
         surface = generate.neville(grid or generate.NEVILLE_GRID, ranges=ranges, compression=compression)
-        reflect = False  # it has its reflection
+        reflect = False  # its second bank is already the reflection
     elif example:
         surface = example
         if compression is not None:

@@ -52,7 +52,7 @@ def swr(reflected: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Antenna:
-    """A sweep by a network analyser."""
+    """An antenna's reflection at each frequency, as a network analyser measured it."""
 
     name: str
     frequencies: Floats  # Hz, rising
@@ -101,7 +101,7 @@ def read_s1p(path: PathLike) -> Antenna:
 
 
 def surface(path: PathLike, *, frequency: str | float | None) -> Surface:
-    """A penalty is the share of the power that is reflected."""
+    """The tuner's table at one frequency. A penalty is the share of the power that is reflected."""
     if frequency is None:
         raise InputError("an .s1p file needs --frequency, such as 7.1MHz")
     try:

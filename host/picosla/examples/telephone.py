@@ -17,9 +17,9 @@ class Conditions:
     """Traffic is in erlangs."""
 
     name: str
-    traffic: float  # that the exchange routes
+    traffic: float  # the calls that this exchange routes
     circuits: tuple[int, ...]  # in each group
-    background: tuple[float, ...]  # that other exchanges offer to each group
+    background: tuple[float, ...]  # the traffic that other exchanges offer to each group
 
 
 DAY = (
@@ -53,7 +53,7 @@ class Exchange:
         self._calls += 1
         busy = self._busy = list(map(min, self._busy, now.circuits))  # a failed circuit drops its call
         events = range(2 * self.routes + 1)
-        # Nothing has a memory, so each next event is drawn in proportion to its rate, and no clock is needed.
+        # All waiting times are exponential, so the next event can be drawn in proportion to its rate, with no clock.
         while (event := self._chance.choices(events, [*busy, *now.background, now.traffic])[0]) != events[-1]:
             arrives, group = divmod(event, self.routes)
             busy[group] = min(busy[group] + 1, now.circuits[group]) if arrives else busy[group] - 1

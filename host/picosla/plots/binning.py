@@ -1,4 +1,4 @@
-"""Reducing millions of records to what a figure can show, without joining records across a gap."""
+"""Reduces millions of records to what a figure can show. A gap is a stretch of lost records; no line crosses one."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +37,7 @@ def broken_at_gaps(run: Run, iterations: NDArray[Any], values: NDArray[Any]) -> 
 
 @dataclass(frozen=True)
 class Bins:
-    """Stretches of consecutive records. None is empty, and none holds a gap."""
+    """Groups of consecutive records. No group is empty or spans a gap."""
 
     starts: Indices
     sizes: Indices
@@ -61,7 +61,7 @@ class Bins:
 
 
 def visits_between(run: Run, edges: NDArray[Any], group: int = 1) -> Indices:
-    """Visits between each two `edges`, in iterations (rows), to each `group` adjacent actions (columns)."""
+    """Counts of visits. A row spans the iterations between two `edges`, and a column `group` adjacent actions."""
     bounds = np.searchsorted(run.iterations, edges)
     groups = -(-run.action_count // group)
     visits = np.empty((len(edges) - 1, groups), dtype=np.int64)

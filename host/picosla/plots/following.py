@@ -22,7 +22,7 @@ def picture_of(log: Path) -> Path:
 
 @contextmanager
 def live_plot(log: Path, *, force: bool) -> Iterator[None]:
-    """Enter this before the run replaces `log`. The process ends when its input does, so even if we are killed."""
+    """Enter this before the run replaces `log`. The plotter stops when its stdin closes, so it never outlives us."""
     check_output(picture_of(log), force=force)
     earlier = log.stat().st_ino if log.exists() else -1
     command = [sys.executable, "-P", "-m", "picosla.plots.live", str(log), str(earlier)]

@@ -30,7 +30,7 @@ _PANELS = ("map", "penalty")  # the others need the run from its start
 
 
 class Tail:
-    """The latest blocks of a log. A look costs no more than the window, however far the log has grown."""
+    """The latest blocks of a log. Each `look` reads at most `window_bytes`, however long the log has grown."""
 
     def __init__(self, path: Path, window_bytes: int = WINDOW_BYTES) -> None:
         self._path, self._window = path, window_bytes
@@ -41,7 +41,7 @@ class Tail:
         self._cut = False
 
     def look(self) -> Run | None:
-        """The run as far as the window goes, or None if nothing has been added."""
+        """The latest records as a run, or None if the log has not grown."""
         size, before = self._path.stat().st_size, self._position
         with self._path.open("rb") as file:
             while self._position < size:
@@ -69,7 +69,7 @@ class Tail:
 
     def _run(self) -> Run:
         ends = dict(self._ends)
-        if self._cut and self._blocks:  # what was let go is not lost
+        if self._cut and self._blocks:  # the blocks that left the window must not show as lost records
             header = json.loads(ends[HEADER].payload) | {"first": Block.decode(self._blocks[0].payload).first}
             ends[HEADER] = Frame(HEADER, json.dumps(header).encode())
         return assemble([*ends.values(), *self._blocks], str(self._path))

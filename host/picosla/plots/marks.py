@@ -1,4 +1,4 @@
-"""What the panels share: titles, keys, whole-number axes, and the marks of optima, switches and gaps."""
+"""What the panels share: titles, legends, whole-number axes, and the marks of optima, switches and gaps."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ MOST_SWITCHES = 40  # more would hide the data
 MOST_VECTOR_POINTS = 1000  # a layer with more is rasterised, to keep SVG and PDF small
 
 _MOST_OPTIMA = 8
-_GAP_RESOLUTION = 2000  # gaps nearer to each other than 1/2000 of the axis share a shade
+_GAP_RESOLUTION = 2000  # gaps nearer to each other than 1/2000 of the axis are shaded as one
 _KEY_ROW_POINTS = 12
 
 
@@ -45,7 +45,7 @@ def count_axis(axis: Axis, label: str, *, ticks: int = 6) -> None:
 
 
 def time_axis(axes: Axes, run: Run) -> None:
-    """Make x the iteration, with gaps shaded and bank switches ruled."""
+    """Make x the iteration. Lost records are shaded, and a dotted line marks each switch of bank."""
     first, end = iteration_range(run)
     margin = max(0.5, 0.004 * (end - first))
     axes.set_xlim(first - margin, end - 1 + margin)
@@ -84,7 +84,7 @@ def colour_bar(axes: Axes, colours: ScalarMappable, label: str, **options: Any) 
 
 
 def finish(axes: Axes, run: Run, title: str, *, narrow_key_columns: int = 3) -> None:
-    """Put the title above the key, and the key above the data so that it hides none."""
+    """Add the title and the legend, both above the data so that they hide nothing."""
     key_columns = 6 if _width_inches(axes) > 4.5 else narrow_key_columns
     entries = dict(zip(*reversed(axes.get_legend_handles_labels()), strict=True))
     if entries:

@@ -1,4 +1,4 @@
-"""SLAG: the figure of a run, laid out from its panels."""
+"""Lays out the figure of a run from its panels. In 1979 this was the program SLAG."""
 
 import textwrap
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ def draw_run(
 ) -> Figure:
     """Draw the named panels in order, or all of them, under a heading that names the run's target.
 
-    `stages` are the distribution curves' counts of iterations. `first_action=1` numbers actions as in 1979.
+    `stages` are the iterations at which visits are counted. `first_action=1` numbers actions as in 1979.
     """
     names = _panel_names(panels)
     if stages is not None:

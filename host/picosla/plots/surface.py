@@ -1,4 +1,4 @@
-"""The picture of a penalty table, fine and gridded, with its optima marked."""
+"""The picture of a penalty table, and of the formula that it samples, with its optima marked."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -94,7 +94,7 @@ class _Panels:
         self.places = [column[best] for column in table.coordinates.values()] or [np.array(best)]
 
     def curve(self, panel: Axes, fine: Table | None) -> None:
-        """Penalty against the one axis or, with no line to suggest neighbours, against the action."""
+        """Penalty against the only axis. With no grid, actions have no neighbours, so no line joins them."""
         size = 3.5 if self.table.actions <= 256 else 1
         dots: dict[str, Any] = {"color": BLUE, "markersize": size, "rasterized": self.table.actions > 4096}
         if fine:

@@ -20,7 +20,7 @@ _MOST_DOTS = 10_000  # a longer run is drawn from bins
 _COLUMNS = 500
 _MAP_ROWS = 128
 _SMOOTH_POINTS = 200
-_RESPONSES_IN_A_MEAN = 40  # fewer coin flips say little about the coin
+_RESPONSES_IN_A_MEAN = 40  # a mean of fewer binary responses is mostly noise
 _DENSITY_COLOURS = ListedColormap(colormaps["Blues"](np.linspace(0.22, 1, 256)))
 
 
@@ -110,7 +110,7 @@ def _draw_density(axes: Axes, run: Run, first_action: int) -> None:
 
 
 def _mark_optima(axes: Axes, run: Run, first_action: int) -> None:
-    """Rule each bank's optimum while that bank is in force, or throughout if banks change too often."""
+    """Draw a line at each bank's optimum while that bank is in use, or throughout if banks change too often."""
     first, end = iteration_range(run)
     if run.table is None or not len(run.actions):
         return
@@ -126,14 +126,14 @@ def _mark_optima(axes: Axes, run: Run, first_action: int) -> None:
         x, level = broken_at_gaps(run, corners, np.ones(len(corners)))
         dense = len(x) > marks.MOST_VECTOR_POINTS
         for action in marks.optima(run, bank) + first_action:
-            # Arrowheads and a faint rule: the data that matters most lies on this very line.
+            # The line is faint, with arrowheads at its ends, because the most important data lies on it.
             axes.plot(x, action * level, color=VERMILION, linewidth=0.6, zorder=-1, rasterized=dense)
             axes.plot(left - 0.5, action, ">", color=VERMILION, markersize=4, clip_on=False, label="optimum")
             axes.plot(right - 0.5, action, "<", color=VERMILION, markersize=4, clip_on=False)
 
 
 def _draw_series(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None:
-    """Every value, or their range where they are too many, under their mean."""
+    """Draw every value, or a band from least to greatest if there are too many, with their mean on top."""
     if len(values) <= _MOST_DOTS:
         points = broken_at_gaps(run, run.iterations, values)
         look = {"color": SKY, "linewidth": 0.4} if width > 1 else {"color": BLUE}
@@ -142,7 +142,7 @@ def _draw_series(axes: Axes, run: Run, values: NDArray[Any], width: int) -> None
         first, end = iteration_range(run)
         bins = Bins.of(run, (end - first) // _COLUMNS)
         middles, extremes = broken_at_gaps(run, bins.middles, bins.extremes(values))
-        # The outline is all that shows of a bin between two gaps.
+        # A lone bin between two gaps has no width, so it needs an outline to show.
         axes.fill_between(middles, *extremes.T, color=SKY, alpha=0.35, linewidth=0.2, label="range", rasterized=True)
     if width > 1:
         _draw_mean(axes, run, values, width)

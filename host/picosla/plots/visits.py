@@ -23,7 +23,7 @@ MOST_STAGES = 8
 
 _MOST_BARS = 256
 _LONG_RUN = 20_000  # learning is over early in such a run, so its stages go by factors of ten
-_WHOLE_RUN_AREA = 420  # of the disc of an action with every visit, in square points
+_WHOLE_RUN_AREA = 420  # in square points: the disc of an action that had every visit
 _SURFACE_GREYS = ListedColormap(colormaps["Greys"](np.linspace(0.03, 0.6, 256)))
 
 
@@ -47,7 +47,7 @@ def draw_distribution(axes: Axes, run: Run, *, stages: Sequence[int] | None = No
     totals = visits_between(run, first + np.array([0, *ends]), group).cumsum(axis=0)
     edges = np.minimum(np.arange(totals.shape[1] + 1) * group, run.action_count) + first_action - 0.5
 
-    # A later stage is nowhere below an earlier one, so drawing it behind hides nothing.
+    # Counts only grow, so a later stage stays visible when it is drawn behind an earlier one.
     colours = colormaps["viridis"](np.linspace(0.15, 0.85, len(ends)))
     for index, stage in enumerate(ends if len(run.actions) else []):
         look = {"facecolor": colours[index], "linewidth": 0, "zorder": 2 - index / MOST_STAGES}
@@ -72,7 +72,7 @@ def draw_distribution(axes: Axes, run: Run, *, stages: Sequence[int] | None = No
 def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     """A disc on each visited action, its area the share of visits, over the table or what was measured.
 
-    Each bank is another surface, so only the run's last bank and the visits made in it are drawn.
+    Each bank is a different surface, so only the run's last bank and the visits made in it are drawn.
     """
     banks = marks.banks_used(run)
     bank = int(run.banks[-1]) if banks else 0
@@ -126,7 +126,7 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
 
 
 def _surface(run: Run, visits: Indices, bank: int) -> tuple[Floats, str]:
-    """The height at each action, NaN where nothing is known, and its name."""
+    """Returns the value to draw for each action (NaN if it is unknown), and the name of that quantity."""
     if run.table is not None:
         return run.table.penalties[bank], "penalty" if run.table.banks == 1 else f"penalty in bank {bank}"
     values: NDArray[Any] = run.penalties

@@ -24,7 +24,7 @@ _KIND_WORDS = {
     list: "a list in [ ]",
     dict: "a [section]",
 }
-# What a line that is not TOML may hold, and the cure.
+# Common mistakes in a line of TOML, each with the advice to give.
 _SLIPS = {
     "[“”„‘’]": "Type straight quotes in place of the curly ones",
     "\u00a0": "It has a no-break space; type its spaces again",
@@ -88,7 +88,7 @@ class Document:
         return value
 
     def values(self, known: Mapping[str, Kinds]) -> dict[str, Any]:
-        """All that is given. A key that is not known is refused."""
+        """Every key that the file gives, with its value. A key that is not in `known` is refused."""
         self.allow_only(*known)
         return {key: self.get(key, known[key]) for key in self}
 
@@ -100,11 +100,11 @@ class Document:
                 self.refuse(key, f"is not known; {cure}")
 
     def section(self, key: str) -> "Document":
-        """`[key]`, which is empty if it is absent."""
+        """The section `[key]`, or an empty one if the file has none."""
         return Document(self.get(key, dict, {}), self.path, f"{self._where}{self.spelling(key)}.")
 
     def sections(self, key: str) -> list["Document"]:
-        """Each `[[key]]`."""
+        """Every section headed `[[key]]`."""
         entries = self._values.get(key, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             self.refuse(key, f"must be a series of sections, each headed [[{key}]]")
@@ -112,9 +112,9 @@ class Document:
         return [Document(entry, self.path, f"{where}[{number}].") for number, entry in enumerate(entries, 1)]
 
     def file(self, key: str) -> str:
-        """The file of that name beside this one, if there is one. Otherwise the name, which may be a built-in's."""
+        """The key's value as a path beside this file, if that exists. If not, the value, which may name a built-in."""
         name = self.get(key, str)
-        if re.search("[\0-\x1f]", name):  # as "tables\new.csv" has a new line in it
+        if re.search("[\0-\x1f]", name):  # TOML reads the \n of "tables\new.csv" as a new line
             self.refuse(key, f"reads as {name!r}. {_BACKSLASH_CURE}")
         neighbour = self.path.parent / PureWindowsPath(name).as_posix()
         return str(neighbour) if neighbour.is_file() else name

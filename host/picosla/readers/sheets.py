@@ -1,6 +1,6 @@
 """The one reader of delimited text, as spreadsheets save it and people type it.
 
-What can be read in one way only is read. Anything else is an InputError that names the line and the cause.
+A file that has only one reasonable meaning is read. Any other raises an InputError that names the line and the cause.
 """
 
 import csv
@@ -28,7 +28,7 @@ _UNIT = re.compile(r" ?(\([^()]*\)|\[[^\[\]]*\]|%)$")
 _PERCENT_UNIT = re.compile(r"(%|\(%\)|\[%\])$")
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+))(?:[eE]([+-]?\d{1,4}))?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
-# 1,234 and 1.234 are each a thousand to one half of the world, and about one to the other.
+# 1,234 and 1.234 are ambiguous: the mark may separate thousands or decimals.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", re.ASCII)
 _PLAIN_COLUMN = re.compile(r"[0-9eE.+-]*")
@@ -93,7 +93,7 @@ class Sheet:
         return values.astype(np.int64)
 
     def _plain_numbers(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
-        """The quick way, for a column that programs wrote."""
+        """A fast path for a column of plain numbers. Returns None if a cell needs more care."""
         if not _PLAIN_COLUMN.fullmatch("".join(cells)) or self._has_commas:
             return None
         try:
@@ -122,7 +122,7 @@ class Sheet:
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
-        """So that to find each of thousands of columns does not search them all."""
+        """Column positions by name, so that a file with thousands of columns is not searched for each."""
         places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
             places.setdefault(_key(name), []).append(place)
@@ -148,7 +148,7 @@ def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
 
 
 def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
-    """The same for text that was unpacked from the file."""
+    """Like `read_sheet`, for text that has already been read or unpacked from `path`."""
     text += "\n"
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
@@ -201,7 +201,7 @@ def _rows(path: Path, text: str, separator: str, *, strict: bool = False) -> Ite
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as cause:
-        if strict:  # while the separator is still a guess, a fault only rules that guess out
+        if strict:  # while the separator is still a guess, an error only rules that guess out
             raise InputError(f"{path}, line {line}: {cause}") from None
 
 
@@ -282,5 +282,5 @@ def _number(text: str, marks: set[str], *, exponent: int) -> float:
     number = _NUMBER.fullmatch(text)
     if not number:
         raise ValueError("is not a number")
-    # Shifting the exponent, not dividing, makes 2.9% the very float that 0.029 is.
+    # Shifting the exponent, not dividing, makes 2.9% exactly the same float as 0.029.
     return float(f"{number[1].replace(',', '.')}e{int(number[2] or 0) + exponent}")

@@ -27,7 +27,7 @@ def seconds(value: str | float, what: str, *, bare: str = "s") -> float:
 
 
 def interval(value: str | Iterable[float], what: str = "the range") -> tuple[float, float]:
-    """ "0:3.3" or (0, 3.3)."""
+    """Read a range given as "0:3.3" or (0, 3.3)."""
     try:
         low, high = (float(end) for end in (value.split(":") if isinstance(value, str) else value))
     except (TypeError, ValueError):
@@ -38,7 +38,7 @@ def interval(value: str | Iterable[float], what: str = "the range") -> tuple[flo
 
 
 def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    """Check an option. 1e6 is a whole number."""
+    """Check that an option is a whole number in range. A float such as 1e6 is accepted."""
     if not (isinstance(value, Real) and least <= value <= most and value % 1 == 0):  # type: ignore[operator]
         limit = f" to {most:,}" if most < math.inf else ""
         raise InputError(f"{name} must be a whole number from {least:,}{limit}, not {value!r}")
@@ -46,7 +46,7 @@ def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
 
 
 def seed(name: str, value: Any) -> int:
-    """The one given, or a new one short enough to type again."""
+    """Check the seed given or, for None, draw one that is short enough to type again."""
     return secrets.randbelow(1_000_000) if value is None else whole(name, value, 0, (1 << 64) - 1)
 
 
@@ -57,7 +57,7 @@ def number(name: str, value: Any, least: float, most: float) -> float:
 
 
 def whole_numbers(value: str | int | Iterable[int], what: str, *, below: int, most: int) -> list[int]:
-    """ "3,8-10" is [3, 8, 9, 10]. Each must be from 0 and under `below`, and there are `most` at most."""
+    """Read "3,8-10" as [3, 8, 9, 10]. Refuses a number of `below` or more, and a list longer than `most`."""
     items = value.replace(";", ",").split(",") if isinstance(value, str) else value
     numbers: list[int] = []
     for item in items if isinstance(items, Iterable) else [items]:

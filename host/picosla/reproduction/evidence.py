@@ -1,4 +1,4 @@
-"""What is measured of many runs of a trial. Actions count from 0, except where a name says `number`."""
+"""The statistics of many runs of one trial. Actions count from 0, except where a name says `number`."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,8 +27,8 @@ class Evidence:
     result: SweepResult  # without its actions, which are large
     first_run: NDArray[np.uint16]
     learning_times: NDArray[np.float64]  # infinite for a run that never settled
-    late_holds: NDArray[np.float64]  # each run's share of its last quarter on the action that it ends on
-    late_visits: NDArray[np.float64]  # each action's share of the last quarters
+    late_holds: NDArray[np.float64]  # for each run, the share of its last quarter spent on its final action
+    late_visits: NDArray[np.float64]  # for each action, its share of all runs' last quarters
     on_optimum: NDArray[np.float64]  # each iteration's share of runs on the final optimum
 
     @classmethod
@@ -58,7 +58,7 @@ class Evidence:
 
     @property
     def penalties(self) -> NDArray[np.float64]:
-        """Of the bank in use at the end."""
+        """The penalties of the bank in use at the end of a run."""
         return _final_penalties(self.result.settings)
 
     @property
@@ -97,14 +97,14 @@ class Evidence:
 
 
 def learning_times(held: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """`held` has a row for each run, true where it chose the action that it ends on."""
+    """Each run's learning time, as in DEFINITIONS. Its row of `held` is true where it chose its final action."""
     totals = np.pad(held, ((0, 0), (1, 0))).cumsum(axis=1, dtype=np.int32)
     settled = totals[:, WINDOW:] - totals[:, :-WINDOW] >= SETTLED_SHARE * WINDOW
     return np.where(settled.any(axis=1), settled.argmax(axis=1) + WINDOW / 2, np.inf)
 
 
 def steps_from(table: Table, action: int) -> NDArray[np.int64]:
-    """How many of a king's moves each action is from this one."""
+    """Each action's distance from this one, in steps on the grid. A diagonal step counts as one."""
     places = np.array(np.unravel_index(np.arange(table.actions), table.grid or (table.actions,)))
     return np.abs(places - places[:, [action]]).max(axis=0)
 

@@ -23,9 +23,9 @@ from picosla.sweeps.sweeping import run_cases
 from picosla.targets.opening import open_port
 
 FEWEST_RUNS, MOST_RUNS = 10, 10_000
-STEPS = 3 * len(TRIALS) + len(CONTROLS)  # that `progress` is told of
+STEPS = 3 * len(TRIALS) + len(CONTROLS)  # how many times `progress` is called
 
-_RARE_EVENT_FACTOR = 30
+_RARE_EVENT_FACTOR = 30  # Experiment 1 gets this many times the runs, to show its rare endings
 
 
 @claiming()

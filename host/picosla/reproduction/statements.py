@@ -201,7 +201,7 @@ def _conclusions(found: Found, many: SweepResult) -> Iterator[Row]:
 
 
 def _on_local_hill(result: SweepResult) -> int:
-    """Every experiment ends on bank 0."""
+    """How many runs end on or beside the local optimum. Every experiment ends on bank 0."""
     table = result.settings.table
     assert table
     return int((steps_from(table, optima(table)[1])[result.best_actions] <= 1).sum())

@@ -25,13 +25,13 @@ def about(value: float, stated: float) -> Judgement:
 
 
 def usually(share: float) -> Judgement:
-    """For what the report says in general."""
+    """Judge a general claim by the share of runs that bear it out."""
     verdict = AGREES if share >= 0.9 else PARTLY if share >= 0.5 else DISAGREES
     return Judgement(verdict, share, "90% or more agrees; 50% partly")
 
 
 def could_happen(share: float) -> Judgement:
-    """For how the report's one run ended."""
+    """Judge the ending of the report's single run by the share of runs that end the same way."""
     verdict = AGREES if share >= 0.5 else PLAUSIBLE if share >= _RARE else DISAGREES
     return Judgement(verdict, share, f"50% of runs agrees; {_RARE:.0%} is plausible")
 

@@ -18,11 +18,11 @@ _SHORTEST_LOAD_S = 0.01
 _CASES_OF_A_SCHEME = 4
 _SHORTEST_PROBE = 30_000  # iterations
 _CONTENDED = 0.05  # below this serial fraction, what handovers cost is lost in the noise of its measurement
-_RELEASES = 4  # of Python's lock in a run: to begin, iterate, score and name the best
+_RELEASES = 4  # of the interpreter lock in a run: to begin, iterate, score and name the best
 
 
 def calibrate(cases: Sequence[Settings], runs: int, workers: int) -> Model:
-    """For up to that many threads of this machine. The kernels must be warm."""
+    """Measure this machine, for up to `workers` threads. The kernels must already be compiled."""
     budget = min(_SHARE * sum(nominal_seconds(case, runs) for case in cases), _LONGEST_S)
     by_scheme: dict[str, list[Settings]] = {}
     for case in cases:
@@ -40,7 +40,7 @@ def calibrate(cases: Sequence[Settings], runs: int, workers: int) -> Model:
     pieces = sum(math.ceil(runs / chunk_runs(case)) for case in cases)
     model = Model(work=work, rate=work / seconds, pieces=pieces, cores=cores())
     if budget < _SHORTEST_LOAD_S / 10:
-        return dataclasses.replace(model, serial=1)  # over before more threads could help
+        return dataclasses.replace(model, serial=1)  # the sweep is too short for more threads to help
 
     remember(factors)
     empty = Chunk(resolve([0, 1], scheme=cases[0].scheme, iterations=1, seed=0, paced=False), range(32))
@@ -59,14 +59,14 @@ def calibrate(cases: Sequence[Settings], runs: int, workers: int) -> Model:
 
 
 def _probe(case: Settings, runs: int, seconds: float) -> Chunk:
-    """A chunk of about that nominal time, with whole runs if there is time for one."""
+    """A chunk that should take about `seconds`. Its runs are shortened if a whole one would take longer."""
     affordable = max(_SHORTEST_PROBE, int(case.iterations * seconds / nominal_seconds(case, 1)))
     settings = dataclasses.replace(case, iterations=min(case.iterations, affordable))
     return Chunk(settings, range(min(runs, chunk_runs(case), affordable // settings.iterations)))
 
 
 def _slowness(case: Settings, runs: int, seconds: float) -> float:
-    """CPU time over nominal time. A chunk's set-up is counted as often as the sweep will pay for it."""
+    """The ratio of measured to nominal CPU time. A chunk's set-up is counted as often as the sweep will pay for it."""
     probe = _probe(case, runs, seconds / 2)
     bare = Chunk(dataclasses.replace(case, iterations=1), range(1))
     set_up = min(_cpu_seconds(bare) for _ in range(2))
@@ -77,7 +77,7 @@ def _slowness(case: Settings, runs: int, seconds: float) -> float:
 
 
 def _handover_seconds(model: Model, case: Settings, run_seconds: float, workers: int, seconds: float) -> float:
-    """Whatever threads lose by working together, beyond what the rest of the model explains."""
+    """The cost of one handover of the interpreter lock, from the delay that the rest of the model does not explain."""
     probe = _probe(case, chunk_runs(case), seconds / 2)
     alone = max(_cpu_seconds(probe), 1e-6)
     chunks = workers * max(1, int(seconds / alone / workers))

@@ -1,4 +1,4 @@
-"""From schemes and ranges of their options to the settings of each case of a sweep."""
+"""Lists a sweep's cases. A case is one scheme with one combination of values for its options."""
 
 import itertools
 import math
@@ -27,7 +27,7 @@ def expand(table: TableSource, schemes: str | Iterable[str], **options: Any) -> 
         if value is not None and option in OPTIONS
     }
     shared = {option: value for option, value in options.items() if option not in ranges}
-    # An option that none of these schemes has goes to them all, for `resolve` to refuse.
+    # An option that none of these schemes has is passed on anyway, so that `resolve` refuses it with its message.
     strays = [option for option in ranges if not any(option in own for own in owned.values())]
     axes = {name: {key: ranges[key] for key in ranges if key in own or key in strays} for name, own in owned.items()}
     count = sum(math.prod(map(len, each.values())) for each in axes.values())

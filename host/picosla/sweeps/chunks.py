@@ -1,4 +1,7 @@
-"""A sweep's unit of work: a few runs of one case, scored a ring at a time so that memory stays constant."""
+"""A chunk is a sweep's unit of work: a few runs of one case.
+
+The kernel writes its records to a ring buffer, which is scored each time it fills, so memory stays constant.
+"""
 
 import functools
 import time
@@ -39,7 +42,7 @@ class Scores:
     mean_penalties: NDArray[np.float64]
     best_actions: NDArray[np.int32]
     actions: NDArray[np.uint16]  # no columns, unless they were asked for
-    curve_sums: NDArray[np.float64]  # over the runs, as is the next
+    curve_sums: NDArray[np.float64]  # the curves, and next their squares, summed over the runs
     curve_squares: NDArray[np.float64]
     cpu_seconds: float
 
@@ -49,7 +52,7 @@ def chunk_runs(settings: Settings) -> int:
 
 
 def split(settings: Settings, runs: int, *, keep_actions: bool = False) -> Iterator[Chunk]:
-    """The cuts do not depend on the workers, so neither does the rounding of any sum."""
+    """Split a case's runs into chunks. These do not depend on the number of workers, so sums round the same way."""
     size, end = chunk_runs(settings), settings.seed + runs
     return (Chunk(settings, range(at, min(at + size, end)), keep_actions) for at in range(settings.seed, end, size))
 
@@ -77,7 +80,7 @@ def warm_up(settings: Settings) -> None:
 
 
 def run_chunk(chunk: Chunk, pulse: Callable[[int], None]) -> Scores:
-    """`pulse` is told of each ringful of iterations, and may raise to end the work."""
+    """`pulse` is called with the number of iterations after each pass of the ring. It may raise to stop the work."""
     started = time.thread_time()
     settings, runs, iterations = chunk.settings, len(chunk.seeds), chunk.settings.iterations
     engine = OfflineEngine(settings, compiled=True)
@@ -86,7 +89,7 @@ def run_chunk(chunk: Chunk, pulse: Callable[[int], None]) -> Scores:
     penalties, best_actions = [0] * runs, [0] * runs
     actions = np.empty((runs, iterations if chunk.keep_actions else 0), np.uint16)
 
-    @functools.lru_cache(maxsize=1)  # short runs all ask for the same
+    @functools.lru_cache(maxsize=1)  # runs that fit in the ring all need the same banks
     def banks_from(first: int, count: int) -> NDArray[np.uint8]:
         return settings.banks_at(np.arange(first, first + count, dtype=np.int64))
 
@@ -128,7 +131,7 @@ def _score(
     ends: NDArray[np.int64],
     curves: NDArray[np.float64],
 ) -> int:
-    """Add one record for each of `banks` to the stretch of the curves that it falls in. Returns the penalties."""
+    """Add the first `len(banks)` records to their points of `curves`. Returns how many were penalties."""
     penalties = start = 0
     for point in range(len(ends)):
         stop = min(ends[point] - first, len(banks))

@@ -67,16 +67,16 @@ def _prepare(client: Any, cases: list[Settings]) -> None:
     try:
         tasks = [client.submit(_warm_worker, cases, workers=[name], pure=False) for name in client.nthreads()]
         alike = all(theirs == ours for theirs in client.gather(tasks))
-    except (ImportError, RuntimeError):  # Dask's word for a task that it cannot unpack
+    except (ImportError, RuntimeError):  # Dask raises these when a worker cannot unpack a task
         alike = False
     if not alike:
         raise PicoslaError("install this version of picosla on the cluster's scheduler and on every worker")
 
 
 def _predict(client: Any, cases: Sequence[Settings], runs: int) -> float:
-    """The workers' speeds add up, and each chunk costs two messages.
+    """Predict the sweep's seconds. The workers' speeds add up, and each chunk costs two messages.
 
-    One worker calibrates for each machine: if all did, they would take each other's probes for a lasting load.
+    Only one worker on each machine is timed. Several at once would slow each other, and the machine would seem busy.
     """
     threads = client.nthreads()
     machines: dict[str, list[str]] = {}
@@ -102,7 +102,7 @@ def _predict(client: Any, cases: Sequence[Settings], runs: int) -> float:
 
 
 def _kernel_names(cases: list[Settings]) -> list[str]:
-    """A compiled kernel is named for a hash of its text."""
+    """A kernel's name holds a hash of its source, so equal names mean the same code."""
     return [OfflineEngine(settings, compiled=True).kernel.__name__ for settings in cases]
 
 

@@ -1,4 +1,4 @@
-"""Where a sweep's queue of chunks is worked off: on this machine's threads, or on a Dask cluster."""
+"""Chooses where a sweep runs: on this machine's threads, or on a Dask cluster."""
 
 import collections
 import threading
@@ -31,7 +31,7 @@ def choose_platform(
     scheduler: str | None,
     progress: Progress,
 ) -> Iterator[Platform]:
-    """The one place that decides where a sweep runs, and on how many workers: by the model in scaling.py."""
+    """Start the platform, and the number of workers, that the model in scaling.py predicts to be fastest."""
     platform = platform or ("threads" if scheduler is None else "dask")
     if platform not in PLATFORMS:
         raise InputError(f"--platform is {', '.join(PLATFORMS)}, not {platform!r}")

@@ -100,7 +100,7 @@ class SweepResult:
 
 
 def share_interval(share: float, runs: int) -> tuple[float, float]:
-    """Wilson's 95% interval, which stays honest at 0 and 1."""
+    """Wilson's 95% interval, which unlike the normal one holds for a share of 0 or 1."""
     weight = Z_95**2 / runs
     middle, margin = share + weight / 2, math.sqrt(weight * share * (1 - share) + weight**2 / 4)
     return max(0, min(share, (middle - margin) / (1 + weight))), min(1, max(share, (middle + margin) / (1 + weight)))

@@ -1,4 +1,4 @@
-"""How long a sweep takes on P workers: a model and not a learned rule, as in Joshi's "To learn or not to learn".
+"""Predicts how long a sweep takes on P workers, after Joshi's "To learn or not to learn". `Model` defines the terms.
 
     T(P) = W (f + (1 − f) / P) / I(P)  +  E(P) t
 
@@ -21,9 +21,9 @@ import platformdirs
 from picosla.files import replacing
 from picosla.runs.settings import Settings
 
-_WORTH_A_WORKER = 1.05  # fewer workers are preferred, until they are this much slower
+_WORTH_A_WORKER = 1.05  # use the fewest workers whose time is within this factor of the best
 
-# Before anything has been measured: seconds of Python for a run, and of an iteration, as fixed + per level.
+# Typical costs in seconds: to set up a run, and for an iteration (a fixed part, and a part for each level of the tree).
 _RUN_S = 12e-6
 _ITERATION_S = {"adaptive": (25e-9, 1.5e-9), "pursuit": (10e-9, 3e-9)}
 _OTHER_ITERATION_S = (8e-9, 2.3e-9)
@@ -38,14 +38,14 @@ class Model:
     rate: float  # iterations a second on a core that has nothing else to do
     serial: float = 0.0  # f: the share of the work that only one worker can do at a time
     messages: float = 0.0  # events at any P: a chunk sent, or its scores returned
-    handovers: float = 0.0  # releases of Python's lock, each an event if another worker then takes it
+    handovers: float = 0.0  # releases of the interpreter lock; each is an event if another thread takes it
     event_seconds: float = 0.0  # t
     cores: float = math.inf
     load: float = 0.0  # other busy threads on those cores
     pieces: float = math.inf  # chunks, which cannot be divided
 
     def events(self, workers: int) -> float:
-        """E(P)"""
+        """E(P), the number of messages and handovers."""
         return self.messages + self.handovers * (1 - 1 / workers)
 
     def serial_fraction(self, workers: int) -> float:
@@ -63,7 +63,7 @@ class Model:
         return computing + self.events(workers) * self.event_seconds
 
     def speed_of_processes(self, threads: Sequence[int]) -> float:
-        """Iterations a second of busy processes with these counts of threads. They share the cores, but no lock."""
+        """Iterations a second of busy processes with these counts of threads. They share only the cores."""
         shared = (replace(self, load=self.load + sum(threads) - count, pieces=math.inf) for count in threads)
         return sum(self.work / model.seconds(count) for model, count in zip(shared, threads, strict=True))
 
@@ -87,7 +87,7 @@ def present_load(seconds: float = _LOAD_PROBE_S) -> float:
     def spin() -> None:
         started, used = time.perf_counter(), time.thread_time()
         while time.perf_counter() < started + seconds:
-            hashlib.sha256(block)  # without Python's lock
+            hashlib.sha256(block)  # hashing releases the interpreter lock, so the threads run at once
         shares.append((time.thread_time() - used) / (time.perf_counter() - started))
 
     threads = [threading.Thread(target=spin) for _ in range(cores())]
@@ -99,13 +99,13 @@ def present_load(seconds: float = _LOAD_PROBE_S) -> float:
 
 
 def nominal_seconds(case: Settings, runs: int) -> float:
-    """Of CPU time on a typical machine. A calibration finds the factor between this and the truth."""
+    """The CPU time on a typical machine. A calibration measures how many times longer this machine takes."""
     fixed, per_level = _ITERATION_S.get(case.scheme, _OTHER_ITERATION_S)
     return runs * (_RUN_S + case.iterations * (fixed + per_level * case.levels))
 
 
 def remembered_model(cases: Sequence[Settings], runs: int) -> tuple[Model, bool]:
-    """From the last sweeps' calibrations and the present load, and whether each scheme has had one."""
+    """Returns a model from earlier calibrations and the present load, and whether every scheme was calibrated."""
     factors = _recall()
     seconds = sum(nominal_seconds(case, runs) * factors.get(case.scheme, 1) for case in cases)
     work = runs * sum(case.iterations for case in cases)
@@ -115,7 +115,7 @@ def remembered_model(cases: Sequence[Settings], runs: int) -> tuple[Model, bool]
 
 
 def remember(factors: Mapping[str, float]) -> None:
-    """Keep each scheme's measured time over its nominal time. It is only a cache."""
+    """Cache each scheme's ratio of measured to nominal time. A failure to write it does not matter."""
     with contextlib.suppress(OSError), replacing(_cache_path()) as draft:
         draft.write_text(json.dumps(_recall() | dict(factors)), encoding="utf-8")
 

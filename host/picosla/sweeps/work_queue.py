@@ -7,14 +7,14 @@ from typing import Any
 
 from picosla.sweeps.chunks import Chunk, Scores
 
-_AHEAD = 32  # chunks for each worker; so a worker must be this many times slower to hold up the others
+_AHEAD = 32  # chunks queued for each worker. One must be this many times slower than the rest to hold them up
 
-Progress = Callable[[int], Any]  # told of iterations as they are done
+Progress = Callable[[int], Any]  # called with each number of iterations that has been done
 
 
 @dataclass(frozen=True)
 class Platform:
-    """Workers with their kernels compiled."""
+    """A set of workers that are ready to run chunks."""
 
     name: str
     workers: int
@@ -23,10 +23,9 @@ class Platform:
     collect: Callable[[Any], Scores]  # waits for one
 
     def work_off(self, chunks: Iterable[Chunk]) -> Iterator[Scores]:
-        """In order. Only a few chunks are ever queued, however many there are.
+        """Yield each chunk's scores, in order. Only a few chunks are queued at a time, so memory stays constant.
 
-        A waiting chunk belongs to no worker, so a loaded one just takes fewer: threads share one queue, and Dask's
-        idle workers steal.
+        Whichever worker is free takes the next chunk, so a slow worker simply does fewer.
         """
         queue: collections.deque[Any] = collections.deque()
         for chunk in chunks:

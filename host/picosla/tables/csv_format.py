@@ -67,7 +67,7 @@ def write_csv(table: Table, path: Path, extra_columns: Mapping[str, ArrayLike]) 
 
 
 def locate_on_grid(sheet: Sheet, names: Sequence[str]) -> tuple[tuple[Floats, ...], Indices]:
-    """The rising axes that these columns span, and each row's action on their grid."""
+    """Returns each column's distinct values, rising, and each row's action on the grid that they form."""
     axes, indices = zip(*(np.unique(sheet.numbers(name), return_inverse=True) for name in names), strict=True)
     grid = [len(axis) for axis in axes]
     if math.prod(grid) > MAX_ACTIONS:
@@ -87,7 +87,7 @@ def point_describer(names: Sequence[str], axes: Sequence[Floats]) -> Callable[[i
 
 
 def _place(sheet: Sheet, banks: Indices, actions: Indices, count: int, name: Callable[[int], str]) -> Indices:
-    """The row of each (bank, action), when there is exactly one."""
+    """Returns the row of each (bank, action). A missing or repeated one is an error."""
 
     def describe(slot: int) -> str:
         return name(slot % count) + (f" in bank {slot // count}" if banks.any() else "")

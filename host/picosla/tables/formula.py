@@ -21,7 +21,7 @@ _ONE_ARGUMENT = (
     *("abs", "sign", "floor", "ceil", "round", "sqrt", "exp", "log", "log2", "log10"),
     *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sinc"),
 )
-# The counts are checked because numpy takes one argument more as the place to write its result.
+# Each has the numbers of arguments that it takes. numpy would overwrite an extra argument with its result.
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], range]] = {
     **{name: (getattr(np, name), range(1, 2)) for name in _ONE_ARGUMENT},
     **{name: (getattr(np, name), range(2, 3)) for name in ("atan2", "hypot", "pow")},
@@ -53,8 +53,9 @@ _SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "π": "
 
 
 class Formula:
-    """Checked once, and then evaluated for numbers or arrays. Its names are in lower case; `used` are those in it.
+    """A formula that is checked once, and then evaluated for numbers or arrays.
 
+    `names` are its variables, in lower case, and `used` holds those that it mentions.
     With `logic` it may also use and, or, not and chains like 1 < x < 2, each of which gives 0 or 1.
     """
 
@@ -120,7 +121,7 @@ def _parse(formula: str) -> ast.expr:
 
 
 def _check(node: ast.expr, names: Collection[str], *, depth: int) -> None:
-    """Refuse all but arithmetic, and make every number a float, whose powers overflow instead of growing."""
+    """Refuse all but arithmetic. Numbers become floats, since a huge power of an integer would never finish."""
     if depth > MAX_DEPTH:
         raise InputError(f"the formula is nested more than {MAX_DEPTH} operations deep")
     operands: list[ast.expr] = []

@@ -28,7 +28,7 @@ Ranges = Mapping[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Surface:
-    """A table, and what is known of it beyond its own points."""
+    """A table, with what its picture and summary need: a finer sampling, axis labels and notes for the user."""
 
     table: Table
     fine: Table | None = None  # the same formula, sampled finely for pictures
@@ -92,7 +92,7 @@ def from_measurements(
             f"{sheet.path}: {missing.size} of {counts.size} grid points are missing, the first at "
             f"{point_describer(axes, coordinates)(missing[0])}; a table needs every setting measured"
         )
-    # Summing differences keeps equal readings equal; scaling would blow a rounding error up to full range.
+    # Averaging differences keeps equal readings exactly equal. Scaling would stretch any rounding error to 0–1.
     means = readings[0] + np.bincount(actions, weights=readings - readings[0]) / counts
     scaling = _Scaling.fit(means, maximise=maximise, compression=compression, scale=scale)
     averaged = f"Averaged the repeated measurements of {np.sum(counts > 1)} of {counts.size} settings."
@@ -119,7 +119,7 @@ def neville(
 
 
 def needle() -> Table:
-    """The 1979 report's plant with one good action, its 41, among 128."""
+    """The 1979 report's plant with one good action among 128. It is 40 here, and 41 in the report."""
     return Table(np.where(np.arange(128) == 40, 0.25, 0.875), name="needle")
 
 

@@ -31,24 +31,24 @@ _BURST_GAP_S = 30  # a sender's rows on a channel belong to one burst unless the
 
 @dataclass(frozen=True)
 class Trace:
-    """Action k of its tables is `channels[k]`."""
+    """A whole trace. In the tables made from it, action k is the channel `channels[k]`."""
 
     name: str
     channels: tuple[int, ...]
-    start: float  # of the rows, in seconds of Unix time
+    start: float  # the time of the earliest row, in Unix seconds
     end: float
     heard: dict[tuple[str, str], Floats]  # for each link, rows of time, action and delivery ratio
     bursts: dict[tuple[str, int], Floats]  # for each sender and action, the times at which its bursts began
 
     @property
     def links(self) -> list[tuple[str, str]]:
-        """Each (source, destination) with a row."""
+        """Each (source, destination) that the trace has a row for."""
         return list(self.heard)
 
     def table(self, source: str | int, destination: str | int, *, banks: int = 1) -> Table:
         """The share of packets lost on each channel, with a bank for each of `banks` equal slices of time.
 
-        A channel keeps its value through a slice with no burst. One that was never heard loses everything.
+        In a slice with no burst, a channel keeps its last value. A channel that was never heard has a penalty of 1.
         """
         units.whole("the number of banks", banks, 1, MAX_BANKS)
         link = (str(source), str(destination))

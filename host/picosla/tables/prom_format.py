@@ -23,14 +23,14 @@ def read_prom(path: Path, *, entries: int, banks: int) -> Table:
     asked = f"{banks} bank(s) of {entries} entries take {size}; check --actions, --banks and --stride"
     if len(image) < size:
         raise InputError(f"{path} holds {len(image)} bytes, but {asked}")
-    # A last bank that is all erased is padding, unless the file ends with it.
+    # A last bank of erased bytes is probably padding, so it is accepted only if the file ends exactly there.
     if programmed > size or (programmed <= size - entries and len(image) > size):
         raise InputError(f"{path} holds {programmed} programmed bytes, but {asked}")
     return Table(np.frombuffer(image, np.uint8, size).reshape(banks, entries) / 255, name=path.stem)
 
 
 def write_prom(table: Table, path: Path) -> None:
-    """A raw image is padded to fill a 2708. HEX has addresses, so it needs no padding."""
+    """A raw image is padded to fill a 2708, the 1 kB EPROM of 1979. HEX has addresses, so it needs no padding."""
     image = table.prom.tobytes()
     if path.suffix.lower() == ".hex":
         from intelhex import IntelHex

@@ -1,4 +1,4 @@
-"""Getting a table from whatever names one, and saving it."""
+"""Loads a table from a built-in name, a file or an array, and saves one."""
 
 import math
 import os
@@ -87,7 +87,7 @@ def save_table(
 
 
 def stored_entries(actions: int | None, grid: str | Sequence[int] | None, stride: int) -> int | None:
-    """The entries in a bank before the stride, if `actions` or `grid` says."""
+    """How many entries a bank has before the stride, or None if neither `actions` nor `grid` is given."""
     units.whole("the stride", stride, 1, MAX_ACTIONS)
     if actions is not None:
         return units.whole("the number of actions", actions, 1, MAX_ACTIONS) * stride
@@ -95,7 +95,7 @@ def stored_entries(actions: int | None, grid: str | Sequence[int] | None, stride
 
 
 def read_table_file(path: PathLike, *, entries: int | None, banks: int | None) -> Table:
-    """A file's whole table. Only a PROM image uses `entries` and `banks`."""
+    """Read a table file, with no stride. `entries` and `banks` are for a PROM image, which does not record them."""
     path = Path(path)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"{path} is neither a file nor a built-in table ({', '.join(BUILT_INS)})")

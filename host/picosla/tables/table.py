@@ -37,7 +37,7 @@ def format_grid(grid: Sequence[int]) -> str:
 
 
 def check_grid(grid: str | Sequence[int]) -> tuple[int, ...]:
-    """A grid as a tuple, if a table can have it."""
+    """Return the grid as a tuple, or refuse one that is too small or too large for a table."""
     if isinstance(grid, str):
         return parse_grid(grid)
     if not 1 <= len(grid) <= len(AXIS_NAMES):
@@ -102,12 +102,12 @@ class Table:
 
     @property
     def prom(self) -> NDArray[np.uint8]:
-        """The 8-bit values that the board holds: 0 is never and 255 always."""
+        """The 8-bit values that the board holds: 0 never gives a penalty, and 255 always does."""
         return np.rint(255 * self.penalties).astype(np.uint8)
 
     @property
     def coordinates(self) -> dict[str, Floats]:
-        """x, y and z of every action, as far as the grid has them."""
+        """Each action's coordinate, for each axis that the grid has."""
         meshes = np.meshgrid(*self.axes or (), indexing="ij")
         return {name: mesh.ravel() for name, mesh in zip(AXIS_NAMES, meshes, strict=False)}
 
@@ -126,7 +126,7 @@ class Table:
         return Table(self.penalties[:, ::stride], axes=kept, name=self.name)
 
     def reflected(self) -> "Table":
-        """This table's one bank, then a second with every axis reversed."""
+        """Add a second bank, which is the first with every axis reversed."""
         if self.banks != 1:
             raise InputError(f"only a table of one bank can be reflected; {self.name} has {self.banks}")
         return replace(self, penalties=np.vstack([self.penalties, self.penalties[:, ::-1]]))
