@@ -35,7 +35,8 @@ def inline(function: F) -> F:
     """The build writes the body in at each call, since a viper call costs as much as a whole iteration.
 
     A function that is one `return` can be called anywhere. Any other has at most one `return`, last,
-    and is called as a statement or as the whole right side of an assignment.
+    and is called as a statement or as the whole right side of an assignment. So is one that is given an
+    argument with side effects, such as a viper call. The build refuses what it cannot paste faithfully.
     """
     return function
 

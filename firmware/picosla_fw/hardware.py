@@ -69,7 +69,7 @@ def run_source(source: bytes, names: Config) -> None:
 
 
 def unload(module: str) -> None:
-    package, name = module.split(".")
+    package, name = module.rsplit(".", 1)
     del sys.modules[module]
     delattr(sys.modules[package], name)
 

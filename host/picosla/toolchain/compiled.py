@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from picosla.files import replacing
 from picosla.toolchain import modules, source
 from picosla.toolchain.cache import cached_text, digest
+from picosla.toolchain.effects import has_effects
 from picosla.toolchain.interpreted import host_tree
 
 _PRELUDE = f"import numba\nfrom picosla.toolchain.jit import jit\nfrom {__name__} import ptr8, ptr16, ptr32\n"
@@ -45,6 +46,8 @@ class _SignedLoads(ast.NodeTransformer):
         return ast.Call(ast.Name("numba.int64"), [node], []) if isinstance(node.ctx, ast.Load) else node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        if has_effects(node.target):
+            raise SyntaxError(f"{ast.unparse(node)}: work out the index in a statement of its own")
         loaded = ast.parse(ast.unparse(node.target), mode="eval").body
         return self.generic_visit(ast.Assign([node.target], ast.BinOp(loaded, node.op, node.value), lineno=0))
 
@@ -53,7 +56,7 @@ def _numba_text(scheme_module: str) -> str:
     functions = [
         _SignedLoads().visit(node)
         for node in host_tree(modules.kernel_name(scheme_module)).body
-        if isinstance(node, ast.FunctionDef) and node.name != "on_sample"
+        if isinstance(node, ast.FunctionDef) and source.is_decorated(node, source.VIPER) and node.name != "on_sample"
     ]
     for function in functions:
         function.decorator_list = [_JIT]

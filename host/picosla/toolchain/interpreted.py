@@ -3,7 +3,7 @@
 import ast
 import builtins
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -14,10 +14,10 @@ from picosla_fw import dialect
 
 
 class Runtime:
-    """`hardware` stands in for the firmware's module of that name."""
+    """`hardware` stands in for the firmware's module of that name, and `replacements` for any others, by name."""
 
-    def __init__(self, hardware: object) -> None:
-        self._modules: dict[str, Any] = {modules.HARDWARE: hardware}
+    def __init__(self, hardware: object, replacements: Mapping[str, object] | None = None) -> None:
+        self._modules: dict[str, Any] = {source.HARDWARE: hardware, **(replacements or {})}
         self._builtins = vars(builtins) | POINTER_CASTS
         self._builtins |= {"__import__": self._import, "micropython": dialect.micropython}
 
@@ -32,8 +32,8 @@ class Runtime:
         if not name.startswith(source.PACKAGE):
             return builtins.__import__(name, None, None, names or ())
         module = self.module(name)
-        if name == source.PACKAGE:
-            for each in names or ():
+        for each in names or ():
+            if f"{name}.{each}" in source.module_paths() and not hasattr(module, each):
                 setattr(module, each, self.module(f"{name}.{each}"))
         return module
 
@@ -78,7 +78,7 @@ def host_tree(name: str, *rewrites: ast.NodeTransformer) -> ast.Module:
     """The linked module, with viper's functions rewritten, and then their casts as plain arithmetic."""
     tree = ast.parse(modules.linked(name, for_board=False))
     for node in tree.body:
-        if isinstance(node, ast.FunctionDef) and source.is_decorated(node, "micropython.viper"):
+        if isinstance(node, ast.FunctionDef) and source.is_decorated(node, source.VIPER):
             for rewrite in (*rewrites, _Casts()):
                 rewrite.visit(node)
     return ast.fix_missing_locations(tree)

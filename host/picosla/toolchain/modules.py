@@ -4,20 +4,25 @@ import ast
 import copy
 import dataclasses
 import functools
+import re
 
 from picosla.schemes import SCHEMES
 from picosla.toolchain import source
-from picosla.toolchain.inline import Inliner, allocate_registers, fold_constants, without_docstring
-from picosla.toolchain.source import PACKAGE, Module
+from picosla.toolchain.inline import Inliner, allocate_registers, without_docstring
+from picosla.toolchain.source import PACKAGE, VIPER, Module
 
-HARDWARE = f"{PACKAGE}.hardware"
 _TEMPLATE = f"{PACKAGE}.kernel"
 _TEMPLATE_SCHEME = f"{PACKAGE}.schemes.lrp"
-_VIPER = "micropython.viper"
+_OWN_KERNEL = re.compile(rf"{PACKAGE}\.schemes\.\w+\.kernel")
 
 
 def kernel_name(scheme_module: str) -> str:
-    return f"{_TEMPLATE}_{scheme_module}"
+    """A kernel is a module that holds all the viper code of a scheme, so that numba can compile it whole.
+
+    It is the `kernel.py` in the scheme's folder if there is one, or else the scheme's copy of the template.
+    """
+    own = f"{PACKAGE}.schemes.{scheme_module}.kernel"
+    return own if own in source.module_paths() else f"{_TEMPLATE}_{scheme_module}"
 
 
 def module_names() -> list[str]:
@@ -34,18 +39,18 @@ def linked(name: str, *, for_board: bool) -> str:
     if name == f"{PACKAGE}.build":
         revisions = {name: scheme.revision for name, scheme in SCHEMES.items()}
         return f"BUILD = {source.build_id()!r}\nREVISIONS = {revisions!r}\n"
-    module = _kernel_for(name) if name.startswith(f"{_TEMPLATE}_") else source.parse(name)
-    inliner = Inliner(opaque=None if for_board else HARDWARE)
+    from_template = name.startswith(f"{_TEMPLATE}_")
+    module = _kernel_for(name) if from_template else source.parse(name)
+    inliner = Inliner(module, for_board=for_board, self_contained=from_template or bool(_OWN_KERNEL.fullmatch(name)))
     body = [each for statement in module.tree.body for each in _link(module, statement, inliner)]
-    if name.startswith(f"{_TEMPLATE}_"):
-        body = _callees(module, inliner) + body
+    body = _copies(inliner) + body
     tree = ast.Module(_without_unused_imports(body), [])
     tree = _Stripper().visit(tree)
     if for_board:
         for node in ast.walk(tree):
-            if isinstance(node, ast.FunctionDef) and source.is_decorated(node, _VIPER):
+            if isinstance(node, ast.FunctionDef) and source.is_decorated(node, VIPER):
                 allocate_registers(_BinaryOnly().visit(node))
-    text = ast.unparse(ast.fix_missing_locations(tree))
+    text = ast.unparse(ast.fix_missing_locations(_NoTuples().visit(tree)))
     return text + "\n" if text else ""
 
 
@@ -67,8 +72,8 @@ def _link(module: Module, statement: ast.stmt, inliner: Inliner) -> list[ast.stm
             return []
         case ast.FunctionDef() if source.is_decorated(statement, "inline"):
             return []
-        case ast.FunctionDef() if source.is_decorated(statement, _VIPER) and ".schemes." in module.name:
-            return []  # it moves to the kernel
+        case ast.FunctionDef() if source.is_decorated(statement, VIPER) and _moves_to_kernel(module):
+            return []
         case ast.FunctionDef():
             return [inliner.expand(module, statement)]
         case ast.ClassDef():
@@ -76,19 +81,20 @@ def _link(module: Module, statement: ast.stmt, inliner: Inliner) -> list[ast.stm
             members = [each for member in statement.body for each in _link(module, member, inliner)]
             linked_class.body = members or [ast.Pass()]
             return [linked_class]
-    return [] if source.defined_constant(statement) else [fold_constants(module, statement)]
+    return [] if source.defined_constant(statement) else [inliner.fold(statement)]
 
 
-def _callees(kernel: Module, inliner: Inliner) -> list[ast.stmt]:
-    """A scheme's own viper functions, so that a kernel is one module that numba can compile whole."""
+def _moves_to_kernel(module: Module) -> bool:
+    return ".schemes." in module.name and not _OWN_KERNEL.fullmatch(module.name)
+
+
+def _copies(inliner: Inliner) -> list[ast.stmt]:
+    """The viper functions of other modules that a kernel calls, and those that they call in turn."""
     copied: dict[str, ast.stmt] = {}
-    while waiting := [
-        (name, home, function)
-        for name, (home, function) in inliner.called.items()
-        if name not in copied and home.name not in (kernel.name, HARDWARE)
-    ]:
-        for name, home, function in waiting:
-            copied[name] = inliner.expand(home, function)
+    while waiting := [alias for alias in inliner.copies if alias not in copied]:
+        for alias in waiting:
+            copied[alias] = function = inliner.expand(*inliner.copies[alias])
+            function.name = alias
     return list(copied.values())
 
 
@@ -112,11 +118,11 @@ class _BinaryOnly(ast.NodeTransformer):
 
 
 class _Stripper(ast.NodeTransformer):
-    """Drops docstrings and annotations, except viper's, which are its types, and splits multiple assignments."""
+    """Drops docstrings and annotations, except viper's, which are its types."""
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.body = without_docstring(node.body)
-        if not source.is_decorated(node, _VIPER):
+        if not source.is_decorated(node, VIPER):
             for argument in ast.walk(node.args):
                 if isinstance(argument, ast.arg):
                     argument.annotation = None
@@ -125,14 +131,36 @@ class _Stripper(ast.NodeTransformer):
             node.returns = None
         return self.generic_visit(node)
 
-    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.Assign]:
-        """`a, b = c, d` is unparsed with brackets, and MicroPython then allocates the tuple."""
-        match node:
-            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
-                read = [{ast.unparse(part) for part in ast.walk(value)} for value in values]
-                if not any(ast.unparse(each) in later for at, each in enumerate(targets) for later in read[at + 1 :]):
-                    return [ast.Assign([each], value, lineno=0) for each, value in zip(targets, values, strict=True)]
-        return node
-
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
         return ast.Assign([node.target], node.value, lineno=0) if node.value else None
+
+
+class _NoTuples(ast.NodeTransformer):
+    """`a, b = c, d` would be written out as `a, b = (c, d)`, for which MicroPython allocates a tuple.
+
+    Without the brackets it does not, for two or three values. Locals that do not depend on one another are
+    assigned one at a time, which works for any number.
+    """
+
+    _has_plain_locals = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        sharing = ast.Global | ast.Nonlocal | ast.Lambda | ast.FunctionDef | ast.Try
+        before = self._has_plain_locals
+        self._has_plain_locals = not any(isinstance(each, sharing) for each in ast.walk(node) if each is not node)
+        self.generic_visit(node)
+        self._has_plain_locals = before
+        return node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[ast.Assign]:
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=[_, _, *_] as values)):
+                read = [{part.id for part in ast.walk(value) if isinstance(part, ast.Name)} for value in values]
+                independent = all(
+                    isinstance(target, ast.Name) and not any(target.id in later for later in read[at + 1 :])
+                    for at, target in enumerate(targets)
+                )
+                if self._has_plain_locals and independent and not any(isinstance(v, ast.Starred) for v in values):
+                    return [ast.Assign([each], value, lineno=0) for each, value in zip(targets, values, strict=True)]
+                node.value = ast.Name(ast.unparse(node.value)[1:-1])
+        return node

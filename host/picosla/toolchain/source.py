@@ -11,6 +11,8 @@ import picosla_fw
 
 PACKAGE = picosla_fw.__name__
 DIALECT = f"{PACKAGE}.dialect"
+HARDWARE = f"{PACKAGE}.hardware"
+VIPER = "micropython.viper"
 _ROOT = Path(picosla_fw.__file__).parent
 
 
@@ -21,6 +23,7 @@ class Module:
     constants: dict[str, int] = field(default_factory=dict)
     functions: dict[str, ast.FunctionDef] = field(default_factory=dict)
     imports: dict[str, tuple[str, str]] = field(default_factory=dict)  # local name: (module, name there)
+    names: set[str] = field(default_factory=set)  # all of its globals
 
 
 @functools.cache
@@ -41,7 +44,7 @@ def build_id() -> str:
     """Changes whenever the code on a board would. Read as text, so that line endings do not count."""
     paths = [
         *module_paths().values(),
-        *(Path(__file__).with_name(f"{n}.py") for n in ("source", "modules", "inline")),
+        *(Path(__file__).with_name(f"{n}.py") for n in ("source", "modules", "inline", "effects")),
     ]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
@@ -58,11 +61,27 @@ def defined_constant(statement: ast.stmt) -> tuple[str, ast.expr] | None:
     return None
 
 
+def bound_by(node: ast.AST) -> list[str]:
+    """The names that this node itself gives a value to."""
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return [name]
+        case ast.ExceptHandler(name=str(name)):
+            return [name]
+        case ast.alias():
+            return [node.asname or node.name.partition(".")[0]]
+    return []
+
+
 @functools.cache
 def parse(name: str) -> Module:
     """The result is shared, so copy its tree before changing it."""
     module = Module(name, ast.parse(module_paths()[name].read_text(encoding="utf-8")))
     for statement in module.tree.body:
+        has_scope = isinstance(statement, ast.FunctionDef | ast.ClassDef)
+        module.names.update(
+            name for node in ([statement] if has_scope else ast.walk(statement)) for name in bound_by(node)
+        )
         if isinstance(statement, ast.FunctionDef):
             module.functions[statement.name] = statement
         elif isinstance(statement, ast.ImportFrom) and (statement.module or "").startswith(PACKAGE):
@@ -81,6 +100,14 @@ def origin(module: Module, name: str) -> tuple[Module, str]:
         source, name = module.imports[name]
         module = parse(source)
     return module, name
+
+
+def meaning(module: Module, name: str) -> str:
+    """Equal for two modules' globals only if they are the same thing. The dialect's names count as built in."""
+    module, name = origin(module, name)
+    if name in module.imports:
+        return ".".join(module.imports[name])
+    return f"{module.name}.{name}" if name in module.names and module.name != DIALECT else name
 
 
 def constant_value(module: Module, name: str) -> int | None:
