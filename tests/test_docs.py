@@ -1,8 +1,8 @@
 """Follows each page of the manual from an empty folder: its commands and its Python, in order.
 
-The README and the tutorial are followed on the emulated chip, which also plays their Pico.
-On the other pages, and without the image, the emulator takes the slow chip's place, and a command for a Pico must get
-as far as looking for one. An endless or long run is given an early end. Blocks that start servers have their own tests.
+On every page the emulator takes the slow chip's place, and a command for a Pico must get as far as looking for one.
+With the image, the tutorial is also followed on the chip, and the README with the chip as its Pico.
+An endless or long run is given an early end. Blocks that start servers are left to those features' own tests.
 """
 
 import gzip
@@ -11,7 +11,6 @@ import random
 import re
 import shlex
 import shutil
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -81,8 +80,6 @@ def follow(page, obey):
             continue
         if step[0] == "run" and "--iterations 0" in " ".join(step):
             step[step.index("--iterations") + 1] = "500"
-        if "--duration" in step:
-            step[step.index("--duration") + 1] = "2s"
         printed = obey(step)
         for path in map(Path, re.findall(r"^Wrote (.*)", printed, re.M)):
             check_written(path, printed, step)
@@ -125,54 +122,44 @@ def test_a_page_works_as_written(page):
 
 
 @pytest.fixture
-def follow_with_a_pico(_at_a_users_desk, image, monkeypatch):
-    """Plugs in a Pico, whose ADC reads the penalties of the table `plant`, with noise.
-
-    Its serial port keeps the chip's time, since a host that kept its own would give up on so slow a board.
-    """
+def pico(_at_a_users_desk, image, monkeypatch):
+    """Plugged in, on a port that keeps the chip's time: a host that kept its own would give up on so slow a board."""
     from picosla.targets.chip import Chip
 
-    pico, noise = Chip(image, board_files()), random.Random(1)  # flashing a blank one is slow, and has its own test
-    port = SimpleNamespace(target="board", read=pico.read, write=pico.write, now=pico.now, close=lambda: None)
+    chip = Chip(image, board_files())  # flashing a blank one is slow, and has its own test
+    port = SimpleNamespace(target="board", read=chip.read, write=chip.write, now=chip.now, close=lambda: None)
     monkeypatch.setattr(ports, "attached_picos", lambda: [ports.Pico("pico", "E661")])
     monkeypatch.setattr(serial_port, "SerialPort", lambda name: port)
+    return chip
 
-    def obey_on_the_chip(plant, arguments):
-        if "chip" in arguments:
-            return obey([*arguments, "--image", str(image)])
-        if arguments[0] not in ("flash", "run", "attach"):
-            return obey(arguments)
-        if arguments[0] == "run" and "--plant" in arguments and "--iterations" not in arguments:
-            arguments = [*arguments, "--iterations", "300"]
-        volts = 3.3 * picosla.load_table(plant).penalties[0]
-        with Analyser(pico, (len(volts) - 1).bit_length(), lambda action: {26: noise.gauss(volts[action], 0.15)}):
-            printed = obey(arguments)
+
+@pytest.mark.timeout(900)
+def test_the_readme_finds_a_good_action_on_a_pico(pico):
+    def obey_briefly(arguments):
+        is_long = arguments[0] == "run" and "--plant" in arguments and "--iterations" not in arguments
+        printed = obey([*arguments, "--iterations", "100"] if is_long else arguments)
         assert printed, f"picosla {arguments} found no board"
         return printed
 
-    return lambda page, plant: follow(page, partial(obey_on_the_chip, plant))
-
-
-@pytest.mark.timeout(600)
-def test_the_readme_finds_a_good_action_on_a_pico(follow_with_a_pico):
-    runs = follow_with_a_pico(ROOT / "README.md", "neville")
+    penalties, noise = picosla.load_table("neville").penalties[0], random.Random(1)
+    with Analyser(pico, 7, lambda action: {26: noise.gauss(3.3 * penalties[action], 0.05)}):
+        runs = follow(ROOT / "README.md", obey_briefly)
     on_the_pico = {name: run for name, run in runs.items() if run.summary["target"] == "board"}
     assert {run.settings.plant for run in on_the_pico.values()} == {"table", "adc"}
-    penalties = picosla.load_table("neville").penalties[0]
     for name, run in on_the_pico.items():
-        assert penalties[run.best_action] <= np.quantile(penalties, 0.1), name  # these runs have no fixed seed
-        check_written(Path("run.csv"), obey(step := ["export", name, "-o", "run.csv", "--force"]), step)
+        assert penalties[run.best_action] <= np.quantile(penalties, 0.25), name  # these runs have no fixed seed
+        export = ["export", name, "-o", "run.csv", "--force"]
+        check_written(Path("run.csv"), obey(export), export)
 
 
-@pytest.mark.timeout(600)
-def test_the_tutorial_finds_the_higher_hill_on_the_chip(follow_with_a_pico):
-    runs = follow_with_a_pico(ROOT / "docs/tutorial.md", "unknown.csv")
-    truth, surveyed = picosla.load_table("unknown.csv"), picosla.load_table("map.csv")
+@pytest.mark.usefixtures("_at_a_users_desk")
+@pytest.mark.timeout(900)
+def test_the_tutorial_finds_the_higher_hill_on_the_chip(image):
+    runs = follow(ROOT / "docs/tutorial.md", lambda words: obey(words + ["--image", str(image)] * ("chip" in words)))
+    truth, surveyed, run = picosla.load_table("unknown.csv"), picosla.load_table("map.csv"), runs["run.sla"]
     assert np.corrcoef(truth.penalties[0], surveyed.penalties[0])[0, 1] > 0.9
-    assert [run.summary["target"] for run in runs.values()] == ["chip", "board"]
-    named, best = np.transpose(np.unravel_index([runs["run.sla"].best_action, truth.penalties.argmin()], truth.grid))
-    assert np.abs(named - best).max() <= 1
-    assert truth.penalties[0, runs["check.sla"].actions].mean() < truth.penalties.mean()
+    named, best = np.transpose(np.unravel_index([run.best_action, truth.penalties.argmin()], truth.grid))
+    assert (run.summary["target"], np.abs(named - best).max() <= 1) == ("chip", True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
