@@ -6,7 +6,8 @@ Kernels must give the same bits in viper (32-bit words), CPython (unbounded) and
 - `uint(...)` goes around any sum, product or left shift that may pass 2³¹, and keeps its low 32 bits;
 - `int(...)` turns a comparison, or a `uint` below 2³¹, into an `int`;
 - a difference that is shifted right by 31, for its sign, stays within ±2³¹;
-- memory is unsigned: store nothing negative, and load a word that may pass 2³¹ with `uint(...)`;
+- memory is unsigned, except through `signed32`: store nothing negative, and load a word that may pass 2³¹ with
+  `uint(...)`;
 - memory holds offsets, never addresses, which are 64 bits wide on a host;
 - a pointer is made from an address, and indexed from 0 upward.
 
@@ -66,3 +67,4 @@ class Pointer:
 ptr8 = Pointer
 ptr16 = Pointer
 ptr32 = Pointer
+signed32 = Pointer  # ptr32 on the board, whose loads are signed; a host must be told

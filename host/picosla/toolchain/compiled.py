@@ -19,7 +19,7 @@ from picosla.toolchain.cache import cached_text, digest
 from picosla.toolchain.effects import has_effects
 from picosla.toolchain.interpreted import host_tree
 
-_PRELUDE = f"import numba\nfrom picosla.toolchain.jit import jit\nfrom {__name__} import ptr8, ptr16, ptr32\n"
+_PRELUDE = f"import numba\nfrom picosla.toolchain.jit import jit\nfrom {__name__} import ptr8, ptr16, ptr32, signed32\n"
 _JIT = ast.parse("jit(nogil=True, error_model='numpy')", mode="eval").body
 
 
@@ -36,6 +36,7 @@ def _pointer_cast(item: Any) -> Any:
 
 
 ptr8, ptr16, ptr32 = (_pointer_cast(item) for item in (numba.types.uint8, numba.types.uint16, numba.types.uint32))
+signed32 = _pointer_cast(numba.types.int32)
 
 
 class _SignedLoads(ast.NodeTransformer):

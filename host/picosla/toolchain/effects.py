@@ -6,7 +6,7 @@ import ast
 GLOBAL = "is_global"  # a name that is not a local, so that a call may change its value
 VOLATILE = "is_volatile"  # an access to a hardware register, where even a read can change something
 
-_CASTS = ("int", "uint", "ptr8", "ptr16", "ptr32")
+_CASTS = ("int", "uint", "ptr8", "ptr16", "ptr32", "signed32")
 _CALCULATIONS = (ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp)
 _LOADS = (ast.Subscript, ast.Attribute)
 

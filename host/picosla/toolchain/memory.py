@@ -31,7 +31,7 @@ class _Pointers(dict[int, memoryview]):
         raise IndexError(f"no buffer holds the address {address:#x}")
 
 
-_POINTERS = {"ptr8": _Pointers("B"), "ptr16": _Pointers("H"), "ptr32": _Pointers("I")}
+_POINTERS = {"ptr8": _Pointers("B"), "ptr16": _Pointers("H"), "ptr32": _Pointers("I"), "signed32": _Pointers("i")}
 POINTER_CASTS = {name: views.__getitem__ for name, views in _POINTERS.items()}
 
 

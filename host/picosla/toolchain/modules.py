@@ -49,7 +49,7 @@ def linked(name: str, *, for_board: bool) -> str:
     if for_board:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, VIPER):
-                allocate_registers(_BinaryOnly().visit(node))
+                allocate_registers(_PlainPointers().visit(_BinaryOnly().visit(node)))
     text = ast.unparse(ast.fix_missing_locations(_NoTuples().visit(tree)))
     return text + "\n" if text else ""
 
@@ -115,6 +115,13 @@ class _BinaryOnly(ast.NodeTransformer):
         if isinstance(node.op, ast.USub | ast.Invert) and not isinstance(node.operand, ast.Constant):
             return ast.BinOp(ast.Constant(0 if isinstance(node.op, ast.USub) else -1), ast.Sub(), node.operand)
         return node
+
+
+class _PlainPointers(ast.NodeTransformer):
+    """Viper has no `signed32`, and needs none: it loads every word as a signed `int`."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        return ast.Name("ptr32", ast.Load()) if node.id == "signed32" else node
 
 
 class _Stripper(ast.NodeTransformer):

@@ -19,14 +19,16 @@ def advance(words: ptr32) -> None:
     words[0] = int(_wrap(words[0] * 3 + STEP))
 """,
     "schemes.toy.kernel": """
-from picosla_fw.dialect import micropython, ptr32
+from picosla_fw.dialect import micropython, ptr32, signed32
 from picosla_fw.schemes.toy.parts import advance
 @micropython.viper
 def run(address: int, count: int) -> int:
     words = ptr32(address)
     for _ in range(count):
         advance(words)
-    return words[0]
+    signed = signed32(address)
+    signed[0] = -words[0]
+    return signed[0] // 2
 """,
     "schemes.toy.search": """
 from picosla_fw.schemes.toy import kernel
@@ -34,7 +36,7 @@ def search(memory):
     return kernel.run(memory.address, 6)
 """,
 }
-EXPECTED = 7 * (3**6 - 1) // 2 % 1024
+EXPECTED = -(7 * (3**6 - 1) // 2 % 1024) // 2
 
 
 def test_plain_modules_call_it_under_cpython_and_numba(add_firmware):
