@@ -1,6 +1,6 @@
 """All that touches `machine`, `rp2` or a register. The host emulator replaces this module.
 
-Addresses and bit fields are the RP2040's, so `identify` refuses any other chip first.
+The registers' addresses are in registers.py. On a chip that is not there, `identify` says so and no run is loaded.
 """
 
 # mypy: disable-error-code="name-defined"
@@ -20,24 +20,26 @@ import utime
 from machine import Pin, mem32
 from micropython import kbd_intr
 
-from picosla_fw import slots
+from picosla_fw import registers, slots
 from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
 from picosla_fw.protocol import PACKET, STEP_HZ
 
 ROOT = "/"
 
-_GPIO_OUT, _GPIO_XOR, _GPIO_OE_SET = 0xD0000010, 0xD000001C, 0xD0000024
-_GPIO_CTRL = 0x40014004  # then every eighth byte
-_SIO_FUNCTION = const(5)
-_PIO_PADOUT, _LATCH_EXECCTRL = 0x5030003C, 0x50300114
-_WATCHDOG_CTRL, _WATCHDOG_SCRATCH = 0x40058000, 0x4005800C
-_USB_INTERRUPTS_CLEAR = 0x50113090  # a 1 written here clears that bit of INTE
-_USB_SUSPEND = const(1 << 14)
-_INTERRUPT_PRIORITIES = 0xE000E408  # a byte each for PIO0's second, PIO1's two, and DMA's first
+# MicroPython describes the board as, for example, "Raspberry Pi Pico2 with RP2350". None is an unknown chip.
+_chip: Any = registers.CHIPS.get(sys.implementation._machine.rpartition(" ")[2])
 
-# PIO1's last two machines leave PIO0 to a user's plant, and room for a Pico W's radio.
+_SIO_FUNCTION = const(5)
+_PAD_INPUT_ENABLED = const(1 << 6)
+_USB_SUSPEND = const(1 << 14)
+_WATCHDOG_ENABLED = const(1 << 30)
+_ABOVE_USB = const(0x40)  # an interrupt's priority. MicroPython leaves USB's at 0x80, and lower comes first.
+
+# The clock uses PIO1's last two state machines. That leaves PIO0 to a user's plant, and room for a W's radio.
 _CLOCK_MACHINE, _LATCH_MACHINE = 6, 7
-_LATCH_DREQ = const(11)
+_LATCH_DREQ = const(11)  # tells DMA that the latch machine's transmit FIFO has room
+
+# PIO instructions, ready assembled, for the processor to give to a state machine.
 _PULL, _PUSH, _OSR_TO_ISR, _NOT_ISR_TO_Y = 0x80A0, 0x8000, 0xA0C7, 0xA04E
 _SHIFT_ISR = const(0x4061)  # in_(null, 1)
 _SET_FLAG = const(0xC000)
@@ -47,7 +49,7 @@ ticks_ms, ticks_us, ticks_add, ticks_diff = utime.ticks_ms, utime.ticks_us, utim
 
 
 def wait_us(duration: int) -> None:
-    """Awake, unlike a long `sleep_us`: an emulated chip's PIO loses time while the processor sleeps."""
+    """Wait without sleeping, because an emulated chip's PIO loses time while the processor sleeps."""
     began = ticks_us()
     while ticks_diff(ticks_us(), began) < duration:
         pass
@@ -56,7 +58,7 @@ def wait_us(duration: int) -> None:
 def identify() -> Config:
     return {
         "machine": sys.implementation._machine,
-        "supported": "RP2040" in sys.implementation._machine,
+        "supported": _chip is not None,
         "micropython": ".".join(str(part) for part in sys.implementation.version[:3]),
         "cpu_hz": machine.freq(),
         "serial": binascii.hexlify(machine.unique_id()).decode(),
@@ -64,7 +66,7 @@ def identify() -> Config:
 
 
 def run_source(source: bytes, names: Config) -> None:
-    """Execute a user's plant. Here, since it will import `machine`."""
+    """Execute a user's plant. The emulator replaces this too, since the plant may import `machine`."""
     exec(compile(source, "plant.py", "exec"), names)
 
 
@@ -76,7 +78,7 @@ def unload(module: str) -> None:
 
 collect_garbage = gc.collect
 free_bytes = gc.mem_free  # type: ignore[attr-defined]
-replace_file = os.rename  # littlefs replaces atomically
+replace_file = os.rename  # littlefs replaces a file in one step, so a power cut leaves the old one
 
 
 class Buffer:
@@ -104,8 +106,8 @@ def ignore_usb_suspend() -> None:
     To the chip both are a suspended bus. A USB stack that hears of one says that it has room when it has none, so
     that each write waits for 500 ms or for ever, and it does not send what it holds once the host is back.
     """
-    if identify()["supported"]:
-        mem32[_USB_INTERRUPTS_CLEAR] = _USB_SUSPEND
+    if _chip:
+        mem32[registers.USB_INTERRUPT_ENABLES + registers.CLEAR] = _USB_SUSPEND
 
 
 def receive_byte(wait_ms: int) -> int:
@@ -138,7 +140,7 @@ def send_packet(octets: memoryview, offset: int) -> int:
 
 def allow_ctrl_c(allowed: bool) -> None:
     kbd_intr(3 if allowed else -1)
-    for _ in (0,):  # one that came a moment ago is raised at the next jump: let that be here
+    for _ in (0,):  # a Ctrl-C that has just come is raised at the next jump, so make one here
         pass
 
 
@@ -146,7 +148,7 @@ def allow_ctrl_c(allowed: bool) -> None:
 
 
 def each_second(callback: Any) -> Any:
-    """Call it between bytecodes, even those of code that hangs. Returns the function that ends this."""
+    """Call `callback` once a second, even from inside code that hangs. Returns the function that stops the calls."""
     return machine.Timer(period=1000, callback=callback).deinit
 
 
@@ -167,7 +169,8 @@ def feed_watchdog() -> None:
 def stop_watchdog() -> None:
     global _watchdog
     _watchdog = None
-    mem32[_WATCHDOG_CTRL] &= ~(1 << 30)  # as the SDK's watchdog_disable, which MicroPython does not offer
+    if _chip:  # MicroPython cannot stop it, so do what the Pico SDK's watchdog_disable does
+        mem32[_chip.WATCHDOG_CTRL + registers.CLEAR] = _WATCHDOG_ENABLED
 
 
 # ---- Pins
@@ -182,9 +185,9 @@ class Latch:
         self._latch_mask = ((1 << levels) - 1) << pins["latch"]
         self._mask = self._latch_mask | 1 << pins["strobe"]
         self._enable = Pin(pins["enable"], Pin.OUT, value=0)
-        self._give_to_processor()  # they stay inputs, if they were, until the one write below
+        self._give_to_processor()  # pins that were inputs stay so, until one write makes them all outputs
         self.hold(action)
-        mem32[_GPIO_OE_SET] = self._mask
+        mem32[_chip.GPIO_OE_SET] = self._mask
         for number in self._numbers:
             Pin(number, Pin.OUT)
         self._enable(1)
@@ -198,23 +201,35 @@ class Latch:
 
     def take_back(self) -> None:
         """Take the pins from the PIO as they stand, with the strobe low."""
-        _drive(self._mask, mem32[_PIO_PADOUT] & self._latch_mask)
+        _drive(self._mask, mem32[registers.PIO_PADOUT] & self._latch_mask)
         self._give_to_processor()
 
     def release(self) -> None:
-        """Stop driving. The pulls leave the drivers off."""
-        self._enable.init(Pin.IN, Pin.PULL_DOWN)
+        """Stop driving the pins. Each is pulled to the level that leaves its driver stage off."""
+        release_pin(self.pins["enable"], False)
+        self.hold(0)
         for number in self._numbers:
-            inverted = self.pins["invert"] and number != self.pins["strobe"]
-            Pin(number, Pin.IN, Pin.PULL_UP if inverted else Pin.PULL_DOWN)
+            release_pin(number, self.pins["invert"] and number != self.pins["strobe"])
 
     def _give_to_processor(self) -> None:
         for number in self._numbers:
-            mem32[_GPIO_CTRL + 8 * number] = _SIO_FUNCTION
+            mem32[_chip.GPIO_CTRL + 8 * number] = _SIO_FUNCTION
+            mem32[_chip.PADS + 4 * number + registers.CLEAR] = _chip.PAD_ISOLATED
+
+
+def release_pin(number: int, high: bool) -> None:
+    """Stop driving a pin, and leave it to its pull-up or pull-down.
+
+    An RP2350's input leaks enough to hold a pin near 2.2 V against its pull-down (erratum RP2350-E9).
+    So the pin is first driven to its resting level, and its input is left switched off.
+    """
+    Pin(number, Pin.OUT, value=high)
+    Pin(number, Pin.IN, Pin.PULL_UP if high else Pin.PULL_DOWN)
+    mem32[_chip.PADS + 4 * number + registers.CLEAR] = _PAD_INPUT_ENABLED
 
 
 def _drive(mask: int, levels: int) -> None:
-    mem32[_GPIO_XOR] = (mem32[_GPIO_OUT] ^ levels) & mask
+    mem32[_chip.GPIO_OUT_XOR] = (mem32[registers.GPIO_OUT] ^ levels) & mask
 
 
 def digital_input(number: int) -> Any:
@@ -229,19 +244,19 @@ def analog_input(number: int) -> Any:
     return read
 
 
-# ---- Inlined into the interrupt handlers. Addresses are built in two steps: a long literal is an object.
+# ---- Pasted into the interrupt handlers
 
 
 @inline
 def find_arena() -> int:
     """An interrupt handler is not told where the arena is, so `Clock` leaves that in a scratch register."""
-    watchdog = 0x40058
-    return ptr32(watchdog << 12)[3]
+    row = registers.SCRATCH_ROW
+    return ptr32(row << 4)[0]
 
 
 @inline
 def take_sample(fifo: ptr32) -> int:
-    """Ticks missed << 1 | the response pin. As a pointer, a state machine is its receive FIFO."""
+    """Returns the ticks missed << 1 | the response pin. Viper casts a state machine to its receive FIFO's address."""
     return fifo[0]
 
 
@@ -253,8 +268,8 @@ def queue_action(fifo: ptr32, action: int) -> None:
 @inline
 def convert(conversions: int) -> int:
     """The sum of that many 12-bit conversions, 2 µs each."""
-    page = 0x4004C
-    adc = ptr32(page << 12)
+    row = registers.SCRATCH_ROW
+    adc = ptr32(ptr32(row << 4)[1])  # `Clock` leaves the ADC's address there
     total = 0
     while conversions:
         adc[0] |= 4  # start one
@@ -280,8 +295,8 @@ def _feed(_channel: object) -> None:
     loop[slots.QUEUED] = (loop[slots.QUEUED] + span) & slots.COUNT_MASK
     loop[slots.STARVED] = int(span == 0)
     if span:
-        page = 0x50000
-        dma = ptr32(page << 12 | loop[slots.CHANNEL] << 6)
+        row = registers.DMA_ROW
+        dma = ptr32(row << 4 | loop[slots.CHANNEL] << 6)
         dma[0] = arena + loop[slots.RING] + (index << loop[slots.WIDTH])  # read address
         dma[7] = span  # count, and start
 
@@ -289,18 +304,19 @@ def _feed(_channel: object) -> None:
 @micropython.viper
 def _played(arena: int) -> int:
     loop = ptr32(arena)
-    page = 0x50000
-    fetched = ptr32(page << 12 | loop[slots.CHANNEL] << 6)[0] - arena - loop[slots.RING]
+    row = registers.DMA_ROW
+    fetched = ptr32(row << 4 | loop[slots.CHANNEL] << 6)[0] - arena - loop[slots.RING]
     waiting = (loop[slots.COUNT] - (fetched >> loop[slots.WIDTH])) & loop[slots.RING_MASK]
-    page = 0x50300
-    waiting += ptr32(page << 12)[3] >> 24 & 15  # in the FIFO: read second, so that a race overcounts
+    # Add the records in the FIFO. It is read after DMA, so one that moves meanwhile is never taken as played.
+    row = registers.PIO_ROW
+    waiting += ptr32(row << 4)[3] >> 24 & 15
     return (loop[slots.COUNT] - waiting) & slots.COUNT_MASK
 
 
 @micropython.viper
 def _collect_samples(arena: int) -> bool:
-    page = 0x50300
-    pio = ptr32(page << 12)
+    row = registers.PIO_ROW
+    pio = ptr32(row << 4)
     any_sample = False
     while not pio[1] & 0x800:  # the latch machine's receive FIFO is not empty
         ptr32(arena)[slots.MISSED] = pio[11] >> 1 & slots.COUNT_MASK
@@ -356,7 +372,8 @@ class Clock:
 
     def __init__(self, arena: Memory, latch: Latch | None, response: int, period: int, settle: int) -> None:
         self._arena, self._latch, self._dma = arena, latch, None
-        mem32[_WATCHDOG_SCRATCH] = arena.address
+        mem32[registers.SCRATCH_ROW << 4] = arena.address
+        mem32[(registers.SCRATCH_ROW << 4) + 4] = _chip.ADC
         outputs: Config = {}
         bases: Config = {}
         if latch:
@@ -371,9 +388,9 @@ class Clock:
         )
         self._ticker = rp2.StateMachine(_CLOCK_MACHINE, self._programs[0], STEP_HZ)
         self._latcher = rp2.StateMachine(_LATCH_MACHINE, self._programs[1], STEP_HZ, in_base=Pin(response), **bases)
-        mem32[_LATCH_EXECCTRL] |= 1  # `status` says whether the transmit FIFO is empty
+        mem32[registers.LATCH_EXECCTRL] |= 1  # `status` says whether the transmit FIFO is empty
 
-        while self._latcher.tx_fifo():  # actions that a parked run left; an emulated chip keeps them
+        while self._latcher.tx_fifo():  # an emulated chip keeps the actions that a parked run left there
             self._latcher.exec(_PULL)
 
         # The strobe rises 7 steps after flag 4, the sample is 1 step after flag 5, and a wait adds 3 steps.
@@ -390,8 +407,9 @@ class Clock:
             self._ticker.exec(_CLEAR_FLAG | flag)
         self._ticker.exec(_SET_FLAG | 5)  # the latch program starts by waiting for it
         self._latcher.active(1)
-        # Above USB, whose interrupt would otherwise cost a tick now and then.
-        mem32[_INTERRUPT_PRIORITIES] = mem32[_INTERRUPT_PRIORITIES] & 0x00FF00FF | 0x40004000
+        for interrupt in _chip.CLOCK_INTERRUPTS:  # USB's interrupt would otherwise cost a tick now and then
+            word, shift = registers.INTERRUPT_PRIORITIES + (interrupt & ~3), 8 * (interrupt & 3)
+            mem32[word] = mem32[word] & ~(255 << shift) | _ABOVE_USB << shift
 
     @staticmethod
     def _load(state_machine: Any, value: int) -> None:
@@ -426,7 +444,7 @@ class Clock:
         return _played(self._arena.address)
 
     def resume(self) -> None:
-        self._latcher.exec(_NOT_ISR_TO_Y)  # ticks since the last strobe were not wanted, so not missed
+        self._latcher.exec(_NOT_ISR_TO_Y)  # nobody wanted the ticks since the last strobe, so forget them
         self._ticker.active(1)
 
     def pause(self) -> None:
@@ -440,7 +458,7 @@ class Clock:
         if self._latch:
             self._latch.take_back()
         if self._dma:
-            self._dma.irq(None)  # an abort can interrupt, which would start it again
+            self._dma.irq(None)  # first, because aborting a transfer can interrupt, and `_feed` would start another
             self._dma.active(0)
             self._dma.close()
         self.sampled()

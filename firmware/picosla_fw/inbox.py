@@ -1,4 +1,4 @@
-"""Lines from the host. They are text, so that Ctrl-C keeps its meaning."""
+"""Commands from the host. They are lines of text, because a byte 3 in binary data would act as Ctrl-C."""
 
 import binascii
 import json
@@ -36,7 +36,8 @@ class Inbox:
     def poll(self, may_block: bool) -> Config | None:
         """The next command, if one is complete. A keep-alive allocates nothing.
 
-        All the keep-alives that piled up behind a slow plant count as one, or they would outlive the host.
+        Keep-alives that piled up during a slow call of the plant count as one. Taken one at a time, they would
+        make a host that has gone seem to be still there.
         """
         command = None
         for _ in range(_BYTES_PER_POLL):

@@ -42,7 +42,10 @@ class Outbox:
         self._done = self._next = self._missed = Count(0)
 
     def post(self, message: Config, optional: bool = False) -> None:
-        """With nobody reading, the oldest message makes way. An optional one never crowds out records."""
+        """Queue a message. If the queue is full because nobody reads, the oldest is dropped.
+
+        An optional message is dropped instead if the queue is half full, or if records are waiting to go.
+        """
         if optional and (len(self._messages) >= _MOST_MESSAGES // 2 or self._records_wait()):
             return
         if len(self._messages) == _MOST_MESSAGES:
@@ -50,7 +53,7 @@ class Outbox:
         self._messages.append(json.dumps(message).encode())
 
     def follow(self, arena: Memory, done: Count, missed: Count) -> None:
-        """Send each record from now on, once `done` has passed it."""
+        """From now on, send each record of the ring as soon as the count `done` includes it."""
         self._arena, self._done, self._missed = arena, done, missed
         self._next = Count(done.value())
         self._sequence = 0
@@ -61,13 +64,13 @@ class Outbox:
         self._arena = None
 
     def close_with(self, message: Config) -> None:
-        """Post this after the records that are done by now, and stop there."""
+        """Send the records that are done by now, then this message, and then no more records."""
         self._closing, self._done = message, Count(self._done.value())
         if not self._arena:
             self.post(message)
 
     def flood(self, frames: int) -> int:
-        """Send frames of nothing, for a second at most, and return their bytes."""
+        """Send filler frames to time the link, for a second at most. Returns the bytes sent."""
         began = hardware.ticks_ms()
         while self._sent < self._size and hardware.ticks_diff(hardware.ticks_ms(), began) < 1000:
             self.pump()
@@ -81,7 +84,7 @@ class Outbox:
         return sent
 
     def drain(self) -> None:
-        """Send all that waits, for as long as the host takes it. Not while a run is on."""
+        """Send all that waits, giving up if the host stops reading. It blocks, so do not call it during a run."""
         moved_ms = hardware.ticks_ms()
         while not self.idle() and hardware.ticks_diff(hardware.ticks_ms(), moved_ms) < _FAREWELL_MS:
             sent = self._sent
@@ -102,7 +105,7 @@ class Outbox:
 
     @micropython.native
     def pump_between(self, work: Any, argument: int, calls: int) -> None:
-        """Call `work(argument)` that many times, and pump after each. Locals save a third of `pump`'s time."""
+        """Call `work(argument)` that many times, and pump after each. This takes a third less time than `pump`."""
         send, octets, sent, size = hardware.send_packet, self._octets, self._sent, self._size
         for _ in range(calls):
             work(argument)
@@ -174,7 +177,7 @@ def _store_count(address: int, high: int, low: int) -> None:
 
 @micropython.viper
 def _copy(length: int, source: int, destination: int) -> None:
-    """A slice would allocate. The destination is on a word, as is the source in a run at full speed."""
+    """Copy without a slice, which would allocate. The destination must be aligned to a word."""
     if not source & 3:
         node = length >> 2
         while node:
@@ -213,7 +216,7 @@ def _finish_frame(address: int) -> int:
     bits ^= uint(-1)
     end = (end + FRAME_TAIL + PACKET - 1) & -PACKET
     while node != end:
-        frame[node] = bits & 255  # after four bytes, zeros
+        frame[node] = bits & 255  # the CRC's four bytes, and then zeros as padding
         bits >>= 8
         node += 1
     return end

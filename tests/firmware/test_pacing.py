@@ -57,25 +57,6 @@ def test_a_pulled_cable_costs_no_strobe_and_the_log_goes_on_when_it_is_back(chip
     assert pins.actions == picosla.load(tmp_path / "run.sla").actions.tolist()
 
 
-def test_closing_the_clock_leaves_the_whole_count_of_missed_ticks(chip):
-    repl = Repl(chip)
-    repl.execute(
-        """
-from picosla_fw import hardware
-arena = hardware.Buffer(128)
-clock = hardware.Clock(arena, None, 17, 10_000, 9000)  # a tick every millisecond
-clock.resume()
-hardware.wait_us(9500)
-clock.queue(0)
-hardware.wait_us(700)  # past the strobe, but short of the sample that would report the count
-clock.pause()
-clock.close()
-"""
-    )
-    assert repl.evaluate(f"arena.words[{slots.MISSED}]") == 10
-    Link(chip).restart()
-
-
 def test_moved_and_inverted_pins(board):
     with Analyser(board, 7, latch_pin=8, strobe_pin=2, invert=True) as pins:
         moved = {"latch_pin": 8, "strobe_pin": 2, "enable_pin": 3, "invert": True}
@@ -118,4 +99,23 @@ finally:
 """
     )
     assert repl.evaluate("sent") >= 1 << 32
+    Link(chip).restart()
+
+
+def test_closing_the_clock_leaves_the_whole_count_of_missed_ticks(chip):
+    repl = Repl(chip)
+    repl.execute(
+        """
+from picosla_fw import hardware
+arena = hardware.Buffer(128)
+clock = hardware.Clock(arena, None, 17, 10_000, 9000)  # a tick every millisecond
+clock.resume()
+hardware.wait_us(9500)
+clock.queue(0)
+hardware.wait_us(700)  # past the strobe, but short of the sample that would report the count
+clock.pause()
+clock.close()
+"""
+    )
+    assert repl.evaluate(f"arena.words[{slots.MISSED}]") == 10
     Link(chip).restart()

@@ -8,35 +8,36 @@ import sys
 import time
 from pathlib import Path
 
+from picosla.board.models import CHIPS, UNKNOWN, Microcontroller
 from picosla.errors import BoardError
 
 _INFO_FILE = "INFO_UF2.TXT"
-_RP2040_BOARD_ID = "RPI-RP2"
 _LINUX_MOUNTS = Path("/proc/mounts")
-_LINUX_BOOT_DEVICE = Path("/dev/disk/by-label/RPI-RP2")
+_LINUX_LABELS = Path("/dev/disk/by-label")
 _MOUNT_TIMEOUT_S = 15
 _VANISH_TIMEOUT_S = 3.0
 
 
 def find_drive(drive: Path | None = None) -> Path | None:
-    """Return `drive`, or else the one boot drive attached, or None. What is returned belongs to an RP2040."""
+    """Return `drive`, or else the one boot drive attached, or None. What is returned belongs to a known chip."""
     if drive is None:
         drives = _boot_drives()
-        if not drives and _LINUX_BOOT_DEVICE.exists():
-            drives = _mount_boot_device()
+        for device in (_LINUX_LABELS / chip.boot_drive for chip in CHIPS):
+            if not drives and device.exists():
+                drives = _mount_boot_device(device.resolve())
         if not drives:
             return None
         if len(drives) > 1:
             names = ", ".join(map(str, drives))
             raise BoardError(f"several boards are in BOOTSEL mode; choose one with --drive: {names}")
         drive = drives[0]
-    _check_board(drive)
+    chip_at(drive)
     return drive
 
 
 def install_micropython(drive: Path, image: Path) -> None:
     """Copy the image to the drive. The board then restarts; only its port proves that all went well."""
-    _check_board(drive)
+    chip_at(drive)
     content = image.read_bytes()  # plain bytes: the drive cannot hold the extended attributes of a copy
     was_mounted = drive in _mount_points()
     written = False
@@ -55,18 +56,20 @@ def install_micropython(drive: Path, image: Path) -> None:
             ) from error
 
 
-def _check_board(drive: Path) -> None:
+def chip_at(drive: Path) -> Microcontroller:
+    """The boot drive names its chip, but not its board: a Pico and a Pico W look alike."""
     if not _has_info(drive):
         raise BoardError(
             f"{drive} is not a Pico's boot drive, since it has no {_INFO_FILE}; "
-            "hold BOOTSEL while you plug the Pico in, and name the drive called RPI-RP2"
+            "hold BOOTSEL while you plug the Pico in, and name the drive called "
+            + " or ".join(chip.boot_drive for chip in CHIPS)
         )
     match = re.search(r"^Board-ID:[ \t]*(\S+)", (drive / _INFO_FILE).read_text("latin-1"), re.MULTILINE)
     board = match[1] if match else "none"
-    if "RP2350" in board:
-        raise BoardError(f"{drive} is an RP2350 board, such as a Pico 2; picosla runs only on the RP2040")
-    if board != _RP2040_BOARD_ID:
-        raise BoardError(f"{drive} is an unknown board (Board-ID: {board}); picosla runs only on the RP2040")
+    for chip in CHIPS:
+        if board == chip.boot_drive:
+            return chip
+    raise BoardError(f"{drive} is an unknown board (Board-ID: {board}); {UNKNOWN}")
 
 
 def _has_info(drive: Path) -> bool:
@@ -94,9 +97,8 @@ def _mount_points() -> list[Path]:
     return list(points.values())
 
 
-def _mount_boot_device() -> list[Path]:
+def _mount_boot_device(device: Path) -> list[Path]:
     """Mount the drive where no desktop has done so."""
-    device = _LINUX_BOOT_DEVICE.resolve()
     command = ["udisksctl", "mount", "--no-user-interaction", "--block-device", str(device)]
     try:
         reason = subprocess.run(command, capture_output=True, text=True, timeout=_MOUNT_TIMEOUT_S).stderr

@@ -12,11 +12,11 @@ from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
 from picosla.board.link import PATIENCE_S, Port
+from picosla.board.models import chip_of
 from picosla.errors import BoardError
 from picosla.toolchain.board_files import MPY_VERSION, STAMP
 from picosla.toolchain.source import PACKAGE
 
-OLDEST_MICROPYTHON = (1, 25)
 _PIECE_BYTES = 3072
 _DRAFT = "picosla.draft"
 
@@ -54,7 +54,7 @@ class Deployment:
 
 
 class Repl:
-    """The board at its raw REPL, with nothing running. Names and contents reach it only through `repr`."""
+    """The board at its raw REPL, with nothing running. Names and contents are quoted with `repr`, never run."""
 
     def __init__(self, port: Port) -> None:
         self._transport = _Transport(port)
@@ -68,12 +68,16 @@ class Repl:
         )
 
     def check_supported(self) -> None:
-        if "RP2040" not in self.machine:
-            raise BoardError(f"this board is a {self.machine}; picosla knows only the RP2040, as on a Pico")
-        if self.version < OLDEST_MICROPYTHON or self.mpy_version & 0x3FF != MPY_VERSION:
+        oldest = chip_of(self.machine).oldest_micropython
+        if "RISCV" in self.machine:
             raise BoardError(
-                f"the board has MicroPython {'.'.join(map(str, self.version))}, and picosla needs 1.25 or a later one "
-                "that loads .mpy version 6.3; `picosla flash --reinstall` installs one"
+                "the board has a RISC-V build of MicroPython, which cannot run picosla's Arm code; "
+                "`picosla flash --reinstall` installs the Arm build"
+            )
+        if self.version < oldest or self.mpy_version & 0x3FF != MPY_VERSION:
+            raise BoardError(
+                f"the board has MicroPython {_dotted(self.version)}, and picosla needs {_dotted(oldest)} or a later "
+                "one that loads .mpy version 6.3; `picosla flash --reinstall` installs one"
             )
 
     def execute(self, code: str) -> None:
@@ -87,6 +91,10 @@ class Repl:
     def file_system_bytes(self) -> int:
         block_bytes, blocks = self.evaluate("os.statvfs('/')[1:3]")
         return int(block_bytes * blocks)
+
+    def restart(self) -> None:
+        """Leave the raw REPL with a soft reset, so that the board's main.py runs again."""
+        self._transport.serial.write(b"\x02\x04")
 
     def enter_bootloader(self) -> None:
         with self._explaining("the board stopped answering"):
@@ -103,7 +111,7 @@ class Repl:
             (outcome.unchanged if same else outcome.copied).append(path)
         if "main.py" in present and "main.py" in outcome.copied:
             outcome.backup = self._back_up_main()
-        # Half-updated firmware must not start: the stamp goes first and comes back last.
+        # Half-updated firmware must not start. It cannot without the stamp, so that is removed first and copied last.
         if STAMP in outcome.copied:
             outcome.copied.sort(key=lambda path: path == STAMP)
             if STAMP in present:
@@ -118,7 +126,7 @@ class Repl:
         return outcome
 
     def digests(self, paths: list[str]) -> dict[str, str]:
-        """Of those of the paths that exist, and of everything in the firmware's folder."""
+        """The SHA-256 of each of the paths that exists, and of every file in the firmware's folder."""
         folders = {PACKAGE} | {path.split("/")[0] for path in paths if "/" in path}
         top = self.evaluate("os.listdir()")
         found = [path for path in paths if path in top]
@@ -156,13 +164,17 @@ class Repl:
             raise BoardError(f"{silence}; replug the board, or hold BOOTSEL as you do to reinstall") from error
 
 
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
 class _Transport(SerialTransport):  # type: ignore[misc]
     """mpremote's protocol over a port that is already open, of any target."""
 
     def __init__(self, port: Port) -> None:
         self.serial = _AsPyserial(port)
         self.in_raw_repl = self.mounted = False
-        self.use_raw_paste = self.is_pty = True  # the second makes it wait in `read` rather than sleep
+        self.use_raw_paste = self.is_pty = True  # `is_pty` makes mpremote wait in `read` rather than sleep
 
     def exec_raw(self, command: str, timeout: float = PATIENCE_S, data_consumer: None = None) -> Any:
         return super().exec_raw(command, timeout, data_consumer)

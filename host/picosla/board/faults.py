@@ -24,7 +24,7 @@ _WORDS = {
     "plant-value": "measure() must return a finite number, not {}",
     "state-damaged": "the state saved on the board is damaged; run without --resume to start afresh",
     "too-large": "the run needs {} bytes, more than the board has",
-    "unknown-chip": "the board is a {}, and picosla knows only the RP2040's registers",
+    "unknown-chip": "the board is a {}, and picosla knows the registers of only the RP2040 and the RP2350",
     "unknown-command": "the firmware has no command {}; update it with `picosla flash`",
 }
 

@@ -21,7 +21,7 @@ Message = dict[str, Any]
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
 PARKING_S = 3.0
 _RETRY_S = 1.0
-_QUICK_RETRIES = 3  # later ones are rarer: Ctrl-C cannot reach a stuck board whose 512-byte input is full
+_QUICK_RETRIES = 3  # later ones are slower, since Ctrl-C cannot reach a stuck board once its 512-byte input is full
 _GREETING_S = 3.0
 _KEEP_ALIVE_S = 0.25
 _PIECE_BYTES = 1440
@@ -30,7 +30,7 @@ _LOG = logging.getLogger(__name__)
 
 
 class Port(Protocol):
-    """A way to a board. Methods raise BoardError once it is gone."""
+    """A connection to a board, real or emulated. Its methods raise BoardError once the board is gone."""
 
     target: str  # "board", "emulator" or "chip"
 
@@ -82,7 +82,7 @@ class Link:
 
     def restart(self) -> Message:
         """Interrupt whatever runs, soft-reset, and shake hands."""
-        for _ in range(2):  # the first parks the plant, whose code may hang in its turn
+        for _ in range(2):  # the first Ctrl-C parks the plant, and the plant's code may hang while it does
             if self._press(b"\r\x03\x02", b">"):  # the raw REPL answers only the Ctrl-B
                 break
         self._press(b"\r\x02", _PROMPT)
@@ -101,7 +101,7 @@ class Link:
         return hello
 
     def park(self) -> None:
-        """If nothing gets through, the board parks by itself when it misses the host."""
+        """Put the plant on its safe action. If nothing gets through, the board does so by itself after 2 s."""
         try:
             self.request({"do": "park"}, patience=PARKING_S)
         except BoardError:
@@ -113,7 +113,7 @@ class Link:
             self.port.write(b"\x03")
 
     def set_up(self, commands: Sequence[Message]) -> None:
-        """Load a run. A user's plant can leave the heap in pieces, which only a restart mends."""
+        """Load a run. If an earlier plant's code has fragmented the heap, the board is restarted first."""
         try:
             self.request(commands[0])
         except FaultError as fault:
@@ -134,7 +134,7 @@ class Link:
                 self._write(b"\n" + line if tries else line)
                 tries += 1
                 retry_at = self.port.now() + _RETRY_S * (1 if tries <= _QUICK_RETRIES else 5)
-            elif slow:  # the board works for so long that it would miss the host
+            elif slow:  # without this, a long command would make the board think that the host had gone
                 self.keep_alive()
             reply = None
             for frame in self._reader.feed(self.port.read()):
@@ -178,7 +178,7 @@ class Link:
         return text.rstrip(b"~").endswith(_PROMPT) or b'"do":' in text
 
     def silence(self) -> str:
-        """Why nothing is coming, as far as the board's last words tell."""
+        """Why the firmware does not answer, judging by the text that the board printed last."""
         lines = self._reader.text.decode(errors="replace").splitlines()
         errors = [line for line in lines if "Error" in line and line.isprintable() and "Syntax" not in line]
         cause = "is not running" if self.at_repl() else "does not answer"

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from picosla.board.models import Microcontroller
 from picosla.cli.common import json_option, notice, progress_bar, report
 from picosla.cli.run_options import Sectioned, given, port_options, run_options
 from picosla.labels import labelled
@@ -58,7 +59,7 @@ def command(
             reinstall=reinstall,
             erase_files=erase_files,
             autostart=stored,
-            before_blind_install=_confirm_plain_pico,
+            before_blind_install=_confirm_plain_board,
             on_copied=on_copied,
         )
     rows = {
@@ -71,10 +72,10 @@ def command(
     report(result, labelled(rows), as_json=as_json)
 
 
-def _confirm_plain_pico() -> None:
+def _confirm_plain_board(chip: Microcontroller) -> None:
     notice(
-        "In BOOTSEL mode a Pico and a Pico W look alike. The plain Pico's MicroPython erases a Pico W's files; "
-        "for a W, give its own image with --image."
+        f"In BOOTSEL mode all {chip.name} boards look alike, and the image for a plain one erases a Pico W's or "
+        f"Pico 2 W's files. For a W, get its image from {chip.download_page(wireless=True)} and give it with --image."
     )
     if sys.stdin.isatty():
-        click.confirm("Is this a plain Pico, or a board with no files to keep?", abort=True, err=True)
+        click.confirm("Is this a plain Pico or Pico 2, or a board with no files to keep?", abort=True, err=True)

@@ -16,6 +16,7 @@ from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, Message, NoFirmwareError, Port, check_firmware
+from picosla.board.models import UNKNOWN
 from picosla.errors import BoardError, PicoslaError
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
@@ -33,7 +34,7 @@ _MOST_MISSED = 0.001
 
 @dataclass(frozen=True)
 class Finding:
-    """Only a fault fails the examination."""
+    """The result of one check. Only the status "fault" makes `doctor` fail."""
 
     check: str
     status: Literal["ok", "note", "fault"]
@@ -66,7 +67,7 @@ class Diagnosis:
 
 
 def doctor(port: PathLike | Port = "auto", *, image: PathLike | None = None, self_test: bool = False) -> Diagnosis:
-    """Examine the set-up as far as it works. Trouble is a finding, never an exception."""
+    """Examine the set-up as far as it works. A problem is returned as a finding, and never raised."""
     diagnosis = Diagnosis(str(port) if isinstance(port, str | Path) else port.target)  # type: ignore[union-attr]
     with ExitStack() as stack:
         try:
@@ -122,7 +123,7 @@ def _examine(link: Link, diagnosis: Diagnosis, self_test: bool) -> Iterator[Find
 
     diagnosis.board = {key: hello.get(key) for key in ("machine", "micropython", "cpu_hz", "serial", "build")}
     if not hello["supported"]:
-        yield Finding("board", "fault", f"this is a {hello['machine']}", "use a board with an RP2040, such as a Pico")
+        yield Finding("board", "fault", f"this is a {hello['machine']}", UNKNOWN)
         return
     runtime = f", MicroPython {hello['micropython']}" if hello["micropython"] else ""
     yield Finding("board", "ok", f"{hello['machine']} at {hello['cpu_hz'] / 1e6:g} MHz{runtime}")

@@ -1,4 +1,4 @@
-"""`picosla flash`: from a board in any state to one that shakes hands."""
+"""`picosla flash`: installs MicroPython if need be, then the firmware, and checks that it answers."""
 
 import logging
 import time
@@ -10,9 +10,10 @@ from typing import Any
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.faults import explain_fault
-from picosla.board.image import file_system_bytes, find_image
+from picosla.board.image import find_image, read_image
 from picosla.board.link import Link, Message, Port, check_firmware
-from picosla.errors import BoardError, InputError
+from picosla.board.models import Microcontroller, chip_of, image_source
+from picosla.errors import BoardError, InputError, PicoslaError
 from picosla.files import PathLike
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import board_files
@@ -32,7 +33,7 @@ def flash(
     reinstall: bool = False,
     erase_files: bool = False,
     autostart: Mapping[str, bytes] | None = None,
-    before_blind_install: Callable[[], object] = lambda: None,
+    before_blind_install: Callable[[Microcontroller], object] = lambda chip: None,
     on_copied: Callable[[int, int], object] = lambda done, total: None,
 ) -> dict[str, Any]:
     """Install the firmware, and MicroPython first if the board is in BOOTSEL mode. Returns what was done.
@@ -69,7 +70,7 @@ def flash(
 
 
 def _await_first_iteration(link: Link, hello: Message) -> Message:
-    """Of a stored run, since that is where a plant's code is likeliest to fail. Returns a fresh greeting."""
+    """Wait for a stored run's first iteration, where a plant's code is likeliest to fail. Returns a new greeting."""
     deadline = link.port.now() + _FIRST_ITERATION_S
     while hello["standalone"] and not hello["iterations"]:
         if link.port.now() > deadline:
@@ -81,13 +82,17 @@ def _await_first_iteration(link: Link, hello: Message) -> Message:
 
 
 def _find_or_install(
-    port: PathLike | Port, image: PathLike | None, drive: PathLike | None, confirm: Callable[[], object] | None
+    port: PathLike | Port,
+    image: PathLike | None,
+    drive: PathLike | None,
+    confirm: Callable[[Microcontroller], object] | None,
 ) -> PathLike | Port:
     boot_drive = bootsel.find_drive(Path(drive) if drive else None)
     if boot_drive:
+        chip = bootsel.chip_at(boot_drive)
         if confirm:
-            confirm()
-        return _install(port, boot_drive, find_image(Path(image) if image else None))
+            confirm(chip)
+        return _install(port, boot_drive, find_image(Path(image) if image else None, chip))
     if device := ports.choose_pico():
         return device
     raise BoardError("no Pico is attached. For a new one, hold its BOOTSEL button while you plug it in")
@@ -96,11 +101,15 @@ def _find_or_install(
 def _reinstall(
     port: PathLike | Port, image: PathLike | None, drive: PathLike | None, *, erase_files: bool
 ) -> PathLike | Port:
-    uf2 = find_image(Path(image) if image else None)  # first, since a board in BOOTSEL mode is of no use
+    if image:
+        read_image(Path(image))  # a bad file is no reason to interrupt the board
     with open_port(port, may_emulate=False, image=image) as opened:
         repl = Repl(opened)
-        if not erase_files:
-            _check_files_survive(repl, uf2)
+        try:
+            uf2 = _image_for(repl, Path(image) if image else None, erase_files=erase_files)
+        except PicoslaError:
+            repl.restart()
+            raise
         repl.enter_bootloader()
     deadline = time.monotonic() + _DRIVE_WAIT_S
     while time.monotonic() < deadline:
@@ -108,19 +117,22 @@ def _reinstall(
         if (not drive or Path(drive, "INFO_UF2.TXT").exists()) and (
             found := bootsel.find_drive(Path(drive) if drive else None)
         ):
-            return _install("auto", found, uf2)
+            return _install("auto", found, find_image(uf2, bootsel.chip_at(found)))
     raise BoardError("the board's drive did not appear; mount it, and run `picosla flash --drive FOLDER`")
 
 
-def _check_files_survive(repl: Repl, image: Path) -> None:
-    present, expected = repl.file_system_bytes(), file_system_bytes(image)
-    if present != expected:
-        laid_out = f"one of {expected // 1024:,} kB" if expected else "none that picosla can find"
+def _image_for(repl: Repl, given: Path | None, *, erase_files: bool) -> Path:
+    chip = chip_of(repl.machine)
+    image = read_image(find_image(given, chip), chip)
+    present = repl.file_system_bytes()
+    if not erase_files and present != len(image.file_system or ()):
+        expected = f"one of {len(image.file_system) // 1024:,} kB" if image.file_system else "none"
         raise BoardError(
-            f"{image.name} would erase the files on this {repl.machine}: the board has a file system of "
-            f"{present // 1024:,} kB, and the image has {laid_out}. Get this board's own image from "
-            "https://micropython.org/download and give it with --image, or give --erase-files"
+            f"{image.path.name} would erase the files on this {repl.machine}: the board has a file system of "
+            f"{present // 1024:,} kB, and the image declares {expected}. Get this board's own image from "
+            f"{image_source(repl.machine)} and give it with --image, or give --erase-files"
         )
+    return image.path
 
 
 def _install(port: PathLike | Port, drive: Path, image: Path) -> PathLike | Port:

@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from picosla.errors import MissingExtraError
+from picosla.board.image import read_image
+from picosla.board.models import RP2040
+from picosla.errors import InputError, MissingExtraError
 from picosla.targets.wiring import ADC_PINS, Wiring, adc_counts, is_high
 
 try:
@@ -21,6 +23,7 @@ except ImportError as error:
     raise MissingExtraError("--port chip", "chip") from error
 
 _MILLISECOND = 1e6  # the emulator counts nanoseconds
+_SECTOR_BYTES = 4096
 _LONGEST_READ = 20 * _MILLISECOND
 _PACKET_TIME = _MILLISECOND / 8  # 512 kB/s, about what full-speed USB gives a serial port
 
@@ -30,10 +33,12 @@ class Chip:
 
     def __init__(self, image: Path, files: Mapping[str, bytes], wiring: Wiring | None = None) -> None:
         """`files` are on its file system at power-up."""
-        board = resolve_board_spec("pico", MICROPYTHON, str(image))
-        self._device = MicroPythonDevice(board=board)
+        space = read_image(image, RP2040).file_system
+        if not space:
+            raise InputError(f"{image} is not an image of MicroPython: it declares no file system")
+        self._device = MicroPythonDevice(board=resolve_board_spec("pico", MICROPYTHON, str(image)))
         self.mcu, self._clock = self._device.mcu, self._device.simulator.clock
-        self._install(files, board.layout)
+        self.mcu.flash[space.start : space.stop] = file_system(files, len(space))
         self._usb = _UsbHost(self._device)
         self._alarm = self._clock.create_alarm(self._device.simulator.stop)
         self.mcu.core.pc = FLASH_START_ADDRESS
@@ -70,7 +75,7 @@ class Chip:
             self._usb.resume()
 
     def power_cycle(self) -> None:
-        """Everything is lost but the files."""
+        """Cut the power and restore it. Only the files survive."""
         self._device.hard_reset()
 
     def high_pins(self, mask: int) -> int:
@@ -91,17 +96,6 @@ class Chip:
 
         return self.mcu.gpio[wiring.strobe_pin].add_listener(on_strobe)
 
-    def _install(self, files: Mapping[str, bytes], layout: Any) -> None:
-        size = layout.fs_blocksize * layout.fs_blockcount
-        flash = UserContext(buffsize=size)
-        volume = LittleFS(flash, block_size=layout.fs_blocksize, block_count=layout.fs_blockcount, prog_size=256)
-        for path, content in files.items():
-            volume.makedirs(str(PurePosixPath("/", path).parent), exist_ok=True)
-            with volume.open(path, "wb") as file:
-                file.write(content)
-        volume.unmount()
-        self.mcu.flash[layout.fs_start : layout.fs_start + size] = flash.buffer
-
     def _run(self, nanoseconds: float, *, until_output: bool) -> None:
         simulator = self._device.simulator
         end = self._clock.nanos + nanoseconds
@@ -111,8 +105,20 @@ class Chip:
             execute_batch(simulator, 1)
 
 
+def file_system(files: Mapping[str, bytes], size: int) -> bytes:
+    """The flash of a littlefs volume that holds these files."""
+    flash = UserContext(buffsize=size)
+    volume = LittleFS(flash, block_size=_SECTOR_BYTES, block_count=size // _SECTOR_BYTES, prog_size=256)
+    for path, content in files.items():
+        volume.makedirs(str(PurePosixPath("/", path).parent), exist_ok=True)
+        with volume.open(path, "wb") as file:
+            file.write(content)
+    volume.unmount()
+    return bytes(flash.buffer)
+
+
 class _UsbHost:
-    """Gives rp2040py's host a real one's timing: packets take time, and none is sent with nothing in it."""
+    """Makes rp2040py's USB host behave like a real one: packets take time, and empty ones are not sent."""
 
     def __init__(self, device: Any) -> None:
         self.received = bytearray()

@@ -56,7 +56,7 @@ class _Casts(ast.NodeTransformer):
 
 
 class _Signs(ast.NodeTransformer):
-    """Viper is quicker at the sign of a difference, and CPython at the comparison that it stands for."""
+    """Turns `(a - b) >> 31`, which is quick in viper, back into `a < b`, which is quick in CPython."""
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)

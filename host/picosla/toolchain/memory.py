@@ -1,4 +1,4 @@
-"""Viper's memory on the host: buffers at real addresses, which CPython and numba kernels can share."""
+"""Stands in for viper's pointers on the host. Buffers have real addresses, so CPython and numba can share them."""
 
 import ctypes
 import weakref

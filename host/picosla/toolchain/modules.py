@@ -1,4 +1,4 @@
-"""Makes the modules that run: inlined, and without what only a reader or a type checker needs."""
+"""Links the firmware: pastes constants and inline functions in, and drops docstrings and annotations."""
 
 import ast
 import copy
@@ -32,9 +32,9 @@ def module_names() -> list[str]:
 
 @functools.cache
 def linked(name: str, *, for_board: bool) -> str:
-    """The module's text, or "" if all of it was inlined elsewhere.
+    """The module's text, or "" if all of it was pasted elsewhere.
 
-    The two forms differ only in that the board's has the hardware's register accesses written in.
+    The board's form has the hardware's register accesses pasted in. The host's form calls the emulator for them.
     """
     if name == f"{PACKAGE}.build":
         revisions = {name: scheme.revision for name, scheme in SCHEMES.items()}

@@ -15,7 +15,8 @@ def linux(tmp_path, monkeypatch):
     (tmp_path / "mounts").write_text("proc /proc proc rw 0 0\n")
     monkeypatch.setattr(bootsel.sys, "platform", "linux")
     monkeypatch.setattr(bootsel, "_LINUX_MOUNTS", tmp_path / "mounts")
-    monkeypatch.setattr(bootsel, "_LINUX_BOOT_DEVICE", tmp_path / "by-label")
+    monkeypatch.setattr(bootsel, "_LINUX_LABELS", tmp_path / "by-label")
+    (tmp_path / "by-label").mkdir()
     monkeypatch.setattr(bootsel, "_VANISH_TIMEOUT_S", 0.01)
 
 
@@ -66,9 +67,7 @@ def test_several_drives_need_a_choice(mount):
     assert bootsel.find_drive(two) == two
 
 
-@pytest.mark.parametrize(
-    ("board", "cause"), [("RP2350", "Pico 2"), ("SAMD21G18A-Feather-v0", "unknown"), (None, "no INFO_UF2")]
-)
+@pytest.mark.parametrize(("board", "cause"), [("SAMD21G18A-Feather-v0", "unknown"), (None, "no INFO_UF2")])
 def test_another_board_is_left_alone(mount, image, board, cause):
     drive = mount(board=board)
     with pytest.raises(BoardError, match=cause):
@@ -78,20 +77,21 @@ def test_another_board_is_left_alone(mount, image, board, cause):
     assert not list(drive.glob("*.uf2"))
 
 
-def test_an_unmounted_drive_is_mounted(tmp_path, monkeypatch, mount):
+@pytest.mark.parametrize("label", ["RPI-RP2", "RP2350"])
+def test_an_unmounted_drive_is_mounted(tmp_path, monkeypatch, mount, label):
     def udisksctl(command, **options):
         assert command[:2] == ["udisksctl", "mount"]
-        assert command[-1] == str(tmp_path / "by-label")
-        mount()
+        assert command[-1] == str(tmp_path / "by-label" / label)
+        mount(board=label)
         return subprocess.CompletedProcess(command, 0, "", "")
 
-    (tmp_path / "by-label").touch()
+    (tmp_path / "by-label" / label).touch()
     monkeypatch.setattr(bootsel.subprocess, "run", udisksctl)
     assert bootsel.find_drive(None) == tmp_path / "RPI-RP2"
 
 
 def test_without_udisksctl_the_cure_is_given(tmp_path, monkeypatch):
-    (tmp_path / "by-label").touch()
+    (tmp_path / "by-label/RPI-RP2").touch()
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BoardError, match=r"sudo mount.*--drive"):
         bootsel.find_drive(None)

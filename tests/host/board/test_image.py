@@ -6,7 +6,8 @@ import threading
 
 import pytest
 
-from picosla.board import image
+import picosla
+from picosla.board import image, models
 from picosla.errors import BoardError, InputError
 
 RP2040, RP2350 = 0xE48BFF56, 0xE48BFF59
@@ -39,8 +40,8 @@ def site(tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.status, server.content = 0, 200, uf2()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(image, "IMAGE_URL", f"http://127.0.0.1:{server.server_port}/image.uf2")
-        monkeypatch.setattr(image, "IMAGE_SHA256", hashlib.sha256(uf2()).hexdigest())
+        monkeypatch.setattr(models.Microcontroller, "image_url", f"http://127.0.0.1:{server.server_port}/image.uf2")
+        monkeypatch.setitem(vars(models.RP2040), "image_sha256", hashlib.sha256(uf2()).hexdigest())
         monkeypatch.setattr(image.platformdirs, "user_cache_dir", lambda name: tmp_path / name)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -88,7 +89,8 @@ def test_a_given_image_needs_no_download(site, tmp_path, content):
         pytest.param(None, "no image file", id="absent"),
         pytest.param(b"", "not a UF2", id="empty"),
         pytest.param(b"<html>" * 512, "not a UF2", id="web page"),
-        pytest.param(uf2(RP2350), "another chip", id="Pico 2"),
+        pytest.param(uf2(RP2350), "for the RP2350, not the RP2040", id="Pico 2"),
+        pytest.param(uf2(0x1C5F21B0), "another chip", id="ESP32"),
         pytest.param(uf2()[:-100], "cut short", id="part of a block"),
         pytest.param(uf2()[:-512], "cut short", id="missing block"),
         pytest.param(uf2()[:-4] + bytes(4), "damaged", id="bad magic"),
@@ -100,6 +102,17 @@ def test_a_bad_image_is_refused_with_its_cause(tmp_path, content, cause):
         path.write_bytes(content)
     with pytest.raises(InputError, match=cause):
         image.find_image(path)
+
+
+@pytest.mark.parametrize(("family", "cause"), [(RP2040, "not the RP2350.*RPI_PICO2"), (RP2350 + 1, "RISC-V.*without")])
+def test_a_pico_2_gets_only_an_arm_image_of_its_own(tmp_path, family, cause):
+    drive, path = tmp_path / "drive", tmp_path / "mine.uf2"
+    drive.mkdir()
+    (drive / "INFO_UF2.TXT").write_text("UF2 Bootloader v1.0\nModel: Raspberry Pi RP2350\nBoard-ID: RP2350\n")
+    path.write_bytes(uf2(family))
+    with pytest.raises(InputError, match=cause):
+        picosla.flash(drive=drive, image=path)
+    assert not list(drive.glob("*.uf2"))
 
 
 def test_any_damage_to_a_blocks_identity_is_refused(tmp_path):

@@ -107,7 +107,12 @@ def test_run_names_the_cure_for_missing_or_old_firmware(image):
 
 @pytest.mark.parametrize(
     ("facts", "words"),
-    [({"machine": "Pico2 with RP2350"}, "RP2040"), ({"version": (1, 24, 1)}, "1.24.1"), ({"mpy_version": 7}, "6.3")],
+    [
+        ({"machine": "Generic ESP32 module with ESP32"}, "RP2040 and the RP2350"),
+        ({"machine": "Raspberry Pi Pico2 with RP2350-RISCV"}, "RISC-V.*--reinstall"),
+        ({"version": (1, 24, 1)}, "1.24.1"),
+        ({"mpy_version": 7}, "6.3"),
+    ],
 )
 def test_a_board_that_could_not_run_the_firmware_is_refused(image, facts, words):
     repl = Repl(chip_with(image, {}))
