@@ -7,18 +7,17 @@ from typing import Any
 
 from picosla_fw import hardware, slots
 from picosla_fw.build import REVISIONS
-from picosla_fw.dialect import Config, const
+from picosla_fw.dialect import Config
 from picosla_fw.engine import Engine
 from picosla_fw.layout import Layout
 from picosla_fw.protocol import USER_LOW, USER_SPAN
-
-_NO_OPINION = const(128)  # the hint for an expected penalty of a half
 
 
 class Automaton:
     """Apply `action`, give its penalty to `learn`, and repeat. `options` are the scheme's own.
 
-    With the same seed and penalties, it chooses the actions that a run of a FILE.py plant does.
+    With the same seed and penalties, it chooses the actions that a run of a FILE.py plant does
+    with `--range 0:1`.
     """
 
     def __init__(
@@ -49,7 +48,6 @@ class Automaton:
         for unused in ("maximise", "banks", "bank", "stays", "repeat_stay", "noise_bits", "source_bytes"):
             config[unused] = 0
         layout = Layout(config)
-        layout.keep_one_record()
         kernel = __import__("picosla_fw.kernel_" + layout.module, None, None, ["iterate"])
         gc.collect()
         self._engine = Engine(config, layout, hardware.Buffer(layout.size), kernel)
@@ -92,7 +90,7 @@ def _size(actions: int | None, grid: Sequence[int] | None) -> int:
 
 def _write_hints(hints: memoryview, exclude: Iterable[int]) -> None:
     for action in range(len(hints)):
-        hints[action] = _NO_OPINION
+        hints[action] = slots.NO_OPINION
     for action in exclude:
         if not isinstance(action, int) or not 0 <= action < len(hints):
             raise ValueError("cannot exclude %r: actions run from 0 to %d" % (action, len(hints) - 1))

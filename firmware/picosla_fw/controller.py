@@ -1,18 +1,19 @@
 """Starts and ends runs, and sees that the plant is left on a known action whichever way one ends."""
 
+import json
 from typing import Any
 
 from picosla_fw import hardware, storage
 from picosla_fw.dialect import Config, const
-from picosla_fw.engine import Engine
+from picosla_fw.engine import Engine, Loaded
 from picosla_fw.layout import Layout
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant, clip, describe
-from picosla_fw.probes import Prober
 from picosla_fw.protocol import ARENA_BYTES, Fault
-from picosla_fw.runs import RUNS, Run
+from picosla_fw.runs import Run, TableRun
 
 _KERNEL_ROOM = const(45_000)  # a Pico has this beside a whole arena; a Pico W has a smaller arena
+_ORDERLY = ("finished", "stopped")
 
 
 def explain(error: Exception) -> Config:
@@ -20,6 +21,12 @@ def explain(error: Exception) -> Config:
         return {"fault": "no-memory", "detail": ""}
     code, detail = error.args if isinstance(error, Fault) else ("firmware-error", describe(error))
     return {"fault": code, "detail": detail}
+
+
+def _load(name: str) -> Any:
+    """A module that only some runs need. The heap has no room for them all beside a whole arena."""
+    hardware.collect_garbage()
+    return __import__("picosla_fw." + name, None, None, ["*"])
 
 
 class Controller:
@@ -31,9 +38,9 @@ class Controller:
         self._kernel_name = ""
         self._plant: Plant | None = None  # the last to drive anything
         self._latch: hardware.Latch | None = None
-        self.engine: Engine | None = None
+        self.loaded: Loaded | None = None
         self.run: Run | None = None
-        self.prober: Prober | None = None
+        self.prober: Any = None
         self.result: Config | None = None  # of the latest run
 
     def busy(self) -> bool:
@@ -44,64 +51,72 @@ class Controller:
         identity = hardware.identify()
         if not identity["supported"]:
             raise Fault("unknown-chip", identity["machine"])
-        self.engine = None
+        self.loaded = None
         self._outbox.unfollow()
         layout = Layout(config, self.arena_bytes)
-        size = layout.size if config["plant"] == "user" else self.arena_bytes
+        size = layout.size if layout.stepped else self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
             hardware.collect_garbage()
             self._arena = hardware.Buffer(size)
-        name = "picosla_fw.kernel_" + layout.module
+        name = "kernel_" + layout.module if layout.module else ""
         if self._kernel_name not in ("", name):  # the heap has room for one kernel
-            hardware.unload(self._kernel_name)
+            hardware.unload("picosla_fw." + self._kernel_name)
             self._kernel_name = ""
             hardware.collect_garbage()
-        kernel = __import__(name, None, None, ["iterate"])
-        self._kernel_name = name
-        self.engine = Engine(config, layout, self._arena, kernel)
+        if name:
+            self.loaded = Engine(config, layout, self._arena, _load(name))
+            self._kernel_name = name
+        else:
+            self.loaded = Loaded(config, layout, self._arena)
 
-    def start(self, engine: Engine) -> Config:
-        config, first = engine.config, engine.config["first_iteration"]
-        engine.begin(config["seed"])
-        started: Config = {"resumed": False}
+    def start(self, loaded: Any) -> Config:
+        config, saved = loaded.config, None
         if config["resume"]:
             try:
-                first = storage.load_learned(engine)
-                started["resumed"] = True
+                saved = storage.find_saved(config, loaded.layout.revision)
             except Fault:
                 if config["resume"] == "must":
                     raise
         self.result = None
-        plant = self._connect(engine)
-        started["driving"] = plant.drives()
+        self._run_plant = plant = self._connect(loaded)
+        started: Config = {"resumed": bool(saved), "driving": plant.drives()}
         if config["probing"]:
-            self.prober = Prober(engine, plant)
+            loaded.begin(config["seed"])
+            self.prober = _load("probes").Prober(loaded, plant)
             return started
         if config["plant"] == "gpio":
             hardware.digital_input(config["pins"]["response"])
         elif config["plant"] == "adc":
             hardware.analog_input(config["pins"]["adc"])
-        self._run_plant = plant
-        self.run = RUNS[config["plant"]](engine, plant, self._outbox, first)
+        kind: Any = TableRun
+        if config["plant"] != "table":
+            kind = _load("stepping").SteppedRun if loaded.layout.stepped else _load("pin_run").PinRun
+        try:
+            self.run = run = kind(loaded, plant, self._outbox, saved)
+        except Exception:
+            self.park_if_able()
+            raise
         hardware.collect_garbage()
-        self.run.start()
-        return started
+        run.start()
+        return dict(started, **run.describe())
 
     def end(self, reason: str, error: Exception | None = None) -> None:
-        """Hold the best action after a run that "finished" or was "stopped". Park after anything else."""
+        """Hold the best action after a run that "finished" or was "stopped", if it has one. Otherwise park."""
         hardware.allow_ctrl_c(False)  # first, so that Ctrl-C finds the run either whole or ended
-        run, engine, self.run, self.prober = self.run, self.engine, None, None
+        run, self.run, self.prober = self.run, None, None
         result: Config = {"reason": reason}
         if error:
             result.update(explain(error))
         if run:
             run.halt()
-        best = engine.best() if engine and run else None
+            result.update(run.outcome())
+            if result["best"] is None and reason in _ORDERLY:
+                result["reason"] = "no-signal"
         try:
-            if run and best is not None and reason in ("finished", "stopped"):
-                self._run_plant.hold(best)
-                if engine and engine.config["save_every"]:
+            if run and result["reason"] in _ORDERLY:
+                self._run_plant.hold(result["best"])
+                if self.loaded and self.loaded.config["save_every"]:
                     run.save()
             elif not run or self._run_plant.drives():
                 self.park()
@@ -111,7 +126,7 @@ class Controller:
             self.park_if_able()
         hardware.stop_watchdog()
         if run:
-            result.update(end=run.done.value(), missed=run.missed.value(), best=best, held=self._run_plant.held)
+            result.update(end=run.done.value(), missed=run.missed.value(), held=self._run_plant.held())
         self.result = result
         self._outbox.close_with({"result": result})
         hardware.allow_ctrl_c(True)
@@ -129,8 +144,8 @@ class Controller:
         except Fault:
             pass  # the user's `apply` fails even for the safe action; `held` says that it is unknown
 
-    def _connect(self, engine: Engine) -> Plant:
-        config = engine.config
+    def _connect(self, loaded: Loaded) -> Plant:
+        config = loaded.config
         drive = config["drive_pins"]
         if config["plant"] != "table" and not config.get("self_test"):
             storage.remember_real_plant()
@@ -139,20 +154,25 @@ class Controller:
         if not drive and config["plant"] != "user":
             return Plant(config, None)
 
-        latch, pins, levels = self._latch, config["pins"], engine.layout.levels
+        latch, pins, levels = self._latch, config["pins"], loaded.layout.levels
         kept = drive and latch and (latch.pins, latch.levels) == (pins, levels)
         if self._plant and (not kept or self._plant.has_code()):
             self.park_if_able()
         self._plant = None
+        first: Any = config.get("start_action", config["safe_action"])  # where the hardware is said to be
         if latch and kept:
-            latch.hold(config["safe_action"])
+            latch.hold(first)
         else:
             if latch:
                 latch.release()
-            self._latch = hardware.Latch(pins, levels, config["safe_action"]) if drive else None
-        self._plant = plant = Plant(config, self._latch)
+            self._latch = hardware.Latch(pins, levels, first) if drive else None
+        if not loaded.layout.stepped:
+            self._plant = Plant(config, self._latch)
+            return self._plant
+        description = json.loads(bytes(loaded.region("description")) or b"{}")
+        self._plant = plant = _load("stepped_plant").SteppedPlant(config, self._latch, description)
         if config["plant"] == "user":
-            plant.load(bytes(engine.region("source")), self._print_to_host)
+            plant.load(bytes(loaded.region("source")), self._print_to_host)
         return plant
 
     def _print_to_host(self, *values: Any, sep: str = " ", **_ignored: Any) -> None:

@@ -1,4 +1,4 @@
-"""An automaton and its plant, set up in an arena for a kernel to run."""
+"""A run that the host has loaded into an arena, and the kernel that works on it."""
 
 import hashlib
 import struct
@@ -17,22 +17,42 @@ _SOURCES = {
 }
 
 
-class Engine:
-    """Fill its regions, then `begin`. `kernel` is the scheme's copy of kernel.py, however it was compiled."""
+class Loaded:
+    """A run's configuration, and the regions of the arena that the host fills before it starts."""
 
-    def __init__(self, config: Config, layout: Layout, arena: Memory, kernel: Any) -> None:
-        self.config, self.layout, self.arena, self.kernel = config, layout, arena, kernel
+    def __init__(self, config: Config, layout: Layout, arena: Memory) -> None:
+        self.config, self.layout, self.arena = config, layout, arena
 
     def region(self, name: str) -> memoryview:
         offset, size = self.layout.regions[name]
         return self.arena.octets[offset : offset + size]
 
-    def begin(self, seed: int) -> None:
-        """Start from nothing but the hints, which a run then overwrites."""
+
+class Engine(Loaded):
+    """For a kernel scheme. `kernel` is the scheme's copy of kernel.py, however it was compiled."""
+
+    def __init__(self, config: Config, layout: Layout, arena: Memory, kernel: Any) -> None:
+        super().__init__(config, layout, arena)
+        self.kernel = kernel
+
+    def begin(self, seed: int, favourite: int | None = None) -> None:
+        """Start from nothing but the hints, which a run then overwrites, and perhaps an action to try first."""
         self._set_loop_slots()
         self._set_automaton_slots(seed)
-        offset, size = self.layout.regions["hints"]
-        self.kernel.begin(self.arena.address, self.arena.address + offset if size else 0)
+        ring, actions = self.region("ring"), self.config["actions"]
+        hinted = self.config["hinted"]
+        if favourite is not None and len(ring) >= actions:
+            for action in range(0 if hinted else actions):
+                ring[action] = slots.NO_OPINION
+            ring[favourite], hinted = slots.FAVOURITE_HINT, True
+        self.kernel.begin(self.arena.address, self.arena.address + self.layout.regions["ring"][0] if hinted else 0)
+
+    def begin_from(self, saved: Any) -> memoryview:
+        """Go on from a `storage.Saved`, if there is one. Returns the memory that a run must save in its turn."""
+        self.begin(self.config["seed"], saved.best if saved and not saved.fits else None)
+        if saved and saved.fits:
+            saved.read_into(self.region("learned"))
+        return self.region("learned")
 
     def step(self, count: int) -> None:
         """Run that many iterations at once, unpaced."""
@@ -44,6 +64,11 @@ class Engine:
     def action(self) -> int:
         """The action that awaits its response."""
         return self.arena.words[slots.AUTOMATON // 4 + slots.ACTION]
+
+    def last_penalty(self) -> int:
+        words = self.arena.words
+        index = (words[slots.COUNT] - 1) & words[slots.RING_MASK]
+        return self.arena.octets[words[slots.RING] + (index << self.layout.width)] & 1
 
     def allows(self, action: int) -> bool:
         if not 0 <= action < self.config["actions"]:

@@ -25,6 +25,7 @@ from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
 from picosla_fw.protocol import PACKET, STEP_HZ
 
 ROOT = "/"
+FLOAT = "f"  # the format of a float, as `struct` names it
 
 # MicroPython describes the board as, for example, "Raspberry Pi Pico2 with RP2350". None is an unknown chip.
 _chip: Any = registers.CHIPS.get(sys.implementation._machine.rpartition(" ")[2])
@@ -51,6 +52,15 @@ ticks_ms, ticks_us, ticks_add, ticks_diff = utime.ticks_ms, utime.ticks_us, utim
 def wait_us(duration: int) -> None:
     """Wait without sleeping, because an emulated chip's PIO loses time while the processor sleeps."""
     began = ticks_us()
+    while ticks_diff(ticks_us(), began) < duration:
+        pass
+
+
+def sleep_us(duration: int) -> None:
+    """Asleep but for the last millisecond or two. Only for a run that does not use the PIO."""
+    began = ticks_us()
+    if duration >= 2000:
+        utime.sleep_ms(duration // 1000 - 1)
     while ticks_diff(ticks_us(), began) < duration:
         pass
 

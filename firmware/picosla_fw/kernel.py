@@ -10,7 +10,7 @@ can be replayed exactly.
 """
 
 from picosla_fw.chance import draw, draw_second
-from picosla_fw.dialect import inline, micropython, ptr8, ptr16, ptr32, uint
+from picosla_fw.dialect import const, inline, micropython, ptr8, ptr16, ptr32, uint
 from picosla_fw.hardware import convert, find_arena, queue_action, take_sample
 from picosla_fw.protocol import FULL_SCALE
 from picosla_fw.responses import compare, count_down_to_switch, loss_of, table_penalty
@@ -24,6 +24,7 @@ from picosla_fw.slots import (
     COUNT,
     COUNT_MASK,
     DEAD,
+    FIRST,
     FROM_CALLER,
     FROM_GPIO,
     LIMIT,
@@ -35,6 +36,8 @@ from picosla_fw.slots import (
     WIDTH,
 )
 from picosla_fw.tree import is_dead, leaf_of, mark_dead
+
+_LATELY = const(1024)  # records. Every ring holds this many.
 
 
 @micropython.viper
@@ -125,8 +128,27 @@ def on_sample(machine: ptr32) -> None:
 
 @micropython.viper
 def best_action(arena: int) -> int:
+    """The scheme's choice if it was tried lately. Otherwise the nearest in the tree that was, and was rewarded."""
+    loop = ptr32(arena)
     base = arena + AUTOMATON
-    action = best(base, ptr32(base))
+    chosen = best(base, ptr32(base))
+    ring = arena + loop[RING]
+    count = loop[COUNT]
+    left = (count - loop[FIRST]) & COUNT_MASK
+    if left > _LATELY:
+        left = _LATELY
+    action = chosen
+    least = 1 << 17
+    while left and least:
+        left -= 1
+        count -= 1
+        record = _read_record(ring, loop, count)
+        distance = record >> 1 ^ chosen
+        if distance:
+            distance |= (record & 1) << 16
+        if distance < least:
+            least = distance
+            action = record >> 1
     return action
 
 

@@ -13,13 +13,14 @@ class Layout:
 
     def __init__(self, config: Config, arena_bytes: int | None = None) -> None:
         """Without `arena_bytes`, the layout is the smallest that works and `size` says how large it is."""
-        actions = config["actions"]
-        if not 2 <= actions <= MAX_ACTIONS:
-            raise ValueError("there must be 2 to %d actions, not %s" % (MAX_ACTIONS, actions))
-        scheme = module_of(config["scheme"]).SCHEME
-        self.module, self.format = scheme.kernel, scheme.revision
-        options = scheme.complete(config["options"])
-        self.scheme_slots, scheme_bytes = module_of(self.module).configure(options, actions, config["grid"])
+        actions, scheme = config["actions"], module_of(config["scheme"]).SCHEME
+        self.module, self.revision = scheme.kernel, scheme.revision
+        self.stepped = config["plant"] == "user" or not scheme.kernel  # see stepping.py
+        options, scheme_bytes = scheme.complete(config["options"]), 0
+        if scheme.kernel:
+            if not 2 <= actions <= MAX_ACTIONS:
+                raise ValueError("there must be 2 to %d actions, not %s" % (MAX_ACTIONS, actions))
+            self.scheme_slots, scheme_bytes = module_of(self.module).configure(options, actions, config["grid"])
 
         self.levels = 1
         while actions > 1 << self.levels:
@@ -32,6 +33,7 @@ class Layout:
         self._add("dead", (2 * actions + 7) // 8 if config["excluding"] else 0)
         self._add("stays", 4 * (config["stays"] + 1))
         self._add("table", actions * config["banks"])
+        self._add("description", config.get("description_bytes", 0))
         self._add("source", config["source_bytes"])
         ring = _SMALLEST_RING
         while config["hinted"] and ring < actions:
@@ -39,18 +41,12 @@ class Layout:
         if arena_bytes is not None:
             if self.size + ring > arena_bytes:
                 raise Fault("too-large", self.size + ring)
-            # A user's plant is slow, and has more use for the memory.
-            while self.size + 2 * ring <= arena_bytes and config["plant"] != "user":
+            # A stepped run has a ring of its own, and more use for the memory.
+            while self.size + 2 * ring <= arena_bytes and not self.stepped:
                 ring *= 2
         self.regions["hints"] = (self.size, actions if config["hinted"] else 0)
         self._add("ring", ring)
         self.capacity = ring >> self.width
-
-    def keep_one_record(self) -> None:
-        """Shrink the ring, for a caller that logs nothing. It still holds the hints."""
-        self.size, hints = self.regions["hints"]
-        self._add("ring", max(hints, 1 << self.width))
-        self.capacity = 1
 
     def _add(self, name: str, size: int) -> None:
         self.regions[name] = (self.size, size)

@@ -62,9 +62,9 @@ def _values(name: str, given: Any) -> Any:
         count = 0
     if not 2 <= count <= MOST_VALUES or isinstance(given, (str, dict, set)):
         raise ValueError("%s needs a list or a range of 2 to %d values" % (name, MOST_VALUES))
-    if isinstance(given, (range, Even)):
-        values, checked = given, 2
-    else:
+    values: Any = given
+    checked = 2
+    if not isinstance(given, (range, Even)):
         values, checked = [_number(value, "each value of %s" % name) for value in given], count
     for index in range(1, checked):
         if not values[index - 1] < values[index]:

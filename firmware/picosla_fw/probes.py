@@ -1,16 +1,27 @@
 """Actions chosen by the host: latch, strobe, wait, and read the inputs. Nothing is learned."""
 
+from typing import Any
+
 from picosla_fw import hardware, slots
 from picosla_fw.dialect import Config
 from picosla_fw.engine import Engine
-from picosla_fw.plant import LONGEST_PASS_US, Plant, waited
+from picosla_fw.plant import LONGEST_PASS_US
 from picosla_fw.protocol import STEPS_PER_US, Fault
+
+
+def _waited(since_us: int, duration_us: int) -> bool:
+    """Wait for the plant, but for one pass of the main loop at most. Returns whether the time is up."""
+    elapsed = hardware.ticks_diff(hardware.ticks_us(), since_us)
+    if not 0 <= elapsed < duration_us:  # negative once the ticks have wrapped
+        return True
+    hardware.wait_us(min(duration_us - elapsed, LONGEST_PASS_US))
+    return duration_us - elapsed <= LONGEST_PASS_US
 
 
 class Prober:
     """Works through a batch a little at a time, so that the main loop keeps watching the host."""
 
-    def __init__(self, engine: Engine, plant: Plant) -> None:
+    def __init__(self, engine: Engine, plant: Any) -> None:
         config = engine.config
         self._engine, self._plant = engine, plant
         self._period_us: int = config["period"] // STEPS_PER_US
@@ -43,13 +54,13 @@ class Prober:
         began = hardware.ticks_us()
         while actions:
             if not self._settling:
-                if not waited(self._latched_us, self._period_us):  # the plant is never driven above its rate
+                if not _waited(self._latched_us, self._period_us):  # the plant is never driven above its rate
                     return None
                 self._latched_us = hardware.ticks_us()
                 self._plant.hold(actions[-1])
                 self._strobe(True)
                 self._applied_us = hardware.ticks_us()
-            if not waited(self._applied_us, self._settle_us):
+            if not _waited(self._applied_us, self._settle_us):
                 return None
             self._read(actions[-1])
             self._strobe(False)
@@ -60,8 +71,7 @@ class Prober:
 
     def _strobe(self, high: bool) -> None:
         self._settling = high
-        if self._plant.latch:
-            self._plant.latch.strobe(high)
+        self._plant.strobe(high)
 
     def _read(self, action: int) -> None:
         engine, inputs = self._engine, self._inputs
@@ -74,9 +84,11 @@ class Prober:
                 total += read()
             inputs.append(total // average)
         if engine.config["plant"] == "user":
-            inputs.append(self._plant.measure())
+            reading = self._plant.read()
+            if reading - reading != 0:  # NaN or infinity, which JSON cannot carry
+                raise Fault("plant-value", str(reading))
+            inputs.append(reading)
         elif engine.config["plant"] == "table":
             engine.arena.words[slots.AUTOMATON // 4 + slots.ACTION] = action
-            engine.arena.words[slots.COUNT] = 0
             engine.step(1)
-            inputs.append(engine.region("ring")[0] & 1)
+            inputs.append(engine.last_penalty())

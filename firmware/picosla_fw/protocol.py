@@ -2,7 +2,7 @@
 
 from picosla_fw.dialect import const
 
-PROTOCOL = const(1)
+PROTOCOL = const(2)
 
 # Board to host, a frame: magic u16, kind u8, check u8, payload length u32, payload, CRC-32 of all before it.
 MAGIC = const(0x5AA5)
@@ -11,7 +11,7 @@ FRAME_TAIL = const(4)
 FRAME_BYTES = const(1024)  # the longest frame on the wire
 PACKET = const(64)  # of USB. Frames are padded to whole packets, so any room in the FIFO is room enough.
 MESSAGE = const(ord("M"))  # a JSON object
-BLOCK = const(ord("B"))  # sequence u32, first iteration u64, ticks missed so far u64, records
+BLOCK = const(ord("B"))  # 4 unused bytes, first iteration u64, ticks missed so far u64, records
 FILLER = const(ord("F"))  # nothing; for timing the link
 BLOCK_HEAD = const(20)
 
@@ -31,10 +31,22 @@ LOOKAHEAD = const(STEP_HZ // 16)  # of a table run, 62 ms: two long passes of th
 MAX_ACTIONS = const(32768)
 ARENA_BYTES = const(149_504)  # the largest tree, two banks and a 16 kB ring
 
-# A reading is 16 bits. For a user's plant, the range given is the quarter that starts at USER_LOW.
+# A kernel's reading is 16 bits. The range of a user's plant is mapped to the quarter that starts at USER_LOW.
 FULL_SCALE = const(65535)
 USER_LOW = const(24576)
 USER_SPAN = const(16384)
+
+# A stepped run's record: the reading and each input as floats, idle ticks u32, flags u16, and a u16 for each axis.
+STEPPED_RING_BYTES = const(16384)
+MOST_INPUTS = const(16)
+STATE_SHIFT = const(1)  # the flags are the penalty bit, two bits of the chooser's state, and the next
+LIMIT_BROKEN = const(8)
+SEARCHING = const(0)
+TRACKING = const(1)
+HOLDING = const(2)
+NO_SIGNAL = const(3)
+STATE_NAMES = ("searching", "tracking", "holding", "no-signal")
+LONGEST_REST_S = const(600)  # between two looks for a lost signal
 
 
 # On the board's file system.
@@ -45,6 +57,14 @@ AUTOSTART_NOTES = "autostart.json"  # its settings and table, kept for the host
 
 class Fault(Exception):
     """A short code and a detail. The host has the words for each code."""
+
+
+def record_width(size: int) -> int:
+    """A record is padded to a power of two, so that the ring holds a whole number. Returns the power."""
+    width = 0
+    while 1 << width < size:
+        width += 1
+    return width
 
 
 def header_check(kind: int, length: int) -> int:

@@ -1,45 +1,90 @@
-"""A paced run, as the main loop sees it. Once started, `poll` allocates nothing until the run rests."""
+"""A run, as the main loop sees it, and a run on a table. pin_run.py and stepping.py have the other kinds."""
 
 from picosla_fw import hardware, slots, storage
 from picosla_fw.count import FAR, Count
-from picosla_fw.dialect import const
-from picosla_fw.engine import Engine
+from picosla_fw.dialect import Config, Memory, const
+from picosla_fw.engine import Engine, Loaded
 from picosla_fw.outbox import Outbox
-from picosla_fw.plant import Plant, waited
-from picosla_fw.protocol import LOOKAHEAD, MIN_SETTLE, PACKET, STEP_HZ, STEPS_PER_US
+from picosla_fw.plant import Plant
+from picosla_fw.protocol import LOOKAHEAD, PACKET, STEP_HZ
+from picosla_fw.storage import Saved
 
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
 _FOR_EVER = 1 << 54
 _BATCHES_PER_POLL = const(64)
-_SPARE_US = const(1500)
 
 
 class Run:
-    """Runs to its end in stretches, resting between them to save what it has learned."""
+    """Runs to its end in stretches, and saves what it has learned between them. `memory` holds its records."""
 
-    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
-        config = engine.config
-        self._engine, self._plant, self._words = engine, plant, engine.arena.words
-        self.first = first
-        self.done, self.missed = Count(first), Count(0)
-        self._end = first + (config["iterations"] or _FOR_EVER)
-        self._words[slots.COUNT] = self.done.low
-        self._period: int = config["period"]
-        self._lookahead = max(2, min(LOOKAHEAD // self._period, engine.layout.capacity >> 2))
-        self._reach = FAR
-        settle = MIN_SETTLE if config["plant"] == "user" else config["settle"]
-        self._clock = hardware.Clock(engine.arena, plant.latch, config["pins"]["response"], self._period, settle)
+    memory: Memory
+    _learned: memoryview
+
+    def __init__(self, loaded: Loaded, plant: Plant, outbox: Outbox, saved: Saved | None) -> None:
+        self._config = config = loaded.config
+        self._revision, self._plant, self._outbox = loaded.layout.revision, plant, outbox
+        self.first: int = saved.iterations if saved else config["first_iteration"]
+        self.done, self.missed = Count(self.first), Count(0)
+        self._end = self.first + (config["iterations"] or _FOR_EVER)
+        # An endless run waits for a lost signal to return, and so does one that the board started by itself.
+        self._patient = not config["iterations"] or config["resume"] == "may"
 
     def start(self) -> None:
         """Begin a stretch."""
-        stretch = self._engine.config["save_every"] or _FOR_EVER
-        self._goal = Count(min(self._end, self.done.value() + stretch))
+        raise NotImplementedError
+
+    def poll(self) -> bool:
+        """Returns False once the run is over."""
+        raise NotImplementedError
+
+    def stop_soon(self) -> bool:
+        """Bring the end forward. Returns False if the run should be ended at once instead."""
+        raise NotImplementedError
+
+    def halt(self) -> None:
+        """Stop now, leaving the plant as it stands."""
+        raise NotImplementedError
+
+    def outcome(self) -> Config:
+        """`best` is the action that the scheme names, or None if the plant gave no signal."""
+        raise NotImplementedError
+
+    def describe(self) -> Config:
+        """What a host needs to read the records."""
+        return {"record_bytes": 1 << self.memory.words[slots.WIDTH]}
+
+    def save(self) -> None:
+        notes = dict(self._notes(), best=self.outcome()["best"], iterations=self.done.value())
+        storage.save_learned(self._config["identity"], self._revision, self._learned, notes)
+
+    def _notes(self) -> Config:
+        """What is learned besides the scheme's memory."""
+        return {}
+
+    def _set_goal(self) -> None:
+        self._goal = Count(min(self._end, self.done.value() + (self._config["save_every"] or _FOR_EVER)))
+
+
+class ClockedRun(Run):
+    """A kernel scheme, paced by the PIO. Once started, `poll` allocates nothing until the stretch ends."""
+
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, saved: Saved | None) -> None:
+        super().__init__(engine, plant, outbox, saved)
+        self._engine, self.memory, self._words = engine, engine.arena, engine.arena.words
+        self._learned = engine.begin_from(saved)
+        self._words[slots.COUNT] = self._words[slots.FIRST] = self.done.low
+        self._period: int = engine.config["period"]
+        self._lookahead = max(2, min(LOOKAHEAD // self._period, engine.layout.capacity >> 2))
+        self._reach = FAR
+        self._open_clock()
+
+    def start(self) -> None:
+        self._set_goal()
         self._allow(self.done.until(self._goal))
         self._prime()
         self._clock.resume()
 
     def poll(self) -> bool:
-        """Returns False once the last iteration is done."""
         self._catch_up()
         left = self.done.until(self._goal)
         if left > 0:
@@ -47,38 +92,55 @@ class Run:
             self._work()
             return True
         self._clock.pause()
-        if self.done.value() >= self._end:
-            return False
-        self.save()
-        self.start()
-        return True
+        return self.done.value() < self._end and self._between_stretches()
 
     def stop_soon(self) -> bool:
-        """Bring the end forward. Returns False if the run is too slow to wait for."""
         if self._period > _PATIENCE:
             return False
-        self._catch_up()
+        self._end_stretch_soon()
         self._end = min(self._end, self.done.value() + self._lookahead)
-        self._goal = Count(min(self._end, self._goal.value()))
-        self._allow(self.done.until(self._goal))
         return True
 
     def halt(self) -> None:
-        """Stop the clock now, leaving the latch as it stands."""
         self._clock.pause()
         self._catch_up()
         self._clock.close()
-        self.missed.follow(self._words[slots.MISSED])
+        self._catch_up_with_missed()
 
-    def save(self) -> None:
-        storage.save_learned(self._engine, self.done.value())
+    def outcome(self) -> Config:
+        return {"best": self._engine.best()}
+
+    def _open_clock(self) -> None:
+        config = self._config
+        self._words[slots.MISSED], self._missed_before = 0, self.missed.low
+        response = config["pins"]["response"]
+        self._clock = hardware.Clock(self.memory, self._plant.latch, response, self._period, config["settle"])
+
+    def _between_stretches(self) -> bool:
+        began = hardware.ticks_ms()
+        self.save()
+        self._tell_of_pause(hardware.ticks_diff(hardware.ticks_ms(), began), "save")
+        self.start()
+        return True
+
+    def _tell_of_pause(self, milliseconds: int, cause: str) -> None:
+        """The log needs this to give each record its time."""
+        self._outbox.post({"pause": {"before": self.done.value(), "seconds": milliseconds / 1000, "cause": cause}})
+
+    def _end_stretch_soon(self) -> None:
+        self._catch_up()
+        self._goal = Count(min(self.done.value() + self._lookahead, self._goal.value()))
+        self._allow(self.done.until(self._goal))
 
     def _allow(self, left: int) -> None:
         self._words[slots.LIMIT] = (self.done.low + (left if left < self._reach else self._reach)) & slots.COUNT_MASK
 
     def _catch_up(self) -> None:
         self.done.follow(self._completed())
-        self.missed.follow(self._words[slots.MISSED])
+        self._catch_up_with_missed()
+
+    def _catch_up_with_missed(self) -> None:
+        self.missed.follow((self._missed_before + self._words[slots.MISSED]) & slots.COUNT_MASK)
 
     def _completed(self) -> int:
         return self._words[slots.COUNT]
@@ -87,18 +149,17 @@ class Run:
         self._clock.queue(self._engine.action())
 
     def _work(self) -> None:
-        pass
+        raise NotImplementedError
 
 
-class TableRun(Run):
+class TableRun(ClockedRun):
     """The plant is in memory, so the kernel works a little ahead and DMA feeds its records to the clock."""
 
-    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
-        super().__init__(engine, plant, outbox, first)
+    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, saved: Saved | None) -> None:
+        super().__init__(engine, plant, outbox, saved)
         self._reach = self._lookahead
         # USB moves one packet between two calls of the kernel, so a call must make less than a packet.
         self._batch = (PACKET - (PACKET >> 4)) >> engine.layout.width
-        self._outbox = outbox
         self._clock.stream_ring()
 
     def _completed(self) -> int:
@@ -115,50 +176,3 @@ class TableRun(Run):
         batches = (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch
         self._outbox.pump_between(iterate, arena, min(batches, _BATCHES_PER_POLL))
         iterate(arena)
-
-
-class PinRun(Run):
-    """Each sample interrupts, and the kernel queues the next action from there."""
-
-    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
-        super().__init__(engine, plant, outbox, first)
-        self._clock.on_sample(engine.kernel.on_sample)
-
-
-class UserRun(Run):
-    """The user's `apply` and `measure`, called from the main loop at the clock's ticks."""
-
-    def __init__(self, engine: Engine, plant: Plant, outbox: Outbox, first: int) -> None:
-        super().__init__(engine, plant, outbox, first)
-        self._settling = False
-        self._since_us = self._wait_us = 0
-        self._longest_us = 0  # that measuring and learning have taken
-
-    def _work(self) -> None:
-        if not self._settling and self._clock.sampled():
-            self._apply()
-        if self._settling and waited(self._since_us, self._wait_us):
-            self._measure()
-
-    def _apply(self) -> None:
-        self._since_us, self._settling = hardware.ticks_us(), True
-        self._plant.apply(self._engine.action())
-        settle, period_us = self._engine.config["settle"], self._period // STEPS_PER_US
-        if settle is not None:
-            self._since_us, self._wait_us = hardware.ticks_us(), settle // STEPS_PER_US + 1
-        elif self._longest_us:  # as late as learning allows
-            self._wait_us = period_us - 2 * self._longest_us - _SPARE_US
-        else:
-            self._wait_us = period_us // 2
-
-    def _measure(self) -> None:
-        began, self._settling = hardware.ticks_us(), False
-        self._words[slots.READING] = self._plant.reading()
-        self._engine.step(1)
-        self._catch_up()
-        if self.done.until(self._goal) > 0:
-            self._prime()
-        self._longest_us = max(self._longest_us, hardware.ticks_diff(hardware.ticks_us(), began), 1)
-
-
-RUNS = {"table": TableRun, "gpio": PinRun, "adc": PinRun, "user": UserRun}

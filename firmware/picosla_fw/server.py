@@ -7,7 +7,7 @@ from picosla_fw import hardware, storage
 from picosla_fw.build import BUILD, REVISIONS
 from picosla_fw.controller import Controller, explain
 from picosla_fw.dialect import Config
-from picosla_fw.engine import Engine
+from picosla_fw.engine import Loaded
 from picosla_fw.inbox import ALIVE, DAMAGED, Inbox, parse
 from picosla_fw.outbox import Outbox
 from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, LONGEST_CALL_S, MAX_ACTIONS, PROTOCOL, Fault
@@ -157,10 +157,10 @@ class Server:
             raise Fault("busy", name)
         return getattr(self, "_do_" + name)(command)
 
-    def _loaded(self) -> Engine:
-        if not self._controller.engine:
+    def _loaded(self) -> Loaded:
+        if not self._controller.loaded:
             raise Fault("nothing-loaded", "")
-        return self._controller.engine
+        return self._controller.loaded
 
     def _do_hello(self, _command: Config) -> Config:
         run = self._controller.run
@@ -181,7 +181,7 @@ class Server:
         )
 
     def _do_load(self, command: Config) -> Config:
-        if command["protocol"] != PROTOCOL:
+        if command["protocol"] > PROTOCOL:  # a stored run may be older
             raise Fault("other-protocol", command["protocol"])
         self._controller.load(command["config"])
         return {}
@@ -212,7 +212,7 @@ class Server:
     def _follow(self) -> Config:
         run = self._controller.run
         assert run
-        self._outbox.follow(self._loaded().arena, run.done, run.missed)
+        self._outbox.follow(run.memory, run.done, run.missed)
         return dict(self._started, first=run.done.value(), missed=run.missed.value(), origin=run.first)
 
     def _do_detach(self, _command: Config) -> Config:
@@ -221,7 +221,7 @@ class Server:
         if run and self._standalone:
             result = {"reason": "detached", "end": run.done.value(), "missed": run.missed.value()}
             self._attached = False
-            self._controller.result = dict(result, best=self._loaded().best(), held=None)
+            self._controller.result = dict(result, held=None, **run.outcome())
             self._outbox.close_with({"result": self._controller.result})
         return {}
 

@@ -28,6 +28,7 @@ MISSED = const(21)  # ticks missed up to the latest strobe, wrapping at COUNT_MA
 QUEUED = const(22)  # records handed to DMA; its interrupt owns this and the next
 STARVED = const(23)  # 1 while DMA has nothing to send, and so will not interrupt
 CHANNEL = const(24)  # the DMA channel's number
+FIRST = const(25)  # the count at which the run began
 AUTOMATON = const(128)  # offset of the automaton
 
 COUNT_BITS = const(28)
@@ -51,3 +52,5 @@ MEMORY = const(512)  # offset from the automaton of the scheme's memory
 
 # A hint, one byte an action, tells a scheme what is known before it starts.
 EXCLUDED = const(0)  # any other hint is 1 + 254 × the penalty expected
+FAVOURITE_HINT = const(1)
+NO_OPINION = const(128)

@@ -6,12 +6,12 @@ import json
 import os
 
 from picosla_fw import hardware
-from picosla_fw.dialect import const
-from picosla_fw.engine import Engine
+from picosla_fw.dialect import Config, const
 from picosla_fw.protocol import AUTOSTART_NOTES, DATA_FOLDER, Fault
 
-STATE_FORMAT = const(1)
+STATE_FORMAT = const(2)
 _SECTOR_BYTES = const(4096)
+_LONGEST_HEADER = const(4096)
 _REAL_PLANT = "real-plant"
 
 
@@ -55,15 +55,9 @@ def digest(name: str) -> str | None:
     return binascii.hexlify(hasher.digest()).decode()
 
 
-def save_learned(engine: Engine, iterations: int) -> None:
-    """A line of JSON, then the automaton's memory. The rename is atomic, so a power cut leaves the old file."""
-    learned, name = engine.region("learned"), _state_name(engine)
-    header = {
-        "format": [STATE_FORMAT, engine.layout.format],
-        "identity": engine.config["identity"],
-        "iterations": iterations,
-        "crc": binascii.crc32(learned),
-    }
+def save_learned(identity: str, revision: int, learned: memoryview, notes: Config) -> None:
+    """A line of JSON, then the scheme's memory. The rename is atomic, so a power cut leaves the old file."""
+    header = dict(notes, format=[STATE_FORMAT, revision], identity=identity, crc=binascii.crc32(learned))
     try:
         _make_folder()
         with open(path("draft"), "wb") as file:
@@ -71,39 +65,57 @@ def save_learned(engine: Engine, iterations: int) -> None:
             for at in range(0, len(learned), _SECTOR_BYTES):  # erasing one sector can take 400 ms
                 hardware.feed_watchdog()
                 file.write(learned[at : at + _SECTOR_BYTES])
-        hardware.replace_file(path("draft"), path(name))
+        hardware.replace_file(path("draft"), path(_state_name(identity)))
     except OSError as error:
         raise Fault("cannot-save", error.errno)
 
 
-def load_learned(engine: Engine) -> int:
-    """Read saved state over a begun engine, and return its iterations. After a Fault the engine is as it was."""
-    name = _state_name(engine)
-    if not exists(name):
-        raise Fault("no-state", "")
-    learned = engine.region("learned")
-    with open(path(name), "rb") as file:
-        try:
-            header = json.loads(file.readline(256))
-            formats, identity, crc = header["format"], header["identity"], header["crc"]
-            iterations: int = header["iterations"]
-        except (ValueError, KeyError, TypeError):
-            raise Fault("state-damaged", "")
-        if formats != [STATE_FORMAT, engine.layout.format] or identity != engine.config["identity"]:
-            raise Fault("no-state", "")
-        body, found, size = file.tell(), 0, 0
-        while piece := file.read(512):
-            found, size = binascii.crc32(piece, found), size + len(piece)
-        if found != crc or size != len(learned):
-            raise Fault("state-damaged", "")
-        file.seek(body)
-        file.readinto(learned)
-    return iterations
+class Saved:
+    """A state file that has been checked. If its memory does not fit the scheme, `best` still says where to start."""
+
+    def __init__(self, identity: str, scheme: str, revision: int | None) -> None:
+        self._path = path(_state_name(identity))
+        with open(self._path, "rb") as file:
+            try:
+                self.notes: Config = json.loads(file.readline(_LONGEST_HEADER))
+                (version, its_revision), crc = self.notes["format"], self.notes["crc"]
+                self.iterations: int = self.notes["iterations"]
+                if version > STATE_FORMAT or self.notes["identity"] != identity:
+                    raise Fault("no-state", "")
+            except (ValueError, KeyError, TypeError):
+                raise Fault("state-damaged", "")
+            self._start, found = file.tell(), 0
+            while piece := file.read(512):
+                found = binascii.crc32(piece, found)
+            if found != crc:
+                raise Fault("state-damaged", "")
+            self.fits = its_revision == revision
+            self.best: int | None = self.notes.get("best")
+            if version == 1 and scheme == "adaptive":
+                from picosla_fw.old_state import best_of_adaptive
+
+                self.best = best_of_adaptive(file, self._start)
+
+    def read_into(self, learned: memoryview) -> None:
+        with open(self._path, "rb") as file:
+            file.seek(self._start)
+            file.readinto(learned)
 
 
-def _state_name(engine: Engine) -> str:
+def find_saved(config: Config, revision: int) -> Saved:
+    """The run's own state, or else what `adaptive`, which was once the default, learned about the same plant."""
+    for identity, scheme, fitting in (
+        (config["identity"], config["scheme"], revision),
+        (config.get("adaptive_identity"), "adaptive", None),
+    ):
+        if identity and exists(_state_name(identity)):
+            return Saved(identity, scheme, fitting)
+    raise Fault("no-state", "")
+
+
+def _state_name(identity: str) -> str:
     """Each configuration has its own file, so that trying another never costs what one has learned."""
-    return "state-%s" % engine.config["identity"][:12]
+    return "state-%s" % identity[:12]
 
 
 def _make_folder() -> None:

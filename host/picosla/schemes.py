@@ -6,7 +6,8 @@ from picosla_fw import schemes
 from picosla_fw.schemes import Option, Scheme, module_of
 
 AUTO = "auto"
-FALLBACK_SCHEME = "adaptive"  # what `auto` takes wherever a main-loop scheme does not suit
+GRADED_SCHEME = "track"  # what `auto` takes for a graded reading on axes, if the board can pace it
+FALLBACK_SCHEME = "adaptive"  # and what it takes otherwise
 
 SCHEMES: dict[str, Scheme] = {
     name: module_of(name).SCHEME for name in sorted(each.name for each in pkgutil.iter_modules(schemes.__path__))

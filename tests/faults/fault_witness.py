@@ -25,7 +25,7 @@ _PARKED_WITHIN_S = 2.2
 
 
 class Witness:
-    """The plant. It answers at random, and keeps what it saw and said at each strobe."""
+    """The plant. It answers noisily, better for a low action, and keeps what it saw and said at each strobe."""
 
     def __init__(self, board: Board, seed: int, *, invert: bool) -> None:
         self._board, self._chance = board, random.Random(seed)
@@ -34,7 +34,8 @@ class Witness:
         self.times: list[float] = []
 
     def _respond(self, action: int) -> dict[int, float]:
-        penalty, volts = self._chance.random() < 0.5, self._chance.uniform(0, SUPPLY_VOLTS)
+        badness = (action + self._chance.uniform(1, 4)) / (ACTIONS + 4)
+        penalty, volts = self._chance.random() < badness * (action > 3), SUPPLY_VOLTS * badness
         self.strobes.append((action, penalty, volts))
         self.times.append(self._board.now())
         return {Pins.response: SUPPLY_VOLTS * penalty, Pins.adc: volts}

@@ -56,7 +56,7 @@ def test_the_campaign_notices_a_defect(campaign, monkeypatch, target, harm, word
 def bench(emulator, tmp_path):
     """Starts an endless run in a process, and returns once its log has some blocks."""
     log = tmp_path / "run.sla"
-    with Cable(emulator) as cable, Analyser(emulator, 7) as pins:
+    with Cable(emulator) as cable, Analyser(emulator, 7, lambda action: {17: 3.3 * (action > 100)}) as pins:
 
         def start(iterations=0, **popen):
             process = cable.start(*ENDLESS, "--iterations", iterations, "-o", log, "--json", **popen)

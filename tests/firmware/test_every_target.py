@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import picosla
-from picosla.runs.log import Records
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
+from picosla.runs.records import RecordFormat
 from picosla.runs.timing import shortest_period, top_rate
 from picosla.schemes import KERNEL_SCHEMES
 
@@ -31,7 +31,10 @@ def compiled_records(options):
     engine.begin(settings.seed)
     engine.step(settings.iterations)
     width = 1 << engine.layout.width
-    return Records.decode(engine.region("ring")[: settings.iterations * width], width), engine.best()
+    records = RecordFormat(settings, {"record_bytes": width}).decode(
+        engine.region("ring")[: settings.iterations * width]
+    )
+    return records, engine.best()
 
 
 def assert_same_everywhere(chip, options):

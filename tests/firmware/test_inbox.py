@@ -27,6 +27,6 @@ def test_no_damaged_or_senseless_line_stops_the_board(emulator):
 
 def test_the_handshake_gives_versions_and_capacities(board):
     hello = Link(board).greet(wake=True)
-    assert (hello["protocol"], hello["max_actions"], hello["busy"]) == (1, 32768, False)
+    assert (hello["protocol"], hello["max_actions"], hello["busy"]) == (2, 32768, False)
     assert hello["arena_bytes"] > 4 * 32768
     assert {"lrp", "lri"} <= set(hello["schemes"])

@@ -10,6 +10,7 @@ from bench import ENABLE, STROBE, Analyser
 from picosla.board.deploy import Repl
 from picosla.board.link import Link
 from picosla.runs.controls import Controls
+from picosla.runs.loading import config_of
 from picosla.runs.options import resolve
 from picosla.runs.running import run_to_log
 from picosla_fw import slots
@@ -71,7 +72,7 @@ def test_the_slowest_rate(emulator):
     assert 30 <= emulator.now() < 41
 
 
-@pytest.mark.parametrize("plant", [REHEARSAL, {"plant": "gpio", "actions": 200}, {"plant": "adc", "grid": "4x4"}])
+@pytest.mark.parametrize("plant", [REHEARSAL, {"plant": "gpio", "actions": 600}, {"plant": "adc", "actions": 900}])
 def test_a_run_allocates_nothing(chip, plant):
     settings = resolve(rate=8000, iterations=0, first_iteration=(1 << 32) - 200, **plant)
     repl = Repl(chip)
@@ -82,7 +83,7 @@ from picosla_fw import hardware
 from picosla_fw.server import Server
 hardware.send_packet = lambda octets, offset: 64  # frames would confuse the REPL
 server = Server()
-server._obey(dict(do="load", protocol=1, config={settings.config()!r}))
+server._obey(dict(do="load", protocol=1, config={config_of(settings)!r}))
 server._obey(dict(do="start"))
 server._inbox.poll(False)  # as when the commands came: the first poll allocates
 began = hardware.ticks_ms()

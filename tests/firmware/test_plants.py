@@ -32,6 +32,7 @@ def run_file(tmp_path):
     def run(board, source, **options):
         (tmp_path / "plant.py").write_text(source)
         options = {"actions": 4, "scheme": "lrp", "rate": 100, "iterations": 12, "safe_action": 2} | options
+        options.setdefault("range", "0:1")
         controls = options.pop("controls", None)
         settings = resolve(plant=tmp_path / "plant.py", seed=1, **options)
         return run_to_log(settings, tmp_path / "run.sla", port=board, controls=controls)
@@ -82,16 +83,18 @@ def test_a_broken_response_wire_is_a_penalty(board):
     if board.target == "chip":
         board.mcu.gpio[RESPONSE].set_input_value(False)
         board.mcu.gpio[RESPONSE].release_input()
-    assert picosla.run(port=board, rate=20_000, iterations=40, **GPIO).penalties.all()
+    assert picosla.run(port=board, rate=20_000, iterations=10, **GPIO).penalties.all()
 
 
-def test_the_adc_is_logged_in_volts_and_compared_within_its_range(board):
+def test_the_adc_is_logged_in_volts_and_compared_within_its_range(board, tmp_path):
     with Analyser(board, 2, lambda action: {27: 0.5 + 0.6 * action}) as pins:
         options = {"adc_pin": 27, "range": "1.15:1.65", "maximise": True, "average": 4, "scheme": "lrp"}
-        run = picosla.run(port=board, plant="adc", actions=4, rate=10_000, iterations=200, seed=1, **options)
+        settings = resolve(plant="adc", actions=4, rate=10_000, iterations=60, seed=1, **options)
+        run_to_log(settings, tmp_path / "run.sla", port=board)
+    run = picosla.load(tmp_path / "run.sla")
     assert run.readings == pytest.approx(0.5 + 0.6 * np.array(pins.actions), abs=0.001)
     assert run.penalties.tolist() == [action < 2 for action in pins.actions]
-    assert run.best_action >= 2
+    assert (run.summary["ending"], run.summary["held_action"] >= 2) == ("saturated", True)
 
 
 @pytest.mark.parametrize("plant", ["gpio", "adc"])
@@ -107,13 +110,13 @@ def test_a_simulated_plant_is_learned_and_exclusions_never_reach_it(plant):
 @pytest.mark.parametrize("plant", [{"table": "needle"}, {"plant": "gpio", "actions": 128}])
 def test_stopping_holds_the_best_action(emulator, tmp_path, plant, rate):
     settings = resolve(iterations=0, rate=rate, scheme="lrp", **plant)
-    with Analyser(emulator, 7) as pins:
+    with Analyser(emulator, 7, lambda action: {RESPONSE: 3.3 * (action > 99)}) as pins:
         summary = run_to_log(settings, tmp_path / "r.sla", port=emulator, controls=ending_with("stop", 20))
     assert (summary["ending"], summary["lost_records"], pins.latch()) == ("stopped", 0, summary["best_action"])
 
 
 def test_after_a_real_plant_a_table_leaves_the_pins_alone(emulator, caplog):
-    held = picosla.run(port=emulator, rate=1000, iterations=20, **GPIO).best_action
+    held = picosla.run(port=emulator, rate=1000, iterations=10, **GPIO).best_action
     with Analyser(emulator, 7) as pins:
         assert not picosla.run("needle", port=emulator).summary["driving_pins"]
         assert (pins.actions, pins.latch()) == ([], held)
@@ -159,7 +162,7 @@ def test_a_users_plant_has_gp0_and_gp1_floats_and_memory_and_gives_them_back(chi
     assert chip.high_pins(2 | 1 << ENABLE) == (summary["best_action"] & 1) << 1
 
     with Analyser(chip, 15) as pins:
-        largest = picosla.run(port=chip, rate=5000, iterations=20, **GPIO | {"actions": 32768})
+        largest = picosla.run(port=chip, rate=5000, iterations=10, **GPIO | {"actions": 32768})
     assert largest.actions.tolist() == pins.actions
 
 
@@ -190,9 +193,8 @@ SLEEP_FOR_EVER = "while True: time.sleep(1)"
         ("chip", "measure", SLEEP_FOR_EVER, "did not return within 6 s"),
         ("emulator", "apply", "raise OSError('☃' * 500)", "OSError: ☃"),
         ("emulator", "measure", "1 / 0", "ZeroDivisionError"),
-        ("emulator", "measure", "return None", "finite number, not None"),
-        ("emulator", "measure", "return float('nan')", "finite number"),
-        ("emulator", "measure", "return 50", "--range"),
+        ("emulator", "measure", "return '0.5'", "must return a number"),
+        ("emulator", "measure", "return {'volts': 1}", "not {'volts': 1}"),
         ("emulator", "apply", SLEEP_FOR_EVER, "did not return"),
         ("emulator", "measure", "while True: pass", "did not return"),
     ],

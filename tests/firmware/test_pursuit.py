@@ -5,7 +5,6 @@ import pytest
 
 import picosla
 from picosla.errors import InputError
-from picosla.runs.log import Records
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
 from picosla_fw import slots
@@ -19,12 +18,10 @@ def engine_for(table=None, *, seed=0, **options):
 
 def answer(engine, reading):
     """Give an ADC reading. Returns the action that it answered, and the penalty that it became."""
-    words, width = engine.arena.words, 1 << engine.layout.width
-    place = words[slots.COUNT] % engine.layout.capacity * width
+    words, action = engine.arena.words, engine.action()
     words[slots.SOURCE], words[slots.READING] = slots.FROM_CALLER, reading
     engine.step(1)
-    record = Records.decode(engine.region("ring")[place : place + width], width)
-    return int(record.actions[0]), int(record.penalties[0])
+    return action, engine.last_penalty()
 
 
 def right_chances(engine):

@@ -139,13 +139,13 @@ class Link:
             reply = None
             for frame in self._reader.feed(self.port.read()):
                 message = json.loads(frame.payload) if frame.kind == MESSAGE else {}
-                if message.get("id") == self._number:
+                if message.get("id") == self._number and reply is None:
                     reply = message
                 elif "damaged" in message:
                     retry_at = min(retry_at, self.port.now() + _RETRY_S / 10)
                 elif "result" in message and command["do"] == "start" and reply is None:
                     continue  # perhaps an earlier run's; the board repeats one that was missed
-                elif "id" not in message:
+                elif message.get("id", self._number) == self._number:  # a plant that hangs says so after the reply
                     self._backlog.append(frame)
                 if reply is message and command["do"] in ("load", "attach"):
                     self._backlog.clear()  # all before this belongs to an earlier run
@@ -210,7 +210,7 @@ def relay_print(message: Message) -> None:
 
 
 def check_firmware(hello: Message, *, any_build: bool = False) -> None:
-    if hello["protocol"] != PROTOCOL or (hello["build"] != build_id() and not any_build):
+    if hello["protocol"] > PROTOCOL or (hello["build"] != build_id() and not any_build):
         keeping = ", giving --autostart and its options again to keep the stored run" if hello.get("autostart") else ""
         raise BoardError(
             f"the board has firmware {hello['build']} and this picosla has {build_id()}; "

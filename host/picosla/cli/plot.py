@@ -29,7 +29,10 @@ def _parse_stages(text: str | None) -> list[int] | None:
 @log_argument
 @output_option("The figure to write: .png, .svg or .pdf.")
 @list_option(
-    "--panel", "panels", metavar="NAME[,…]", help="Draw only these: map, penalty, learning, distribution, surface."
+    "--panel",
+    "panels",
+    metavar="NAME[,…]",
+    help="Draw only these: reading, setting, inputs, map, penalty, learning, distribution, surface.",
 )
 @list_option("--stages", metavar="N[,N…]", help="Count visits to each action after these numbers of iterations.")
 @click.option("--from-one", is_flag=True, help="Number actions from 1, as the 1979 report does.")

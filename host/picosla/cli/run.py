@@ -44,7 +44,7 @@ def command(
     from picosla.runs.options import resolve, settings_to_repeat
     from picosla.runs.running import run_to_log
 
-    settings = settings_to_repeat(repeat, **given(options)) if repeat else resolve(**given(options))
+    settings = settings_to_repeat(repeat, **given(options)) if repeat else resolve(board=None, **given(options))
     path = check_log_path(output, force=force, options=options)
     with live_plot(path, force=force) if live else nullcontext(), watching(settings.iterations) as controls:
         summary = run_to_log(settings, path, port=port, image=image, controls=controls)

@@ -110,6 +110,7 @@ plant_options = group(
             metavar="LO:HI",
             help="The span of the readings.  [default: 0:3.3 V for adc; found as it goes for FILE.py]",
         ),
+        click.option("--good-enough", type=float, help="Hold still while the reading is this good, in its own units."),
         click.option("--average", type=int, metavar="N", help="ADC conversions in a reading, 1 to 256.  [default: 1]"),
         click.option("--safe-action", type=int, help="Where the plant is left after any fault.  [default: 0]"),
         click.option("--simulate", metavar="TABLE", help="Rehearse: wire a table to the pins of an emulated board."),

@@ -15,7 +15,7 @@ from picosla.board.frames import Frame
 from picosla.errors import PicoslaError
 from picosla.labels import printable
 from picosla.plots.following import picture_of
-from picosla.plots.report import PANELS
+from picosla.plots.report import drawers_for, is_tuning
 from picosla.plots.style import figure_style, save_figure
 from picosla.runs.log import ENDING, HEADER, Block, log_reader
 from picosla.runs.recorded import Run, assemble
@@ -26,7 +26,6 @@ _PIECE_BYTES = 1 << 16
 _REDRAW_S = 0.5
 _GLANCE_S = 0.05
 _NICENESS = 10
-_PANELS = ("map", "penalty")  # the others need the run from its start
 
 
 class Tail:
@@ -80,8 +79,10 @@ def draw(figure: Figure, run: Run) -> None:
         figure.clear()
         facts = f"Target: {run.target} · the latest {len(run.actions):,} records"
         figure.suptitle(printable(f"{facts}\n{run.caption}"), x=0.01, ha="left", size="medium", wrap=True)
-        for name, axes in zip(_PANELS, figure.subplots(len(_PANELS)), strict=True):
-            PANELS[name](axes, run)
+        # The other panels need the run from its start.
+        drawers = drawers_for(run, ("reading", "setting") if is_tuning(run) else ("map", "penalty"))
+        for drawer, axes in zip(drawers.values(), figure.subplots(len(drawers)), strict=True):
+            drawer(axes, run)
 
 
 def follow(log: Path, earlier_inode: int, ended: threading.Event) -> None:

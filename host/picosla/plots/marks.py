@@ -37,6 +37,10 @@ def banks_used(run: Run) -> list[int]:
     return sorted({*banks[:1].tolist(), *np.unique(banks[changed]).tolist()})
 
 
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
 def count_axis(axis: Axis, label: str, *, ticks: int = 6) -> None:
     """Label an axis of whole numbers, written out in full."""
     axis.set_label_text(label)

@@ -61,7 +61,7 @@ def draw_penalty_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
         axes.set(ylabel="table penalty", ylim=(-0.03, 1.03))
     elif run.readings is not None:
         _draw_series(axes, run, run.readings, width)
-        axes.set_ylabel(f"reading ({run.reading_unit})" if run.reading_unit else "reading")
+        axes.set_ylabel(marks.with_unit("reading", run.reading_unit))
     else:
         width = max(width, min(_RESPONSES_IN_A_MEAN, (end - first) // 5))
         _draw_mean(axes, run, run.penalties, width)
@@ -73,7 +73,7 @@ def draw_penalty_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
 def draw_learning_curve(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     """The probability of the best action, and of each branch on the path to it."""
     title = "Learning curve"
-    if len(run.actions):
+    if len(run.actions) and run.best_action is not None:
         curve = path_probabilities(run)
         title += f" ({curve.method})"
         iterations, branches = broken_at_gaps(run, curve.iterations, curve.branches)

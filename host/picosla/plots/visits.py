@@ -16,7 +16,7 @@ from picosla.plots import marks
 from picosla.plots.binning import Indices, iteration_range, visits_between
 from picosla.plots.style import BLUE, GREY, INK, VERMILION
 from picosla.runs.recorded import Run
-from picosla.tables import AXIS_NAMES
+from picosla.runs.space import values_of
 from picosla.tables.table import Floats
 
 MOST_STAGES = 8
@@ -80,7 +80,11 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     visits = np.bincount(actions, minlength=run.action_count)
     heights, quantity = _surface(run, visits, bank)
     grid = list(run.grid or [run.action_count])
+    space = run.settings.space
     coordinates = run.table.axes if run.table is not None else None
+    if space.by_name:
+        coordinates = tuple(map(values_of, space.axes))
+    names = [marks.with_unit(axis.name, axis.unit) for axis in space.axes]
     title = f"Visits in bank {bank}" if len(banks) > 1 else "Visits over the surface"
 
     y: NDArray[Any]
@@ -91,7 +95,7 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
         else:
             size = min(12, 300 / len(x)) + 0.5
             axes.scatter(x, y, s=size, color=GREY, linewidths=0, zorder=1, rasterized=True)
-        _grid_axis(axes.xaxis, "x" if coordinates else "action", coordinates[0] if coordinates else None)
+        _grid_axis(axes.xaxis, names[0] if coordinates else "action", coordinates[0] if coordinates else None)
         axes.set_ylabel(quantity)
         axes.margins(0.06, 0.12)
         cell_of = np.arange(run.action_count)
@@ -102,14 +106,14 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
         x, y = np.unravel_index(np.arange(len(visits)), grid[:2])
         layers = np.ma.masked_invalid(heights).reshape(*grid[:2], depth)
         if len(grid) > 2:
-            title += ", all z"
+            title += f", all {space.axes[2].name}"
             if run.table is not None:
                 quantity = f"least {quantity}"
         plane = layers.mean(axis=2) if run.table is None else layers.min(axis=2)
         image = axes.imshow(plane.T, _SURFACE_GREYS, origin="lower", aspect="auto", interpolation="nearest")
         marks.colour_bar(axes, image, quantity)
         for index, axis in enumerate((axes.xaxis, axes.yaxis)):
-            _grid_axis(axis, AXIS_NAMES[index], coordinates[index] if coordinates else None)
+            _grid_axis(axis, names[index], coordinates[index] if coordinates else None)
 
     _draw_discs(axes, x, y, visits)
     best = cell_of[marks.optima(run, bank)]
@@ -117,7 +121,7 @@ def draw_visits(axes: Axes, run: Run, *, first_action: int = 0) -> None:
     if len(best):
         look = {"markersize": 9, "markeredgecolor": "white", "markeredgewidth": 0.5, "clip_on": False}
         axes.plot(x[best], y[best], "*", color=VERMILION, label="optimum", zorder=4, **look)
-    if len(run.actions):
+    if len(run.actions) and run.best_action is not None:
         found = cell_of[run.best_action]
         label = f"best found: {run.best_action + first_action:,}"
         look = {"markersize": 10, "fillstyle": "none", "markeredgewidth": 0.8, "clip_on": False}
@@ -133,9 +137,10 @@ def _surface(run: Run, visits: Indices, bank: int) -> tuple[Floats, str]:
     quantity = "share penalised"
     if run.readings is not None:
         values = run.readings
-        quantity = f"mean reading ({run.reading_unit})" if run.reading_unit else "mean reading"
-    sums = np.bincount(run.actions, weights=values, minlength=run.action_count)
-    return np.where(visits > 0, sums / np.maximum(visits, 1), np.nan), quantity
+        quantity = marks.with_unit("mean reading", run.reading_unit)
+    sums = np.bincount(run.actions, weights=np.nan_to_num(values), minlength=run.action_count)
+    known = visits - np.bincount(run.actions[np.isnan(values)], minlength=run.action_count)
+    return np.where(known > 0, sums / np.maximum(known, 1), np.nan), quantity
 
 
 def _draw_discs(axes: Axes, x: NDArray[Any], y: NDArray[Any], visits: Indices) -> None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from picosla.board.faults import FaultError, explain_fault
+from picosla.board.faults import FaultError
 from picosla.board.link import PATIENCE_S, Link, Port, relay_print
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
@@ -21,10 +21,11 @@ from picosla.runs.options import TableSource, resolve
 from picosla.runs.pins import check_pins
 from picosla.runs.settings import Settings
 from picosla.runs.simulation import Simulation
+from picosla.runs.timing import Board, plan
 from picosla.targets.opening import open_port
 from picosla.targets.wiring import SUPPLY_VOLTS
 from picosla.targets.wiring import Respond as Respond
-from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, MESSAGE, USER_LOW, USER_SPAN
+from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, MESSAGE
 
 VOLTS_PER_COUNT = SUPPLY_VOLTS / FULL_SCALE
 
@@ -35,7 +36,6 @@ _MOST_ACTIONS = 256  # a command's line holds that many
 _BATCH_S = 0.5
 _HEARTBEAT_S = 0.1
 _SIMULATED_SETTLE_US = 5
-_USER_SLACK = USER_LOW / USER_SPAN  # how far outside 0 to 1 a run, too, lets `measure()` stray
 
 
 class Probes(NamedTuple):
@@ -68,7 +68,7 @@ def probing(
         options["plant"] = options.get("plant") or "gpio"
     # Nothing is learned, so the scheme is the one that leaves most room.
     options.setdefault("scheme", "lrp")
-    settings = resolve(table, simulate=None if callable(simulate) else simulate, **options)
+    settings = resolve(table, simulate=None if callable(simulate) else simulate, board=None, **options)
     return Prober(settings, port=port, image=image, respond=respond, digital=digital, analog=analog)
 
 
@@ -116,7 +116,7 @@ class Prober:
                     raise InputError("a simulated plant can be wired only to the emulator or the emulated chip")
                 stack.callback(opened.wire(wiring))
             self.target, self._link = opened.target, Link(opened)
-            self._link.connect()
+            self.settings = plan(self.settings, Board.from_hello(self._link.connect()))
             stack.callback(_park, self._link, self._lock)
             self.driving = self._start(settings.seed)
             warn_of_idle_pins(settings, driving=self.driving)
@@ -156,13 +156,15 @@ class Prober:
         return np.array([self.penalty_of(reading) for reading in self.probe(actions).readings.tolist()], np.float64)
 
     def penalty_of(self, reading: float) -> float:
-        """Where a reading lies in the plant's range, from 0 at its good end to 1."""
+        """Where a reading lies in the plant's range, from 0 at its good end to 1.
+
+        A FILE.py plant with no range may read in any scale, so its penalty is not kept within 0 to 1.
+        """
         settings = self.settings
         low, high = settings.range or (0, SUPPLY_VOLTS if settings.plant == "adc" else 1)
         share = (reading - low) / (high - low)
-        if not settings.range and not -_USER_SLACK <= share <= 1 + _USER_SLACK:
-            raise BoardError(explain_fault({"fault": "plant-range", "detail": reading}))
-        share = min(1.0, max(0.0, share))
+        if settings.range or settings.plant != "user":
+            share = min(1.0, max(0.0, share))
         return 1 - share if settings.maximise else share
 
     def raw_inputs(self, actions: list[int]) -> list[float]:

@@ -73,6 +73,13 @@ def whole_numbers(value: str | int | Iterable[int], what: str, *, below: int, mo
     return numbers
 
 
+def grid_sizes(text: str) -> list[int]:
+    sizes = re.split(r"[xX×*,]", text)
+    if not all(re.fullmatch(r"[0-9]{1,9}", size.strip()) for size in sizes):
+        raise InputError(f"cannot read the grid {text!r}; write it like 128, 16x8 or 8x4x4")
+    return [int(size) for size in sizes]
+
+
 def format_hertz(rate: float) -> str:
     return f"{rate / 1000:.6g} kHz" if rate >= 1000 else f"{rate:.6g} Hz"
 

@@ -49,7 +49,7 @@ class Reproduction:
         first = self.evidence["needle"].result
         shown = {
             name: {
-                "best_action": run.best_action + 1,
+                "best_action": run.summary["best_action"] + 1,
                 "matches_sweep": self.matches_sweep(name),
                 "figure": str(self.files[f"{name}.figure"]),
                 "log": str(self.files[f"{name}.log"]),
@@ -88,7 +88,8 @@ class Reproduction:
             title = TRIALS[section].title if section in TRIALS else section.capitalize()
             paragraphs.append(f"## {title}")
             if run := self.runs.get(section):
-                paragraphs.append(f"{run.caption}. The illustrated run ends on action {run.best_action + 1}.")
+                best = run.summary["best_action"] + 1
+                paragraphs.append(f"{run.caption}. The illustrated run ends on action {best}.")
             rows = [f"| {each.reported} | {each.measured} | **{each.verdict}** | {each.rule} |" for each in statements]
             paragraphs.append("\n".join(["| The report | Measured | Verdict | Rule |", "|---|---|---|---|", *rows]))
             if figure := self.files.get(f"{section}.figure"):

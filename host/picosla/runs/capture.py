@@ -15,9 +15,12 @@ from picosla.errors import BoardError
 from picosla.files import replacing
 from picosla.runs import log
 from picosla.runs.controls import Controls, parking_on_signals
+from picosla.runs.loading import config_of, is_stepped, regions_of
+from picosla.runs.records import RecordFormat
 from picosla.runs.settings import Settings
-from picosla.runs.summary import Tally, summarise
-from picosla.runs.timing import layout_of
+from picosla.runs.summary import summarise
+from picosla.runs.tally import Tally
+from picosla.runs.timing import Board, learning_us, plan
 from picosla.runs.wear import warn_of_wear
 from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE, PROTOCOL
 
@@ -26,8 +29,10 @@ _LOG = logging.getLogger(__name__)
 
 def setup_commands(settings: Settings, **extra_config: Any) -> list[Message]:
     """All that precedes `start`."""
-    load = {"do": "load", "protocol": PROTOCOL, "config": settings.config() | extra_config}
-    return [load, *upload_commands(settings.regions())]
+    if is_stepped(settings):
+        extra_config["learning_us"] = math.ceil(learning_us(settings)[1])
+    load = {"do": "load", "protocol": PROTOCOL, "config": config_of(settings) | extra_config}
+    return [load, *upload_commands(regions_of(settings))]
 
 
 def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
@@ -38,6 +43,7 @@ def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
 def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> dict[str, Any]:
     """Run, log, and return the summary. A log already at `path` stays until the board has really started."""
     hello = link.connect()
+    settings = plan(settings, Board.from_hello(hello))
     warn_of_wear(settings)
     link.set_up(setup_commands(settings))
     return record(link, settings, path, controls, hello, {"do": "start"})
@@ -55,7 +61,7 @@ def record(
             draft.write_bytes(log.opening(header))
         warn_of_idle_pins(settings, driving=header["driving"])
         with closing(log.LogWriter(path)) as writer, parking_on_signals(controls):
-            stream = _Stream(link, header, writer, controls, attached)
+            stream = _Stream(link, settings, header, writer, controls, attached)
             ending = stream.follow()
             writer.end(ending)
     except BaseException as error:
@@ -68,11 +74,15 @@ def record(
 
 
 def _header(link: Link, settings: Settings, hello: Message, started: Message) -> dict[str, Any]:
+    # A board that has run by itself since firmware 0.2.0 does not say how long its records are.
+    record_bytes = started.get("record_bytes") or (4 if settings.is_graded else 1 + (settings.actions > 128))
     return {
+        "format": log.FORMAT,
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "target": link.port.target,
         "board": {key: hello[key] for key in ("machine", "micropython", "cpu_hz", "build")},
-        "record_bytes": 1 << layout_of(settings).width,
+        "record_bytes": record_bytes,
+        **{key: started[key] for key in ("inputs", "float_bytes") if key in started},
         **{key: started[key] for key in ("first", "origin", "missed", "driving", "resumed")},
         "settings": settings.to_json(),
     }
@@ -80,14 +90,20 @@ def _header(link: Link, settings: Settings, hello: Message, started: Message) ->
 
 class _Stream:
     def __init__(
-        self, link: Link, header: dict[str, Any], writer: log.LogWriter, controls: Controls, attached: bool
+        self,
+        link: Link,
+        settings: Settings,
+        header: dict[str, Any],
+        writer: log.LogWriter,
+        controls: Controls,
+        attached: bool,
     ) -> None:
         self._link, self._writer, self._controls, self._attached = link, writer, controls, attached
-        self._first, self._record_bytes = header["first"], header["record_bytes"]
+        self._first, self._format = header["first"], RecordFormat(settings, header)
         self._next, self._missed = header["first"], header["missed"]
         self._limit: int = self._first + (controls.most_iterations or 1 << 60)
         self._fault: Message | None = None  # told before the board tries to park, which it may not survive
-        self.tally = Tally()
+        self.tally = Tally(settings)
 
     def follow(self) -> dict[str, Any]:
         """Returns the ending. Trouble with the board is an ending too, so that the log is closed properly."""
@@ -123,6 +139,8 @@ class _Stream:
                 relay_print(message)
                 if "fault" in message:
                     self._fault = message
+                elif "pause" in message:
+                    self._log_pause(message["pause"])
                 elif "result" in message:
                     return self._ending(message["result"])
             # Time in which this process was suspended is no silence of the board's.
@@ -139,7 +157,7 @@ class _Stream:
         return "detach" if controls.request or enough else None
 
     def _log_blocks(self, frames: list[Frame]) -> None:
-        fresh, records, size = [], [], self._record_bytes
+        fresh, records, size = [], [], self._format.size
         for frame in frames:
             block = log.Block.decode(frame.payload)
             if self._next <= block.first and self._next < self._limit:  # an interrupted board can send one twice
@@ -150,8 +168,13 @@ class _Stream:
                     records.append(wanted)
         if fresh:
             self._writer.append(b"".join(fresh))
-            self.tally.add(log.Records.decode(b"".join(records), size))
+            self.tally.add(self._format.decode(b"".join(records)))
             self._controls.on_progress(self._next - self._first)
+
+    def _log_pause(self, pause: Message) -> None:
+        self._writer.append(Frame(log.PAUSE, json.dumps(pause).encode()).encode())
+        if pause["cause"] == "no-signal":
+            _LOG.warning("There is no signal, so the plant is parked. Looking again in %g s.", pause["seconds"])
 
     def _ending(self, result: Message | None) -> dict[str, Any]:
         if result is None or "end" not in result:

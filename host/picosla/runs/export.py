@@ -1,5 +1,8 @@
 """A run's records as CSV or NPZ, for other programs."""
 
+import csv
+import io
+import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -8,7 +11,9 @@ from numpy.typing import NDArray
 
 from picosla.claims import claiming
 from picosla.files import PathLike, check_output, replacing
+from picosla.readers.sheets import as_text
 from picosla.runs.recorded import Run, load
+from picosla_fw.protocol import STATE_NAMES
 
 EXPORT_SUFFIXES = (".csv", ".npz")
 
@@ -48,6 +53,13 @@ def _columns(run: Run) -> Columns:
         columns["reading"] = run.readings
     if (table_penalties := run.table_penalties) is not None:
         columns |= {"bank": run.banks, "table_penalty": table_penalties}
+    if run.header["format"] == 1 or run.settings.plant == "table":
+        return columns
+    columns |= {"time": run.times.round(7)} | run.values
+    if (states := run.records.states) is not None and (within_limits := run.records.within_limits) is not None:
+        columns |= {"state": np.array(STATE_NAMES)[states], "within_limits": within_limits.astype(np.uint8)}
+    for name, values in run.inputs.items():
+        columns[name + "_input" * (name in columns)] = values
     return columns
 
 
@@ -60,14 +72,21 @@ def _write_npz(run: Run, file: BinaryIO) -> None:
         "ending": run.summary["ending"],
         "version": _NPZ_VERSION,
     }
-    arrays: dict[str, Any] = _columns(run)
-    np.savez(file, **arrays, **about)
+    with zipfile.ZipFile(file, "w") as archive:  # not `np.savez`, whose own keywords a user's axis could be called
+        for name, array in (about | _columns(run)).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                plain = np.asarray(array)
+                np.save(member, plain.astype(str) if plain.dtype == object else plain)
 
 
 def _write_csv(run: Run, file: BinaryIO) -> None:
     """Lay rows out as a matrix of characters and drop the padding: `np.savetxt` formats a row at a time."""
     columns = _columns(run)
-    file.write(",".join(columns).encode() + b"\n")
+    csv.writer(heading := io.StringIO(), lineterminator="\n").writerow(map(as_text, columns))
+    file.write(heading.getvalue().encode())
+    if run.header.get("float_bytes") == 4:  # so that 0.1 is not written with the digits of a longer float
+        measured = [name for name, values in columns.items() if values is run.readings or name in run.inputs]
+        columns |= {name: columns[name].astype(np.float32) for name in measured}
     for start in range(0, len(run.actions), _CSV_ROWS_AT_ONCE):
         fields = [_characters(column[start : start + _CSV_ROWS_AT_ONCE]) for column in columns.values()]
         commas = np.full((len(fields[0]), 1), ord(","), dtype=np.uint8)
@@ -78,9 +97,9 @@ def _write_csv(run: Run, file: BinaryIO) -> None:
 
 def _characters(values: NDArray[Any]) -> NDArray[np.uint8]:
     """One row of ASCII for each value, padded with zero bytes."""
-    if values.dtype.kind == "f":  # slow to format, but a table or an ADC has few different values
+    if values.dtype.kind not in "iu" or values.min() < 0:  # slow to format, but there are often few different values
         distinct = np.unique(values)
-        words = np.array(distinct.astype("S").tolist())
+        words = np.array(distinct.astype(str).astype("S").tolist())
         return words[np.searchsorted(distinct, values)].view(np.uint8).reshape(len(values), -1)
     digits = np.empty((len(str(values.max())), len(values)), dtype=np.uint8)
     for place, row in enumerate(digits[::-1]):

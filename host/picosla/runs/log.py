@@ -11,24 +11,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from picosla.board.frames import Frame, FrameReader
 from picosla.errors import InputError
 from picosla.files import PathLike, check_output, free_name
 from picosla_fw.protocol import BLOCK_HEAD
 
-FORMAT = 1
-HEADER, ENDING = ord("H"), ord("E")
+FORMAT = 2
+HEADER, PAUSE, ENDING = b"HPE"
 _SIGNATURE = b"picosla run log\n"  # for `file` and for people; a reader needs only the frames
-_BLOCK_HEAD = struct.Struct("<IQQ")
+_BLOCK_HEAD = struct.Struct("<4xQQ")
 _LONGEST_PAYLOAD = 1 << 24
 _READ_BYTES = 1 << 22
 
 
 class Block(NamedTuple):
-    sequence: int
     first: int
     missed: int
     records: bytes
@@ -36,18 +32,6 @@ class Block(NamedTuple):
     @classmethod
     def decode(cls, payload: bytes) -> "Block":
         return cls(*_BLOCK_HEAD.unpack_from(payload), payload[BLOCK_HEAD:])  # type: ignore[call-arg]
-
-
-class Records(NamedTuple):
-    actions: NDArray[np.int32]
-    penalties: NDArray[np.uint8]
-    readings: NDArray[np.uint16] | None
-
-    @classmethod
-    def decode(cls, records: bytes | bytearray | memoryview, record_bytes: int) -> "Records":
-        words = np.frombuffer(records, "u1" if record_bytes == 1 else "<u2")
-        words, readings = (words[::2], words[1::2]) if record_bytes == 4 else (words, None)
-        return cls(np.right_shift(words, 1, dtype=np.int32), (words & 1).astype(np.uint8, copy=False), readings)
 
 
 def check_log_path(output: PathLike | None, *, force: bool, options: Mapping[str, Any] | None = None) -> Path:
@@ -58,7 +42,7 @@ def check_log_path(output: PathLike | None, *, force: bool, options: Mapping[str
 
 
 def opening(header: dict[str, Any]) -> bytes:
-    return _SIGNATURE + _twice(HEADER, {"format": FORMAT} | header)
+    return _SIGNATURE + _twice(HEADER, header)
 
 
 class LogWriter:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from picosla.errors import InputError
+from picosla.runs.loading import config_of, regions_of
 from picosla.runs.settings import Settings
 from picosla.toolchain import modules
 from picosla.toolchain.interpreted import Runtime
@@ -19,18 +20,18 @@ class OfflineEngine(Engine):
     """`compiled` uses numba, which takes a second or so to load and is then a hundred times as fast."""
 
     def __init__(self, settings: Settings, *, compiled: bool) -> None:
-        config = settings.config()
+        config = config_of(settings)
         try:
             layout = Layout(config, Layout(config).size + 2 * _RING_BYTES)
         except ValueError as error:
             raise InputError(str(error)) from None
-        self._regions = settings.regions()
+        self._regions = regions_of(settings)
         super().__init__(config, layout, Buffer(layout.size), kernel_of(layout.module, compiled=compiled))
 
-    def begin(self, seed: int) -> None:
+    def begin(self, seed: int, favourite: int | None = None) -> None:
         for name, content in self._regions.items():
             self.region(name)[: len(content)] = content
-        super().begin(seed)
+        super().begin(seed, favourite)
 
 
 @functools.cache

@@ -1,8 +1,8 @@
 """From the options that a user gives to checked settings. The CLI and the Python API share this."""
 
 import dataclasses
-import math
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,21 @@ from numpy.typing import ArrayLike
 
 from picosla.errors import InputError
 from picosla.files import PathLike, check_input
-from picosla.readers import units
+from picosla.readers import units as quantities
 from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
 from picosla.runs.recorded import load
-from picosla.runs.settings import Pins, Settings
-from picosla.schemes import AUTO, FALLBACK_SCHEME, OPTIONS, SCHEMES, flag_of, owners_of
+from picosla.runs.settings import Pins, Settings, Wishes, hash_of
+from picosla.runs.space import Space
+from picosla.runs.timing import MOST_ITERATIONS as MOST_ITERATIONS
+from picosla.schemes import AUTO, FALLBACK_SCHEME, GRADED_SCHEME, KERNEL_SCHEMES, OPTIONS, SCHEMES, flag_of, owners_of
 from picosla.tables import MAX_ACTIONS, Table, load_table
-from picosla.tables.table import check_grid
 from picosla.targets.wiring import SUPPLY_VOLTS
 
 TableSource = Table | PathLike | ArrayLike
 
-MOST_ITERATIONS = 1 << 50
+_LOG = logging.getLogger(__name__)
 MOST_SWITCHES = 200
 LONGEST_STAY = (1 << 32) - 1
 MOST_SOURCE_BYTES = 16_000
@@ -38,6 +39,12 @@ def resolve(
     scheme: str = AUTO,
     actions: int | None = None,
     grid: str | Sequence[int] | None = None,
+    axes: Mapping[str, Any] | None = None,
+    start: Mapping[str, float] | None = None,
+    safe: Mapping[str, float] | None = None,
+    max_step: Mapping[str, float] | None = None,
+    scales: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
     banks: int | None = None,
     stride: int = 1,
     iterations: int = 2000,
@@ -52,10 +59,11 @@ def resolve(
     simulate_noise: float = 0.05,
     range: str | Sequence[float] | None = None,
     maximise: bool = False,
+    good_enough: float | None = None,
     average: int = 1,
     exclude: str | int | Iterable[int] | None = None,
     prior: Any = None,
-    safe_action: int = 0,
+    safe_action: int | None = None,
     invert: bool = False,
     latch_pin: int = Pins.latch,
     strobe_pin: int = Pins.strobe,
@@ -66,43 +74,62 @@ def resolve(
     save_every: str | float | None = None,
     resume: bool = False,
     paced: bool = True,
+    board: timing.Board | None = timing.PICO,
     **scheme_options: Any,
 ) -> Settings:
     """Each keyword is the option of `picosla run` with that name: `rate` in Hz, `settle` in µs, or with units.
 
-    Without `paced`, the settings are for the host alone: the board's pace, memory and safe action do not apply.
+    `axes`, `start`, `safe`, `max_step`, `scales` and `units` go by the names of the axes, as for `picosla.Tuner`.
+    The pace is planned for `board`; with None, that is left until a board has said what it can do.
+    Without `paced`, the settings are for the host alone, and a board's pace, pins and safe action do not apply.
     """
     kind, source = _plant_kind(plant, has_table=table is not None, simulating=simulate is not None)
     table = _logged_table(table if kind == "table" else simulate)
     loaded = None if table is None else load_table(table, actions=actions, banks=banks, grid=grid, stride=stride)
     if loaded is None and (stride != 1 or banks):
         raise InputError("--stride and --banks describe a table, and this run has none")
-    actions, grid = (loaded.actions, loaded.grid) if loaded else _size(actions, grid)
-    if (kind in ("table", "gpio") and (range is not None or maximise)) or (kind != "adc" and average != 1):
+    by_axis = {"start": start, "safe": safe, "max_step": max_step, "scales": scales, "units": units}
+    space = _space(loaded, actions, grid, axes, by_axis)
+    graded = kind in ("adc", "user")
+    if (not graded and (range is not None or maximise)) or (kind != "adc" and average != 1):
         raise InputError("--range and --maximise are for an adc or FILE.py plant, and --average for an adc")
     if kind != "table" and noise_bits:
         raise InputError("--noise-bits is for a table; a real plant brings its own noise")
+    if space.by_name and not graded:
+        raise InputError("named axes need a graded reading: an adc plant, a FILE.py or a function")
+    named_scheme = _choose_scheme(scheme.lower(), graded=graded, ordered=space.ordered, holding=good_enough is not None)
+    hints, suggestions = make_hints(space, exclude, prior)
+    if safe_action is None:
+        safe_action = next(each for each in (space.action_at("safe"), space.action_at("start"), 0) if each is not None)
 
-    scheme = FALLBACK_SCHEME if scheme.lower() == AUTO else scheme.lower()
     settings = Settings(
-        scheme=scheme,
-        options=check_scheme_options(scheme, scheme_options),
-        actions=actions,
-        grid=grid,
-        seed=units.seed("--seed", seed),
-        iterations=units.whole("--iterations", iterations, 0, MOST_ITERATIONS),
-        first_iteration=units.whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
+        scheme=named_scheme,
+        options=check_scheme_options(named_scheme, scheme_options),
+        revision=SCHEMES[named_scheme].revision,
+        space=space,
+        seed=quantities.seed("--seed", seed),
+        iterations=quantities.whole("--iterations", iterations, 0, MOST_ITERATIONS),
+        first_iteration=quantities.whole("--first-iteration", first_iteration, 0, MOST_ITERATIONS),
+        wishes=Wishes(
+            rate_hz=None if rate is None else quantities.hertz(rate),
+            settle=None if settle is None else quantities.seconds(settle, "the settling time", bare="us"),
+            save_every=None if save_every is None else quantities.seconds(save_every, "--save-every"),
+            any_scheme=scheme.lower() == AUTO,
+        ),
         plant=kind,
         table=loaded,
-        noise_bits=units.whole("--noise-bits", noise_bits, 0, 8),
-        simulate_noise=units.number("--simulate-noise", simulate_noise, 0, 1) if loaded and kind != "table" else 0.0,
+        noise_bits=quantities.whole("--noise-bits", noise_bits, 0, 8),
+        simulate_noise=quantities.number("--simulate-noise", simulate_noise, 0, 1) * bool(loaded and kind != "table"),
         source=source,
         source_name=Path(plant).name if plant and source else "",
+        source_sha256=hash_of(source),
         range=None if range is None else _reading_range(range, kind),
         maximise=bool(maximise),
-        average=units.whole("--average", average, 1, _MOST_AVERAGE),
-        hints=make_hints(actions, exclude, prior),
-        safe_action=units.whole("--safe-action", safe_action, 0, actions - 1),
+        good_enough=None if good_enough is None else quantities.number("--good-enough", good_enough, -1e38, 1e38),
+        average=quantities.whole("--average", average, 1, _MOST_AVERAGE),
+        hints=hints,
+        suggestions=suggestions,
+        safe_action=quantities.whole("--safe-action", safe_action, 0, space.actions - 1),
         pins=Pins(latch_pin, strobe_pin, response_pin, enable_pin, adc_pin, bool(invert)),
         drive_pins=True if kind == "user" and loaded else drive_pins,
         resume="must" if resume else "",
@@ -111,33 +138,46 @@ def resolve(
     if not paced:
         return settings
     check_pins(settings)
-    if not settings.allowed[settings.safe_action]:
+    if not settings.allows(settings.safe_action):
         raise InputError(f"the safe action, {safe_action}, is excluded; choose another with --safe-action")
-    period, settling = timing.pace(
-        settings,
-        None if rate is None else units.hertz(rate),
-        None if settle is None else units.seconds(settle, "the settling time", bare="us"),
-    )
-    settings = dataclasses.replace(settings, period=period, settle=settling)
-    if save_every is None:
-        return settings
-    stretch = math.ceil(units.seconds(save_every, "--save-every") * settings.rate_hz)
-    every = units.whole("--save-every, in iterations,", stretch, 1, MOST_ITERATIONS)
-    return dataclasses.replace(settings, save_every=every)
+    if (first := space.action_at("start")) is not None and not settings.allows(first):
+        raise InputError(f"the start, which is action {first}, is excluded")
+    if rate is None and settle is None and kind != "table":
+        raise InputError("a real plant needs --rate or --settle, since only you know how fast it may be driven")
+    return timing.plan(settings, board) if board else settings
 
 
 def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: Any) -> Settings:
-    """A log may be anyone's, so the code of its plant runs only if the user names a file that has the same."""
+    """A log holds only the name and the hash of a plant's code, so the user must name the file."""
     if others:
         raise InputError(f"--repeat takes every setting from the log, so not {next(iter(others)).replace('_', '-')}")
     settings = load(log).settings
+    if settings.unknown:
+        raise InputError(f"{log} is from a newer picosla, which has {min(settings.unknown)}; upgrade to repeat it")
     source = _plant_kind(plant, has_table=False, simulating=False)[1] if plant else ""
-    if source != settings.source:
+    if hash_of(source) != settings.source_sha256:
         raise InputError(
             f"{log} was run with the code of {settings.source_name or 'no FILE.py'}, and --plant must name a file "
-            f"with the same; the log's copy is picosla.load({str(log)!r}).settings.source"
+            "with the same"
         )
-    return settings
+    options = check_scheme_options(settings.scheme, settings.options)
+    if not settings.is_current:
+        _LOG.warning(
+            "%s was run with revision %d of %s, and this picosla has revision %d, so the actions will differ.",
+            *(log, settings.revision, settings.scheme, SCHEMES[settings.scheme].revision),
+        )
+    return dataclasses.replace(settings.with_scheme(settings.scheme, options), source=source)
+
+
+def _choose_scheme(asked: str, *, graded: bool, ordered: bool, holding: bool) -> str:
+    scheme = asked
+    if asked == AUTO:
+        scheme = GRADED_SCHEME if graded and (ordered or holding) and GRADED_SCHEME in SCHEMES else FALLBACK_SCHEME
+    if scheme in SCHEMES and not SCHEMES[scheme].kernel and not graded:
+        raise InputError(f"{scheme} needs a graded reading; to rehearse on a table, give --plant adc --simulate TABLE")
+    if holding and scheme in KERNEL_SCHEMES:
+        raise InputError(f"--good-enough needs a graded reading and the scheme {GRADED_SCHEME}, not {scheme}")
+    return scheme
 
 
 def _logged_table(source: TableSource | None) -> TableSource | None:
@@ -175,15 +215,26 @@ def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) ->
     return "user", source or "\n"
 
 
-def _size(actions: int | None, grid: str | Sequence[int] | None) -> tuple[int, tuple[int, ...] | None]:
-    if grid is None:
-        if actions is None:
-            raise InputError("a real plant needs --actions N, or --grid such as 16x8")
-        return units.whole("--actions", actions, 2, MAX_ACTIONS), None
-    sizes = check_grid(grid)
-    if actions not in (None, math.prod(sizes)):
-        raise InputError(f"--grid has {math.prod(sizes)} actions, but --actions is {actions}")
-    return math.prod(sizes), sizes
+def _space(
+    table: Table | None, actions: int | None, grid: str | Sequence[int] | None, axes: Any, by_axis: dict[str, Any]
+) -> Space:
+    if axes is not None:
+        if grid is not None:
+            raise InputError("give axes or a grid, not both")
+        space = Space.of_named(axes, **by_axis)
+    elif unused := [option for option, given in by_axis.items() if given is not None]:
+        raise InputError(f"{unused[0]} goes by the names of axes, so give axes too")
+    elif table:
+        return Space.of_table(table)
+    elif grid is not None:
+        space = Space.of_grid(grid)
+    elif actions is not None:
+        return Space.of_actions(quantities.whole("--actions", actions, 2, MAX_ACTIONS))
+    else:
+        raise InputError("a real plant needs --actions N, or --grid such as 16x8")
+    if (expected := table.actions if table else actions) not in (None, space.actions):
+        raise InputError(f"the axes make {space.actions:,} actions, not {expected:,}")
+    return space
 
 
 def check_scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -201,9 +252,9 @@ def check_scheme_options(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
         if option.kind is bool:
             options[name] = bool(value)
         elif option.kind is float:
-            options[name] = round(units.number(flag, value, *option.bounds), 6)  # all that the board's floats carry
+            options[name] = round(quantities.number(flag, value, *option.bounds), 6)  # as a board's floats have it
         else:
-            options[name] = units.whole(flag, value, *option.bounds)
+            options[name] = quantities.whole(flag, value, *option.bounds)
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -215,19 +266,21 @@ def _schedule(table: Table | None, bank: int, switch_at: Any, switch_every: int 
     moments = (
         []
         if switch_at is None
-        else units.whole_numbers(switch_at, "--switch-at", below=MOST_ITERATIONS, most=MOST_SWITCHES)
+        else quantities.whole_numbers(switch_at, "--switch-at", below=MOST_ITERATIONS, most=MOST_SWITCHES)
     )
     if any(not 0 < later - earlier <= LONGEST_STAY for earlier, later in zip([0, *moments], moments, strict=False)):
         raise InputError(f"--switch-at must rise from 1, in steps of at most {LONGEST_STAY:,}, not {switch_at}")
     return {
-        "bank": units.whole("--bank", bank, 0, table.banks - 1 if table else 0),
+        "bank": quantities.whole("--bank", bank, 0, table.banks - 1 if table else 0),
         "switch_at": tuple(moments),
-        "switch_every": 0 if switch_every is None else units.whole("--switch-every", switch_every, 1, LONGEST_STAY),
+        "switch_every": 0
+        if switch_every is None
+        else quantities.whole("--switch-every", switch_every, 1, LONGEST_STAY),
     }
 
 
 def _reading_range(given: str | Sequence[float], kind: str) -> tuple[float, float]:
-    low, high = units.interval(given, "--range")
+    low, high = quantities.interval(given, "--range")
     if kind == "adc" and not (low >= 0 and high <= SUPPLY_VOLTS and high - low >= 0.01):
         raise InputError(f"--range must span 0.01 V or more within 0:{SUPPLY_VOLTS}, not {low:g}:{high:g}")
     return low, high

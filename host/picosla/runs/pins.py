@@ -20,7 +20,7 @@ def check_pins(
     if analog is None:
         analog = [pins.adc] if settings.plant == "adc" else []
     uses = [(f"bit {bit} of the latch", pins.latch + bit) for bit in range(settings.levels)]
-    uses += [("the strobe", pins.strobe), ("the enable", pins.enable)]
+    uses = [*uses, ("the strobe", pins.strobe), ("the enable", pins.enable)] if settings.uses_latch else []
     uses += [("a digital input", number) for number in digital]
     for number in analog:
         if number not in ADC_PINS:

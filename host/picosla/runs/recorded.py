@@ -3,7 +3,7 @@
 import json
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,25 +16,31 @@ from picosla.board.frames import Frame
 from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
-from picosla.runs.log import ENDING, FORMAT, HEADER, Block, Records, read_frames
+from picosla.runs.log import ENDING, FORMAT, HEADER, PAUSE, Block, read_frames
+from picosla.runs.records import RecordFormat, Records
 from picosla.runs.settings import Settings
-from picosla.runs.summary import Tally, summarise
+from picosla.runs.space import values_of
+from picosla.runs.summary import summarise
+from picosla.runs.tally import Tally
 from picosla.tables import Table
 from picosla_fw.protocol import BLOCK, BLOCK_HEAD
+from picosla_fw.slots import COUNT_MASK
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     """Arrays have one entry for each record that reached the log. `iterations` jumps where some were lost."""
 
-    actions: NDArray[np.int32]
+    actions: NDArray[Any]
     penalties: NDArray[np.uint8]  # the responses received: 0 reward, 1 penalty
     iterations: NDArray[np.int64]
-    readings: NDArray[np.float64] | None  # in volts, or in the units of the user's `measure()`
+    readings: NDArray[np.float64] | None  # in volts, or in the units of the user's `measure()`; NaN if missing
     table: Table | None  # the plant, or the one simulated on the pins
     settings: Settings
     summary: dict[str, Any]
     header: dict[str, Any] = field(repr=False)
+    records: Records = field(repr=False)
+    delays: NDArray[np.float64] = field(repr=False)  # rows of an iteration, and the seconds lost before it in all
 
     @property
     def action_count(self) -> int:
@@ -45,11 +51,41 @@ class Run:
         return self.settings.grid
 
     @property
-    def best_action(self) -> int:
-        """As the scheme named it. If the log has no ending, the action most used in its last tenth."""
-        if self.summary["best_action"] is not None:
-            return int(self.summary["best_action"])
-        return int(np.bincount(self.actions[-len(self.actions) // 10 :], minlength=1).argmax())
+    def best_action(self) -> int | None:
+        """As the scheme named it, and None if it could not. With no ending, the most used in the log's last tenth."""
+        if self.summary["ending"] not in ("unknown", "link-lost") or not len(self.actions):
+            return self.summary["best_action"]
+        actions, visits = np.unique(self.actions[-len(self.actions) // 10 :], return_counts=True)
+        return int(actions[visits.argmax()])
+
+    @property
+    def best_setting(self) -> dict[str, float] | None:
+        return self.settings.space.setting(self.best_action)
+
+    @property
+    def best_reading(self) -> float | None:
+        return self.summary["best_reading"]
+
+    @property
+    def inputs(self) -> Mapping[str, NDArray[np.float64]]:
+        return self.records.inputs
+
+    @cached_property
+    def values(self) -> dict[str, NDArray[Any]]:
+        """The setting of each record: for each axis, its values in the user's units."""
+        space, indices = self.settings.space, self.records.indices
+        columns = np.unravel_index(self.actions, space.sizes) if indices is None else indices.T
+        return {axis.name: values_of(axis)[column] for axis, column in zip(space.axes, columns, strict=True)}
+
+    @cached_property
+    def times(self) -> NDArray[np.float64]:
+        """Seconds by the board's clock, since the run began."""
+        ticks = self.iterations - self.header["origin"]
+        if (idle := self.records.idle_ticks) is not None:
+            steps: NDArray[Any] = np.diff(idle.astype(np.int64), prepend=0)
+            return (ticks + np.cumsum(steps & COUNT_MASK)) / self.settings.rate_hz
+        firsts, seconds = self.delays.T
+        return ticks / self.settings.rate_hz + seconds[np.searchsorted(firsts, self.iterations, "right") - 1]
 
     @property
     def target(self) -> str:
@@ -61,7 +97,7 @@ class Run:
 
     @property
     def reading_unit(self) -> str:
-        return "V" if self.settings.plant == "adc" else ""
+        return self.summary["units"]["reading"]
 
     @cached_property
     def banks(self) -> NDArray[np.uint8]:
@@ -89,13 +125,17 @@ class Run:
 
     def estimated_penalties(self) -> NDArray[np.float64]:
         """Each action's mean response since the last switch of bank, drawn toward a typical action's."""
+        if not self.settings.space.is_small:
+            raise InputError(f"a run on {self.action_count:,} actions is too large to stand for a table")
         recent = self.iterations >= (self.switches[-1] if len(self.switches) else 0)
-        responses = self.penalties[recent].astype(float)
-        if self.readings is not None and np.ptp(self.readings) > 0:
-            scaled = (self.readings[recent] - self.readings.min()) / np.ptp(self.readings)
-            responses = 1 - scaled if self.settings.maximise else scaled
+        responses = self.penalties.astype(float)
+        if self.readings is not None:
+            recent &= ~np.isnan(self.readings)
+            if recent.any() and (span := np.nanmax(self.readings) - np.nanmin(self.readings)) > 0:
+                scaled = (self.readings - np.nanmin(self.readings)) / span
+                responses = 1 - scaled if self.settings.maximise else scaled
         visits = np.bincount(self.actions[recent], minlength=self.action_count)
-        sums = np.bincount(self.actions[recent], responses, minlength=self.action_count)
+        sums = np.bincount(self.actions[recent], responses[recent], minlength=self.action_count)
         typical = np.mean(sums[visits > 0] / visits[visits > 0]) if visits.any() else 0.5
         return (sums + 3 * typical) / (visits + 3)
 
@@ -107,29 +147,30 @@ def load(path: PathLike) -> Run:
 
 def assemble(frames: Iterable[Frame], name: str) -> Run:
     stored: dict[int, bytes] = {}
-    blocks = []
+    blocks, pauses = [], []
     try:
         for frame in frames:
             if frame.kind == BLOCK and len(frame.payload) > BLOCK_HEAD:
                 blocks.append(Block.decode(frame.payload))
+            elif frame.kind == PAUSE:
+                pauses.append(json.loads(frame.payload))
             else:
                 stored.setdefault(frame.kind, frame.payload)
         header = json.loads(stored[HEADER])
         if header["format"] > FORMAT:
             raise InputError(f"{name} has format {header['format']}, from a newer picosla; upgrade to open it")
-        return _build(header, blocks, json.loads(stored[ENDING]) if ENDING in stored else None)
+        return _build(header, blocks, pauses, json.loads(stored[ENDING]) if ENDING in stored else None)
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, struct.error, zlib.error):
         raise InputError(f"{name} is not a run log, or its settings are damaged in both their copies") from None
 
 
-def _build(header: dict[str, Any], blocks: list[Block], ending: dict[str, Any] | None) -> Run:
-    settings, size = Settings.from_json(header["settings"]), header["record_bytes"]
-    records = Records.decode(b"".join(block.records for block in blocks), size)
-    if records.actions.max(initial=0) >= settings.actions:  # a replay would write outside the tree
-        raise ValueError("an action is out of range")
-    counts = np.array([len(block.records) // size for block in blocks], np.int64)
+def _build(header: dict[str, Any], blocks: list[Block], pauses: list[Any], ending: dict[str, Any] | None) -> Run:
+    settings = Settings.from_json(header["settings"])
+    form = RecordFormat(settings, header)
+    records = form.decode(b"".join(block.records for block in blocks))
+    counts = np.array([len(block.records) // form.size for block in blocks], np.int64)
     firsts = np.array([block.first for block in blocks], np.int64)
     iterations = np.ones(counts.sum(), np.int64)  # steps, summed in place: a long log's time goes on fresh memory
     iterations[np.cumsum(counts) - counts] = firsts - np.concatenate([[0], firsts + counts - 1])[:-1]
@@ -139,8 +180,17 @@ def _build(header: dict[str, Any], blocks: list[Block], ending: dict[str, Any] |
             (int(firsts[-1] + counts[-1]), blocks[-1].missed) if blocks else (header["first"], header["missed"])
         )
         ending = {"reason": "unknown", "end": end, "missed": missed}
-    tally = Tally()
+    tally = Tally(settings)
     tally.add(records)
-    readings = None if records.readings is None else settings.to_units(records.readings)
     summary = summarise(settings, header, ending, tally)
-    return Run(records.actions, records.penalties, iterations, readings, settings.table, settings, summary, header)
+    delays = _delays(blocks, pauses, settings.rate_hz)
+    return Run(*records[:2], iterations, records.readings, settings.table, settings, summary, header, records, delays)
+
+
+def _delays(blocks: list[Block], pauses: list[Any], rate_hz: float) -> NDArray[np.float64]:
+    """Ticks that were missed are known only block by block."""
+    missed = np.diff([block.missed for block in blocks], prepend=0) / rate_hz
+    firsts = [-1, *(block.first for block in blocks), *(pause["before"] for pause in pauses)]
+    seconds = np.array([0, *missed, *(pause["seconds"] for pause in pauses)])
+    order = np.argsort(firsts, kind="stable")
+    return np.column_stack([np.array(firsts)[order], np.cumsum(seconds[order])])

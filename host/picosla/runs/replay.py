@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from picosla.extras import installed
 from picosla.runs.offline import OfflineEngine, kernel_of
 from picosla.runs.recorded import Run
+from picosla.runs.records import RecordFormat
 from picosla_fw import slots
 from picosla_fw.protocol import FULL_SCALE
 from picosla_fw.tree import leaf_of
@@ -28,9 +29,10 @@ def path_probabilities(run: Run, points: int = 400) -> PathCurve:
     marks = np.unique(np.linspace(0, len(run.actions), points).round().astype(np.int64))
     first = run.header["first"]
     iterations = np.concatenate([[first], run.iterations[marks[1:] - 1] + 1])
-    path = path_to(run.best_action, run.action_count)
+    path = path_to(run.best_action or 0, run.action_count)
+    from_the_start = first == run.header["origin"] and not run.header["resumed"]
     affordable = len(run.actions) <= _MOST_UNCOMPILED or installed("sweep")
-    if affordable and first == run.header["origin"] and not run.header["resumed"]:
+    if affordable and from_the_start and run.settings.is_current and run.records.indices is None:
         engine = OfflineEngine(run.settings, compiled=False)
         engine.begin(run.settings.seed)
         if engine.kernel.chance_of_node(engine.arena.address, path[0]) >= 0:
@@ -71,7 +73,7 @@ def _replay(run: Run, engine: OfflineEngine, marks: NDArray[np.int64], path: lis
 def _records(run: Run, piece: slice) -> NDArray[np.int64]:
     records = run.actions[piece].astype(np.int64) << 1 | run.penalties[piece]
     if run.readings is not None:
-        low, high = run.settings.to_units(np.array([0, FULL_SCALE], np.uint16))
+        low, high = RecordFormat(run.settings, run.header).in_units(np.array([0, FULL_SCALE]))
         records |= np.rint((run.readings[piece] - low) * (FULL_SCALE / (high - low))).astype(np.int64) << 16
     return records
 

@@ -36,7 +36,7 @@ def run(
 
     Raises BoardError if the run broke off. Lost records are not an error: see `Run.gaps`.
     """
-    settings = resolve(table, **options)
+    settings = resolve(table, board=None, **options)
     with tempfile.TemporaryDirectory(prefix="picosla-") as folder, claiming():
         path = check_log_path(output or Path(folder, "run.sla"), force=force, options=options | {"table": table})
         summary = run_to_log(settings, path, port=port, image=image)

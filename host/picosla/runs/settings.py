@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import hashlib
-import json
 import zlib
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from picosla.readers.units import format_hertz
+from picosla.runs.space import Space
+from picosla.schemes import SCHEMES
 from picosla.tables import Table
-from picosla.targets.wiring import SUPPLY_VOLTS
-from picosla_fw.protocol import FULL_SCALE, STEP_HZ, USER_LOW, USER_SPAN
+from picosla_fw.protocol import STEP_HZ
 from picosla_fw.slots import EXCLUDED
 
 
@@ -28,19 +28,30 @@ class Pins:
     invert: bool = False  # the latch is active low
 
 
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asked for that only a board's capabilities can settle. Times are in seconds."""
+
+    rate_hz: float | None = None
+    settle: float | None = None
+    save_every: float | None = None
+    any_scheme: bool = False  # the scheme was not named, so one that the board cannot pace gives way
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """`picosla.runs.options.resolve` makes these from a user's options. Times are in the clock's steps."""
 
     scheme: str
+    revision: int  # of the scheme
     options: dict[str, Any]  # the scheme's own, defaults filled in
-    actions: int
-    grid: tuple[int, ...] | None
+    space: Space
     seed: int
     iterations: int  # 0 is until stopped
     first_iteration: int = 0
-    period: int = 0
+    period: int = 0  # 0 until `timing.plan` has met the wishes
     settle: int | None = None
+    wishes: Wishes = field(default=Wishes(), compare=False)
 
     plant: str = "table"  # or "gpio", "adc", "user"
     table: Table | None = None  # the plant, or the one simulated on the pins
@@ -49,22 +60,47 @@ class Settings:
     switch_every: int = 0
     noise_bits: int = 0
     simulate_noise: float = 0.0
-    source: str = ""  # a user's plant
+    source: str = field(default="", compare=False, repr=False)  # a user's plant; never logged, as it may hold secrets
     source_name: str = ""
+    source_sha256: str = ""
     range: tuple[float, float] | None = None
     maximise: bool = False
+    good_enough: float | None = None
     average: int = 1
 
     hints: bytes = field(default=b"", repr=False)  # exclusions and prior, as slots.py describes
+    suggestions: tuple[int, ...] = ()  # the prior's best actions, for a main-loop scheme
     safe_action: int = 0
     pins: Pins = Pins()
     drive_pins: bool | None = None
     save_every: int = 0  # iterations
     resume: str = ""  # "must" or "may"
+    unknown: dict[str, Any] = field(default_factory=dict)  # what a newer picosla logged besides
+
+    @property
+    def actions(self) -> int:
+        return self.space.actions
+
+    @property
+    def grid(self) -> tuple[int, ...] | None:
+        return self.space.sizes if self.space.ordered else None
 
     @property
     def levels(self) -> int:
         return (self.actions - 1).bit_length()
+
+    @property
+    def is_graded(self) -> bool:
+        return self.plant in ("adc", "user")
+
+    @property
+    def is_current(self) -> bool:
+        """Whether this picosla has the scheme in the revision that these settings name."""
+        return self.scheme in SCHEMES and SCHEMES[self.scheme].revision == self.revision
+
+    @property
+    def uses_latch(self) -> bool:
+        return self.plant != "user" or bool(self.drive_pins)
 
     @property
     def rate_hz(self) -> float:
@@ -72,7 +108,11 @@ class Settings:
 
     @property
     def allowed(self) -> NDArray[np.bool_]:
+        """For each action of a small space."""
         return np.frombuffer(self.hints or b"\1" * self.actions, np.uint8) != EXCLUDED
+
+    def allows(self, action: int) -> bool:
+        return not self.hints or self.hints[action] != EXCLUDED
 
     @property
     def plant_name(self) -> str:
@@ -89,6 +129,9 @@ class Settings:
             f"{scheme} on {self.plant_name}, {self.actions:,} actions, seed {self.seed}, {format_hertz(self.rate_hz)}"
         )
 
+    def with_scheme(self, scheme: str, options: dict[str, Any]) -> "Settings":
+        return dataclasses.replace(self, scheme=scheme, revision=SCHEMES[scheme].revision, options=options)
+
     def banks_at(self, elapsed: NDArray[np.int64]) -> NDArray[np.uint8]:
         """The table's bank after each of these numbers of iterations."""
         banks = self.table.banks if self.table else 1
@@ -99,45 +142,9 @@ class Settings:
         )
         return ((self.bank + switches) % banks).astype(np.uint8)
 
-    def to_units(self, readings: NDArray[np.uint16]) -> NDArray[np.float64]:
-        """Logged readings in volts, or in the units of the user's `measure()`."""
-        if self.plant == "adc":
-            return readings.astype(np.float64) * (SUPPLY_VOLTS / FULL_SCALE)
-        low, high = self.range or (0, 1)
-        return low + (readings.astype(np.float64) - USER_LOW) * ((high - low) / USER_SPAN)
-
-    def config(self) -> dict[str, Any]:
-        """What the firmware is told."""
-        copied = "scheme options actions grid seed iterations first_iteration period settle plant bank noise_bits"
-        copied += " maximise average safe_action drive_pins save_every resume"
-        reading_range = [USER_LOW, USER_LOW + USER_SPAN]
-        if self.plant == "adc":
-            reading_range = [round(volts / SUPPLY_VOLTS * FULL_SCALE) for volts in self.range or (0, SUPPLY_VOLTS)]
-        return {name: getattr(self, name) for name in copied.split()} | {
-            "banks": self.table.banks if self.table and self.plant == "table" else 0,
-            "stays": len(self._stays()),
-            "repeat_stay": bool(self.switch_every),
-            "source_bytes": len(self.source.encode()),
-            "range": reading_range,
-            "user_range": self.range,
-            "hinted": bool(self.hints),
-            "excluding": EXCLUDED in self.hints,
-            "pins": dataclasses.asdict(self.pins),
-            "identity": self._identity(),
-            "probing": False,
-        }
-
-    def regions(self) -> dict[str, bytes]:
-        """What is uploaded into the arena."""
-        return {
-            "table": self.table.prom.tobytes() if self.table and self.plant == "table" else b"",
-            "stays": np.array(self._stays(), "<u4").tobytes(),
-            "source": self.source.encode(),
-            "hints": self.hints,
-        }
-
     def to_json(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self)} | {
+        return {name: getattr(self, name) for name in _LOGGED} | {
+            "space": self.space.to_json(),
             "table": self.table.to_json() if self.table else None,
             "hints": base64.b64encode(zlib.compress(self.hints)).decode(),
             "pins": dataclasses.asdict(self.pins),
@@ -148,22 +155,25 @@ class Settings:
         values: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
         }
-        converted: dict[str, Any] = {
-            "table": Table.from_json(stored["table"]) if stored["table"] else None,
-            "hints": zlib.decompressobj().decompress(base64.b64decode(stored["hints"]), 1 << 16),
-            "pins": Pins(**stored["pins"]),
-        }
-        return cls(**values | converted)
+        values["table"] = Table.from_json(stored["table"]) if stored["table"] else None
+        values["hints"] = zlib.decompressobj().decompress(base64.b64decode(stored["hints"]), 1 << 16)
+        values["pins"] = Pins(**{name: stored["pins"][name] for name in vars(Pins())})
+        if "space" in stored:
+            values["space"] = Space.from_json(stored["space"])
+        else:
+            values |= _from_format_1(values.pop("actions"), values.pop("grid"), values["table"], stored["source"])
+        known = {*_LOGGED, "source"}
+        unknown = {name: value for name, value in values.items() if name not in known}
+        return cls(**{name: value for name, value in values.items() if name in known}, unknown=unknown)
 
-    def _stays(self) -> list[int]:
-        """How long each bank is used."""
-        if self.plant != "table":
-            return []
-        return [self.switch_every] if self.switch_every else np.diff([0, *self.switch_at]).tolist()
 
-    def _identity(self) -> str:
-        """Saved state suits any run with the same identity. Pace, seed, length and prior do not count."""
-        meaning = [self.scheme, self.options, self.grid, self.plant, self.range, self.maximise, self.source]
-        meaning.append(dataclasses.astuple(self.pins))
-        text = json.dumps(meaning, sort_keys=True).encode()
-        return hashlib.sha256(text + self.allowed.tobytes() + self.regions()["table"]).hexdigest()[:32]
+_LOGGED = [each.name for each in dataclasses.fields(Settings) if each.name not in ("source", "wishes", "unknown")]
+
+
+def hash_of(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest() if source else ""
+
+
+def _from_format_1(actions: int, grid: tuple[int, ...] | None, table: Table | None, source: str) -> dict[str, Any]:
+    space = Space.of_table(table) if table else Space.of_grid(grid) if grid else Space.of_actions(actions)
+    return {"space": space, "revision": 1, "source_sha256": hash_of(source)}

@@ -1,14 +1,12 @@
-"""A run in a few numbers, added up in constant memory as its records come."""
+"""A run in a few numbers, for a program and for a person."""
 
 from typing import Any
 
-import numpy as np
-
 from picosla.labels import TARGET_PHRASES, labelled
 from picosla.readers.units import format_hertz, format_seconds
-from picosla.runs.log import Records
 from picosla.runs.settings import Settings
-from picosla_fw.protocol import FULL_SCALE, STEP_HZ
+from picosla.runs.tally import Tally
+from picosla_fw.protocol import STATE_NAMES, STEP_HZ
 
 ORDERLY = ("finished", "stopped", "detached")
 BROKEN_STATUS, LOST_RECORDS_STATUS, INTERRUPTED_STATUS = 1, 3, 130
@@ -22,48 +20,48 @@ _ENDINGS = {
 }
 
 
-class Tally:
-    def __init__(self) -> None:
-        self.records = self.penalties = self.latch_changes = self.saturated = 0
-        self.last_action: int | None = None
-
-    def add(self, records: Records) -> None:
-        actions = records.actions
-        if not len(actions):
-            return
-        self.records += len(actions)
-        self.penalties += int(np.count_nonzero(records.penalties))
-        self.latch_changes += int(np.count_nonzero(actions[1:] != actions[:-1]))
-        self.latch_changes += self.last_action not in (None, int(actions[0]))
-        self.last_action = int(actions[-1])
-        if records.readings is not None:
-            self.saturated += int(np.count_nonzero((records.readings == 0) | (records.readings == FULL_SCALE)))
-
-
 def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any], tally: Tally) -> dict[str, Any]:
     """The keys of `run --json`."""
-    iterations = ending["end"] - header["first"]
+    iterations, best, reason, error = ending["end"] - header["first"], ending.get("best"), ending["reason"], None
+    by_range = header["record_bytes"] == 4  # a kernel scheme learns only from what lies within the range
+    if reason == "no-signal":
+        error = _explain_no_signal(settings, tally)
+    elif best is not None and header["format"] > 1 and tally.is_clipped_at(best, by_range=by_range):
+        best = None
+        if reason in ("finished", "stopped"):
+            reason, error = "saturated", _explain_clipping(settings, by_range)
+    best_reading = None if best is None else ending.get("best_reading") or tally.reading_at(best)
     return {
         "target": header["target"],
         "scheme": settings.scheme,
+        "revision": settings.revision,
         "plant": settings.plant_name,
         "actions": settings.actions,
         "seed": settings.seed,
         "iterations": iterations,
-        "best_action": ending.get("best"),
+        "best_action": best,
+        "best_setting": settings.space.setting(best),
+        "best_reading": best_reading,
         "last_action": tally.last_action,
         "held_action": ending.get("held"),
-        "mean_penalty": tally.penalties / tally.records if tally.records else None,
+        "held_setting": settings.space.setting(ending.get("held")),
+        "units": {axis.name: axis.unit for axis in settings.space.axes} | {"reading": "V" * (settings.plant == "adc")},
+        "state": None if tally.last_state is None else STATE_NAMES[tally.last_state],
+        "mean_penalty": tally.penalties / tally.records if tally.records and not settings.is_graded else None,
+        "mean_reading": tally.mean_reading,
         "rate_hz": settings.rate_hz,
         "settle_us": None if settings.settle is None else settings.settle * 1e6 / STEP_HZ,
         "missed_ticks": ending["missed"] - header["missed"],
         "lost_records": iterations - tally.records,
         "latch_changes": tally.latch_changes,
+        "pin_changes": tally.pin_changes,
         "saturated_readings": tally.saturated,
+        "missing_readings": tally.missing_readings,
+        "limits_broken": tally.limits_broken,
         "driving_pins": header["driving"],
         "resumed": header["resumed"],
-        "ending": ending["reason"],
-        "error": ending.get("error"),
+        "ending": reason,
+        "error": ending.get("error") or error,
     }
 
 
@@ -83,23 +81,57 @@ def describe_ending(summary: dict[str, Any]) -> str | None:
 
 def describe(summary: dict[str, Any]) -> str:
     """The same, for a person."""
-    mean, settle = summary["mean_penalty"], summary["settle_us"]
-    settling = "" if settle is None else f", sampled {format_seconds(settle / 1e6)} after the strobe"
+    settle, units = summary["settle_us"], summary["units"]
+    settling = "" if settle is None else f", each read {format_seconds(settle / 1e6)} after it is set"
     held = summary["held_action"]
     if held is None and summary["ending"] == "fault":
         held = "unknown: the plant could not be parked"
+
+    def reading(value: float | None) -> str | None:
+        return None if value is None else f"{value:.6g} {units['reading']}".rstrip()
+
+    def counted(key: str, things: str) -> str | None:
+        return f"{summary[key]:,} {things}" if summary[key] else None
+
+    setting = {} if "action" in units else summary["best_setting"] or {}
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],
         "Run": f"{summary['scheme']} on {summary['plant']}, {summary['actions']:,} actions, seed {summary['seed']}",
         "Iterations": f"{summary['iterations']:,} at {format_hertz(summary['rate_hz'])}{settling}",
+        "Best setting": ", ".join(f"{name} = {value:.10g} {units[name]}".rstrip() for name, value in setting.items()),
         "Best action": summary["best_action"],
+        "Best reading": reading(summary["best_reading"]),
         "Last action": summary["last_action"],
         "Latch holds": held if summary["driving_pins"] else "no pin was driven",
-        "Mean penalty": None if mean is None else f"{mean:.4f}",
+        "Mean penalty": None if summary["mean_penalty"] is None else f"{summary['mean_penalty']:.4f}",
+        "Mean reading": reading(summary["mean_reading"]),
         "Latch changes": f"{summary['latch_changes']:,}",
+        "Pin changes": counted("pin_changes", "(each is one operation of a relay)"),
         "Missed ticks": f"{summary['missed_ticks']:,}",
         "Lost records": f"{summary['lost_records']:,}",
-        "Saturated": f"{summary['saturated_readings']:,} readings" if summary["saturated_readings"] else None,
+        "Saturated": counted("saturated_readings", "readings"),
+        "Missing": counted("missing_readings", "readings"),
+        "Limit broken": counted("limits_broken", "times"),
         "Ending": describe_ending(summary),
     }
     return labelled(rows)
+
+
+def _explain_no_signal(settings: Settings, tally: Tally) -> str:
+    if not settings.is_graded:
+        cure = f"Check the wire to GP{settings.pins.response}"
+    elif 2 * tally.missing_readings > tally.records:
+        cure = "Most readings were missing: measure() must return a number"
+    elif 2 * tally.saturated > tally.records:
+        cure = "Most readings were at 0 V or 3.3 V: check the sensor and its gain"
+    else:
+        cure = "Check the sensor" + " and --range" * bool(settings.range)
+    return (
+        "no signal: the responses did not depend on the action, so the plant is parked. "
+        f"{cure}. A faint signal needs more averaging or a longer run"
+    )
+
+
+def _explain_clipping(settings: Settings, by_range: bool) -> str:
+    where, cure = ("--range", "Widen it") if by_range and settings.range else ("the ADC's 3.3 V", "Reduce the signal")
+    return f"the best readings are saturated: they lie beyond {where}, so the best action cannot be told. {cure}"

@@ -1,80 +1,151 @@
-"""What a 125 MHz Pico can pace and log, and the period and settling time that follow from a user's wishes."""
+"""What a board can hold, pace and log, and the scheme, period and settling time that follow from a user's wishes."""
 
+import dataclasses
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from picosla.errors import InputError
+from picosla.readers import units
 from picosla.readers.units import format_hertz, format_seconds
+from picosla.runs.loading import config_of, is_stepped
 from picosla.runs.settings import Settings
-from picosla.schemes import KERNEL_SCHEMES, SCHEMES
+from picosla.runs.space import MOST_LISTED_VALUES
+from picosla.schemes import FALLBACK_SCHEME, KERNEL_SCHEMES, SCHEMES
 from picosla_fw.layout import Layout
-from picosla_fw.protocol import ARENA_BYTES, CLOCK_OVERHEAD, MIN_SETTLE, STEP_HZ, STEPS_PER_US, Fault
+from picosla_fw.protocol import (
+    ARENA_BYTES,
+    CLOCK_OVERHEAD,
+    MAX_ACTIONS,
+    MIN_SETTLE,
+    STEP_HZ,
+    STEPPED_RING_BYTES,
+    STEPS_PER_US,
+    Fault,
+    record_width,
+)
+from picosla_fw.slots import EXCLUDED
 
-SLOWEST_HZ = 0.1
+SLOWEST_HZ = 0.1  # of the PIO's clock
+SLOWEST_STEPPED_HZ = 1 / 3600
 TABLE_HZ = 2000.0
+MOST_ITERATIONS = 1 << 50
 LINK_BYTES_PER_S = 200_000  # reports of real boards run from 106 to 875 kB/s
 STALL_COVERED_S = 0.25
 
-
-# Fitted, with a little to spare, to what scripts/benchmarks/chip.py measures on the emulated chip.
+# Microseconds at _COSTS_HZ. They are fitted, with a little to spare, to what scripts/benchmarks/chip.py measures.
+_COSTS_HZ = 125_000_000
 _EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
 _CONVERSION_US = 2.5
 _INTERRUPT_US = 7.5
 _LOG_BYTE_US = 2.0
-_USER_PLANT_US = 2500.0  # the main loop's share; the user's own code comes on top
+_STEP_US = 1500.0  # the main loop's share of a stepped run's iteration; the user's own code comes on top
+_STEP_AXIS_US = 20.0
 _FLASH_CACHE_US = 40.0  # left after the sample where there is room: a real board's interrupt can be this late
 
 
-def layout_of(settings: Settings) -> Layout:
-    """Refuses a run that the board cannot hold."""
+@dataclass(frozen=True)
+class Board:
+    """What a board says of itself when it shakes hands. The defaults are a Pico's."""
+
+    arena_bytes: int = ARENA_BYTES
+    max_actions: int = MAX_ACTIONS  # for a kernel scheme
+    cpu_hz: int = _COSTS_HZ
+    schemes: Mapping[str, int] = field(default_factory=lambda: {name: SCHEMES[name].revision for name in SCHEMES})
+
+    @classmethod
+    def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
+        return cls(*(hello[each.name] for each in dataclasses.fields(cls)))
+
+
+PICO = Board()
+
+
+def plan(settings: Settings, board: Board = PICO) -> Settings:
+    """Meet the wishes on this board, or say why it cannot. Settings that have a period already keep it."""
+    if settings.period:
+        layout_of(settings, board)
+        return settings
+    wishes = settings.wishes
     try:
-        return Layout(settings.config(), ARENA_BYTES)
+        period, settle = pace(settings, wishes.rate_hz, wishes.settle, board)
+    except InputError:
+        needs_axes = settings.good_enough is not None or not settings.space.is_small
+        if not wishes.any_scheme or SCHEMES[settings.scheme].kernel or needs_axes:
+            raise
+        return plan(settings.with_scheme(FALLBACK_SCHEME, {}), board)
+    every = 0 if wishes.save_every is None else math.ceil(wishes.save_every * STEP_HZ / period)
+    if wishes.save_every is not None:
+        units.whole("--save-every, in iterations,", every, 1, MOST_ITERATIONS)
+    return dataclasses.replace(settings, period=period, settle=settle, save_every=every)
+
+
+def layout_of(settings: Settings, board: Board = PICO) -> Layout:
+    """Refuses a run that the board cannot hold."""
+    if settings.scheme not in board.schemes:
+        raise InputError(f"the board has no scheme {settings.scheme}; it has {', '.join(board.schemes)}")
+    if SCHEMES[settings.scheme].kernel and settings.actions > board.max_actions:
+        raise InputError(f"{settings.scheme} takes {board.max_actions:,} actions at most, not {settings.actions:,}")
+    listed = sum(axis.size for axis in settings.space.axes if isinstance(axis.values, list))
+    if is_stepped(settings) and listed > MOST_LISTED_VALUES * board.arena_bytes / ARENA_BYTES:
+        raise InputError(f"a board holds {MOST_LISTED_VALUES:,} unevenly spaced values, and the axes have {listed:,}")
+    config = config_of(settings)
+    try:
+        return Layout(config, board.arena_bytes)
     except ValueError as error:
         raise InputError(str(error)) from None
     except Fault as fault:
-        sizes = {name: Layout(settings.config() | {"scheme": name, "options": {}}).size for name in KERNEL_SCHEMES}
-        fitting = " or ".join(name for name, size in sizes.items() if size <= ARENA_BYTES)
+        sizes = {name: Layout(config | {"scheme": name, "options": {}}).size for name in KERNEL_SCHEMES}
+        fitting = " or ".join(name for name, size in sizes.items() if size <= board.arena_bytes)
+        cure = f"--scheme {fitting}" if fitting else "fewer banks or actions"
         raise InputError(
             f"{settings.scheme} with {settings.actions:,} actions on this plant needs {fault.args[1]:,} bytes, "
-            f"and the board has {ARENA_BYTES:,}; use {f'--scheme {fitting}' if fitting else 'fewer banks or actions'}"
+            f"and the board has {board.arena_bytes:,}; use {cure}"
         ) from None
 
 
-def shortest_period(settings: Settings, settle: int = MIN_SETTLE) -> int:
+def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board = PICO) -> int:
     """In steps, with this settling time."""
-    layout = layout_of(settings)
-    record_bytes = 1 << layout.width
-    usual_us, worst_us = _learning_us(settings, layout)
+    layout = layout_of(settings, board)
+    record_bytes, capacity = 1 << layout.width, layout.capacity
+    if layout.stepped:
+        record_bytes = 1 << record_width(10 + 2 * len(settings.space.axes))
+        capacity = STEPPED_RING_BYTES // record_bytes
+    usual_us, worst_us = learning_us(settings, board)
     latency_us = worst_us if settings.plant != "table" else 0
     return math.ceil(
         max(
             settle + CLOCK_OVERHEAD + latency_us * STEPS_PER_US,
-            (usual_us + record_bytes * _LOG_BYTE_US) * STEPS_PER_US,
+            (usual_us + record_bytes * _LOG_BYTE_US * _COSTS_HZ / board.cpu_hz) * STEPS_PER_US,
             STEP_HZ * record_bytes / LINK_BYTES_PER_S,
-            STEP_HZ * (STALL_COVERED_S + 0.07) / layout.capacity,  # a table run also works ahead in the ring
+            STEP_HZ * (STALL_COVERED_S + 0.07) / capacity,  # a table run also works ahead in the ring
         )
     )
 
 
-def top_rate(settings: Settings) -> float:
+def top_rate(settings: Settings, board: Board = PICO) -> float:
     """The most iterations a second that these settings allow, whatever rate they name."""
-    return STEP_HZ / shortest_period(settings)
+    return STEP_HZ / shortest_period(settings, board=board)
 
 
-def pace(settings: Settings, rate_hz: float | None, settle_s: float | None) -> tuple[int, int | None]:
+def pace(
+    settings: Settings, rate_hz: float | None, settle_s: float | None, board: Board = PICO
+) -> tuple[int, int | None]:
     """The period and the settling time, in steps. The time is None if the board is to find it as it goes."""
-    if rate_hz is None and settle_s is None and settings.plant != "table":
-        raise InputError("a real plant needs --rate or --settle, since only you know how fast it may be driven")
+    stepped = is_stepped(settings)
+    slowest_hz = SLOWEST_STEPPED_HZ if stepped else SLOWEST_HZ
     settle = MIN_SETTLE if settle_s is None else max(MIN_SETTLE, math.ceil(round(settle_s * STEP_HZ, 6)))
-    shortest, longest = shortest_period(settings, settle), round(STEP_HZ / SLOWEST_HZ)
+    shortest, longest = shortest_period(settings, settle, board), round(STEP_HZ / slowest_hz)
     if shortest > longest:
-        raise InputError(f"the settling time must be under {1 / SLOWEST_HZ:g} s, the longest period")
+        raise InputError(f"the settling time must be under {1 / slowest_hz:g} s, the longest period")
     if rate_hz is None:
-        spare = _FLASH_CACHE_US * STEPS_PER_US if settings.plant != "user" else shortest / 10
+        spare = shortest / 10 if stepped else _FLASH_CACHE_US * STEPS_PER_US
         slowed = min(longest, shortest + round(spare))
         period = max(slowed, round(STEP_HZ / TABLE_HZ)) if settings.plant == "table" else slowed
-    elif rate_hz < SLOWEST_HZ:
-        raise InputError(f"{format_hertz(rate_hz)} is too slow; the slowest rate is {format_hertz(SLOWEST_HZ)}")
+    elif rate_hz < slowest_hz:
+        raise InputError(f"{format_hertz(rate_hz)} is too slow; the slowest rate is {format_hertz(slowest_hz)}")
     else:
         period = round(STEP_HZ / rate_hz)
     if period < shortest:
@@ -85,24 +156,26 @@ def pace(settings: Settings, rate_hz: float | None, settle_s: float | None) -> t
             f"{format_hertz(rate_hz or 0)} is too fast for {settings.scheme} with {settings.actions:,} actions"
             f"{settling}; the top rate is {possible} Hz"
         )
+    if stepped:  # it counts whole microseconds
+        return -(-period // STEPS_PER_US) * STEPS_PER_US, None if settle_s is None else settle
     if settle_s is not None:
         return period, settle
-    if settings.plant == "user":
-        return period, None
     if settings.plant == "table":
         return period, max(MIN_SETTLE, min(period // 2, period - CLOCK_OVERHEAD))
-    room = period - CLOCK_OVERHEAD - _learning_us(settings, layout_of(settings))[1] * STEPS_PER_US
+    room = period - CLOCK_OVERHEAD - learning_us(settings, board)[1] * STEPS_PER_US
     return period, max(MIN_SETTLE, math.floor(room - min(room / 4, _FLASH_CACHE_US * STEPS_PER_US)))
 
 
-def _learning_us(settings: Settings, layout: Layout) -> tuple[float, float]:
+def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
     """From the sample to the next action being ready: usually, and at worst."""
-    usual, worst = SCHEMES[settings.scheme].cost(settings.levels, len(settings.grid or [0]), settings.options)
-    extra = settings.levels * _EXCLUSION_US * (not settings.allowed.all())
-    extra += {
-        "table": 0.0,
-        "gpio": _INTERRUPT_US,
-        "adc": _INTERRUPT_US + _READING_US + settings.average * _CONVERSION_US,
-        "user": _USER_PLANT_US,
-    }[settings.plant]
-    return usual + extra, worst + extra
+    axes = len(settings.space.axes)
+    usual, worst = SCHEMES[settings.scheme].cost(settings.levels, axes, settings.options)
+    extra = settings.levels * _EXCLUSION_US * (EXCLUDED in settings.hints)
+    if settings.plant == "adc":
+        extra += _READING_US + settings.average * _CONVERSION_US
+    if is_stepped(settings):
+        extra += _STEP_US + axes * _STEP_AXIS_US
+    elif settings.plant != "table":
+        extra += _INTERRUPT_US
+    slowness = _COSTS_HZ / board.cpu_hz
+    return (usual + extra) * slowness, (worst + extra) * slowness

@@ -2,7 +2,6 @@
 
 import base64
 import math
-import re
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,10 +25,7 @@ _JSON_VERSION = 1
 
 def parse_grid(text: str) -> tuple[int, ...]:
     """'16x8' is (16, 8)."""
-    sizes = re.split(r"[xX×*,]", text)
-    if not all(re.fullmatch(r"[0-9]{1,9}", size.strip()) for size in sizes):
-        raise InputError(f"cannot read the grid {text!r}; write it like 128, 16x8 or 8x4x4")
-    return check_grid([int(size) for size in sizes])
+    return check_grid(units.grid_sizes(text))
 
 
 def format_grid(grid: Sequence[int]) -> str:

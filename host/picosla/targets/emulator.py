@@ -111,7 +111,4 @@ class Emulator:
         clock = self.hardware.clock
         if clock is None or self._hung:
             return _PASS
-        needed = clock.until_main_loop_is_needed()
-        if needed is not None:
-            return max(1, needed)
         return max(clock.period, min(_PASS, _MOST_TICKS_PER_PASS * clock.period))

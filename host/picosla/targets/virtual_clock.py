@@ -62,7 +62,6 @@ class VirtualClock:
         self._sample_at: int | None = None
         self._queued: int | None = None
         self._played: int | None = None  # set when records come from the ring
-        self._sampled = False
         self._missed = self._missed_since_strobe = 0
 
     def on_sample(self, handler: Callable[["VirtualClock"], None]) -> None:
@@ -70,10 +69,6 @@ class VirtualClock:
 
     def queue(self, action: int) -> None:
         self._queued = action
-
-    def sampled(self) -> bool:
-        sampled, self._sampled = self._sampled, False
-        return sampled
 
     def stream_ring(self) -> None:
         self._played = self.arena.words[slots.COUNT]
@@ -90,14 +85,6 @@ class VirtualClock:
     def close(self) -> None:
         if self._latch:
             self._latch.strobe(False)
-
-    def until_main_loop_is_needed(self) -> int | None:
-        """For a run that the main loop answers tick by tick, the steps to its next sample. Else None."""
-        if self._handler or self._played is not None or self._tick_at is None:
-            return None
-        if self._queued is None and self._sample_at is None:
-            return 0
-        return (self._sample_at or self._tick_at + self._settle) - self._now()
 
     def catch_up(self) -> None:
         now = self._now()
@@ -137,7 +124,7 @@ class VirtualClock:
 
     def _take_sample(self) -> None:
         self.sample = self._missed << 1 | is_high(self._pins.volts(self._response, undriven=SUPPLY_VOLTS))
-        self._sample_at, self._sampled = None, True
+        self._sample_at = None
         self.close()
         if self._handler:
             self._handler(self)

@@ -30,6 +30,7 @@ class WatchdogReset(BaseException):
 class VirtualHardware:
     """One power-up of a board. `steps` is its time, in the clock's tenths of a microsecond."""
 
+    FLOAT = "f"
     Buffer = Buffer
     replace_file = staticmethod(os.replace)
 
@@ -93,6 +94,8 @@ class VirtualHardware:
             finally:
                 self._timer = callback
         self.advance(max(0, end - self.steps))
+
+    sleep_us = wait_us
 
     def each_second(self, callback: Callable[[object], bool]) -> Callable[[], None]:
         self._timer, self._timer_due = callback, self.steps + STEP_HZ

@@ -27,9 +27,10 @@ def test_run_prints_one_object_and_the_log_repeats_it(cli):
     assert picosla.load("b.sla").actions.tolist() == run.actions.tolist()
 
 
-def test_code_in_a_log_runs_only_if_the_user_has_the_same(cli, tmp_path):
-    (tmp_path / "p.py").write_text("def apply(action): pass\ndef measure(): return 0.5\n")
-    cli("run --plant p.py --actions 4 --rate 100 --iterations 9 --port emulator -o a.sla")
+def test_a_log_holds_no_code_and_repeats_only_with_the_same(cli, tmp_path):
+    (tmp_path / "p.py").write_text("at = ['hunter2']\napply = at.append\ndef measure(): return at[-1]\n")
+    cli("run --plant p.py --actions 4 --rate 100 --iterations 30 --port emulator -o a.sla")
+    assert b"hunter2" not in (tmp_path / "a.sla").read_bytes()
     assert "--plant must name" in cli("run --repeat a.sla --port emulator -o b.sla").stderr
     assert cli("run --repeat a.sla --plant p.py --port emulator -o b.sla").exit_code == 0
 

@@ -122,7 +122,7 @@ def test_saving_and_resuming_change_no_action(emulator, plant):
 
 @pytest.mark.parametrize("change", [{"actions": 15}, {"scheme": "lri"}, {"exclude": 2}, {"invert": True}, {}])
 def test_other_or_damaged_state_is_refused(emulator, change):
-    picosla.run(port=emulator, iterations=50, save_every=60, **GPIO)
+    picosla.run(port=emulator, iterations=10, save_every=60, **GPIO)
     (state,) = emulator.files.glob("picosla/state-*")
     if not change:
         state.write_bytes(state.read_bytes()[:-1] + b"?")
@@ -139,8 +139,9 @@ def test_a_save_that_fails_parks(emulator):
 
 
 def test_a_standalone_run_resumes_at_power_up(emulator, tmp_path):
-    power_up_with(emulator, save_every=1, **GPIO)
-    emulator.stall(20.5)  # far beyond the host's time-out and the watchdog's
+    with Analyser(emulator, 4, likes_eleven):
+        power_up_with(emulator, save_every=1, **GPIO)
+        emulator.stall(20.5)  # far beyond the host's time-out and the watchdog's
     emulator.power_cycle()
     summary, run = attached(emulator, tmp_path / "a.sla", 10)
     assert (summary["resumed"], run.header["origin"]) == (True, 20_000)

@@ -1,6 +1,5 @@
 """A method is a scheme with its options, written as on the command line: "lri --alpha 0.88 --addie-clocks 4096"."""
 
-import dataclasses
 from typing import Any
 
 from picosla.errors import InputError
@@ -60,4 +59,4 @@ def with_method(settings: Settings, method: str) -> Settings:
             options[name.replace("-", "_")] = float(value) if value else True
         except ValueError:
             raise InputError(f"cannot read the method {method!r}") from None
-    return dataclasses.replace(settings, scheme=scheme, options=check_scheme_options(scheme, options))
+    return settings.with_scheme(scheme, check_scheme_options(scheme, options))

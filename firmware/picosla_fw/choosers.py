@@ -1,0 +1,91 @@
+"""What chooses the settings of a stepped run. A chooser has these members:
+
+    setting                         an index on each axis: the setting to apply now
+    tell(reading, within_limits)    takes its reading, or None, and chooses the next. It may return a penalty bit
+    best                            the setting that it would name now, or None if it has seen no signal
+    best_reading                    what that setting reads, or None if the chooser does not know
+    state                           SEARCHING, TRACKING, HOLDING or NO_SIGNAL, as in protocol.py
+
+With no signal it rests on the safe setting, and looks again at growing intervals. A main-loop scheme's `Search` is a
+chooser. `KernelChooser` makes one of a kernel scheme.
+"""
+
+from collections.abc import Sequence
+
+from picosla_fw import slots
+from picosla_fw.axes import Axis, action_of, setting_of
+from picosla_fw.dialect import const
+from picosla_fw.engine import Engine
+from picosla_fw.protocol import NO_SIGNAL, SEARCHING, STEP_HZ, TRACKING, USER_LOW, USER_SPAN
+from picosla_fw.reading_scale import ReadingScale
+from picosla_fw.signal_watch import SignalWatch, note
+
+_GOLDEN_STEP = const(40503)  # of 65536, which spreads a walk evenly however long it gets
+_RETRIES = const(3)  # of a missing reading. An action that never gives one counts as the worst.
+_SAME_READINGS = const(16)  # after which a scheme that is content with its first action is made to look around
+
+
+class KernelChooser:
+    """Until the scale of the readings is known, it walks over the actions and the scheme learns nothing."""
+
+    best_reading = None
+
+    def __init__(self, engine: Engine, axes: Sequence[Axis], rest: Sequence[int]) -> None:
+        config = engine.config
+        self._engine, self._axes, self._rest = engine, axes, rest
+        self._words, self._worst = engine.arena.words, 0 if config["maximise"] else USER_SPAN
+        self.scale = ReadingScale(config["user_range"], maximise=config["maximise"])
+        self._watch = SignalWatch(config["actions"], binary=False)
+        self._rest_left = self._missing = self._told = 0
+        self._walk_at = config["seed"] & 65535
+        self.state = SEARCHING
+        starts = [axis.start for axis in axes]
+        self._walking = None not in starts
+        self._action = action_of(axes, starts) if self._walking else engine.action()
+        self.setting: Sequence[int] = setting_of(axes, self._action)
+
+    @property
+    def best(self) -> Sequence[int] | None:
+        if self.state == NO_SIGNAL or self._watch.doubtful() or not self.scale.ends:
+            return None
+        return setting_of(self._axes, self._engine.best())
+
+    def tell(self, reading: float | None, within_limits: bool = True) -> int:
+        if self._rest_left:
+            self._rest_left -= 1
+            if not self._rest_left:
+                self.setting = setting_of(self._axes, self._action)
+            return 1
+        if reading is None and within_limits and self._missing < _RETRIES:
+            self._missing += 1
+            return 1
+        self._missing, level, penalty, scale = 0, self._worst, 1, self.scale
+        if reading is not None and within_limits:
+            if scale.ends:
+                level = scale.level(reading)
+            else:
+                scale.calibrate(reading)
+        watch, engine = self._watch, self._engine
+        if scale.ends and not self._walking:
+            self._words[slots.READING] = USER_LOW + level
+            engine.step(1)
+            penalty = engine.last_penalty()
+        note(watch.address, self._action, level << 1)
+        if self._told < _SAME_READINGS:
+            self._told += 1
+        self._walking = not scale.ends or (self._told == _SAME_READINGS and not watch.varied())
+        self._action = self._walk() if self._walking else engine.action()
+        if watch.lost():
+            self._rest_left = 1 + watch.rest() * STEP_HZ // engine.config["period"]
+            self.setting = self._rest
+        else:
+            self.setting = setting_of(self._axes, self._action)
+        self.state = NO_SIGNAL if watch.dark() else SEARCHING if self._walking else TRACKING
+        return penalty
+
+    def _walk(self) -> int:
+        while True:
+            self._walk_at = (self._walk_at + _GOLDEN_STEP) & 65535
+            action = self._walk_at * self._engine.config["actions"] >> 16
+            if self._engine.allows(action):
+                return action
