@@ -58,6 +58,10 @@ class Server:
             self._end("fault", error)
         outbox.pump()
 
+    def send_more(self) -> None:
+        """For a host that runs this loop itself, and so cannot read while the plant is being called."""
+        self._outbox.pump()
+
     def shut_down(self) -> None:
         """Park, and tell the host what is left to tell."""
         hardware.stop_watchdog()

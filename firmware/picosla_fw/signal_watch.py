@@ -6,8 +6,9 @@ its action's past, and adds up
 
     (the prediction − a usual prediction) × (the response − a usual response).
 
-Whatever the scheme does, noise gives this sum a mean of 0. A sum of four standard errors proves a signal, and the
-test starts afresh. A long test that stays under two and a half finds none.
+Whatever the scheme does, noise gives this sum a mean of 0. Four standard errors prove a signal. They may lie on either
+side, since a plant that has just changed defies its past. The test then starts afresh. A long test that stays within
+two and a half finds no signal.
 """
 
 from picosla_fw import hardware, slots
@@ -81,7 +82,11 @@ class SignalWatch:
         words = self._words
         if not words[_VARIED]:
             return words[_STREAK] >= 16
-        return words[_STREAK] >= 32 + 4 * words[_LONGEST_STREAK] or self._test_fails(256 if words[_BINARY] else 128)
+        if words[_STREAK] >= 32 + 4 * words[_LONGEST_STREAK]:
+            return True
+        if words[_BINARY]:  # a wire that has worked fails by sticking, and not by turning to noise
+            return not words[_PROOF] and self._test_fails(640)
+        return self._test_fails(128)
 
     def rest(self) -> int:
         """Start the test afresh, and return the seconds to wait before it: twice as long each time."""
@@ -96,7 +101,7 @@ class SignalWatch:
         if words[_CHANGES] < changes + 6 * words[_PROOF]:
             return False
         agreement = (words[_AGREEMENT] - _ZERO) * 2 // 5
-        return agreement <= 0 or agreement * agreement < words[_SQUARES]
+        return agreement * agreement < words[_SQUARES]
 
 
 @micropython.viper
@@ -168,7 +173,7 @@ def _test(address: int, watch: ptr32, action: int, value: int) -> int:
         watch[_AGREEMENT] += term
         watch[_SQUARES] += term * term
         term = watch[_AGREEMENT] - _ZERO >> 2
-        proved = int(term > 0) & int(term * term > watch[_SQUARES])
+        proved = int(term * term > watch[_SQUARES])
         if watch[_SQUARES] >> 26 | watch[_CHANGES] >> 18:  # a test that stays undecided must not overflow
             watch[_AGREEMENT] = watch[_AGREEMENT] + _ZERO >> 1
             watch[_SQUARES] >>= 1

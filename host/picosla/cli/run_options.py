@@ -43,7 +43,8 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def port_options(default: str | None = "auto") -> Callable[[F], F]:
-    where = "Where to run: a serial port or pyserial URL; emulator or chip, which emulate a Pico; or auto."
+    where = "Where to run: a serial port or pyserial URL; emulator or chip, which emulate a Pico; host, for a plant "
+    where += "that this computer drives itself; or auto."
     return group(
         click.option("--port", default=default, help=where),
         click.option("--image", type=click.Path(path_type=Path), help="The MicroPython .uf2 to use for a chip."),

@@ -44,8 +44,8 @@ def flash(
     `reinstall` refuses an image that would format the board's files, unless `erase_files` is set. A board in
     BOOTSEL mode does not say what it is, so `before_blind_install` is called before it gets the default image.
     """
-    if str(port).lower() == "emulator":
-        raise InputError("the emulator needs no flashing: it always runs this picosla's firmware")
+    if str(port).lower() in ("emulator", "host"):
+        raise InputError(f"the {port} needs no flashing: it always runs this picosla's firmware")
     if reinstall:
         port = _reinstall(port, image, drive, erase_files=erase_files)
     elif str(port).lower() == "auto" or drive:

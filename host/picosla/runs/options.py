@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ _MOST_AVERAGE = 256
 def resolve(
     table: TableSource | None = None,
     *,
-    plant: PathLike | None = None,
+    plant: PathLike | Callable[..., Any] | None = None,
     simulate: TableSource | None = None,
     scheme: str = AUTO,
     actions: int | None = None,
@@ -88,6 +88,8 @@ def resolve(
     loaded = None if table is None else load_table(table, actions=actions, banks=banks, grid=grid, stride=stride)
     if loaded is None and (stride != 1 or banks):
         raise InputError("--stride and --banks describe a table, and this run has none")
+    if callable(plant) and rate is None and settle is None:  # it does its own waiting
+        settle = 0
     by_axis = {"start": start, "safe": safe, "max_step": max_step, "scales": scales, "units": units}
     space = _space(loaded, actions, grid, axes, by_axis)
     graded = kind in ("adc", "user")
@@ -121,7 +123,7 @@ def resolve(
         noise_bits=quantities.whole("--noise-bits", noise_bits, 0, 8),
         simulate_noise=quantities.number("--simulate-noise", simulate_noise, 0, 1) * bool(loaded and kind != "table"),
         source=source,
-        source_name=Path(plant).name if plant and source else "",
+        source_name=(_name_of(plant) if callable(plant) else Path(str(plant)).name) if source else "",
         source_sha256=hash_of(source),
         range=None if range is None else _reading_range(range, kind),
         maximise=bool(maximise),
@@ -190,7 +192,14 @@ def _logged_table(source: TableSource | None) -> TableSource | None:
     return table
 
 
-def _plant_kind(plant: PathLike | None, *, has_table: bool, simulating: bool) -> tuple[str, str]:
+def _name_of(function: Callable[..., Any]) -> str:
+    return getattr(function, "__qualname__", type(function).__qualname__).rpartition(".")[2] + "()"
+
+
+def _plant_kind(plant: Any, *, has_table: bool, simulating: bool) -> tuple[str, str]:
+    """The kind, and the source of a user's plant. A function has only its name for one."""
+    if callable(plant) and not has_table and not simulating:
+        return "user", f"# {_name_of(plant)}\n"
     name = str(plant or ("gpio" if simulating else "table")).lower()
     if name == "table":
         if not has_table or simulating:

@@ -1,12 +1,13 @@
 """A whole run on any target, for the CLI and for Python."""
 
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from picosla.board.link import Link, Port
 from picosla.claims import claiming
-from picosla.errors import BoardError
+from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
 from picosla.runs.capture import capture
 from picosla.runs.controls import Controls
@@ -16,6 +17,7 @@ from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Settings
 from picosla.runs.simulation import simulated_wiring
 from picosla.runs.summary import ORDERLY, describe_ending
+from picosla.targets.host import FunctionPlant, Host
 from picosla.targets.opening import open_port
 
 
@@ -31,20 +33,24 @@ def run(
     """Run on a board or an emulator, and return what was logged.
 
     `table` is a path, a built-in name or an array. The other options are those of `picosla run`; see
-    `picosla.runs.options.resolve`. The log is kept if `output` names a file. Ctrl-C parks the plant and
+    `picosla.runs.options.resolve`. `plant` may be a function of the setting that returns its reading, which is
+    then called on this computer in real time. The log is kept if `output` names a file. Ctrl-C parks the plant and
     returns the run so far if it was endless (`iterations=0`); otherwise it is raised again.
 
     Raises BoardError if the run broke off. Lost records are not an error: see `Run.gaps`.
     """
+    function = FunctionPlant(options["plant"]) if callable(options.get("plant")) else None
+    if function and str(port).lower() not in ("auto", "host"):
+        raise InputError(f"a function runs only on this computer, with port='host', not on {port}")
     settings = resolve(table, board=None, **options)
     with tempfile.TemporaryDirectory(prefix="picosla-") as folder, claiming():
         path = check_log_path(output or Path(folder, "run.sla"), force=force, options=options | {"table": table})
-        summary = run_to_log(settings, path, port=port, image=image)
+        summary = run_to_log(settings, path, port="host" if function else port, image=image, function=function)
         if summary["ending"] == "parked":
             if settings.iterations:
                 raise KeyboardInterrupt
         elif summary["ending"] not in ORDERLY:
-            raise BoardError(describe_ending(summary) or summary["ending"])
+            raise BoardError(describe_ending(summary) or summary["ending"]) from (function and function.error)
         return load(path)
 
 
@@ -55,9 +61,13 @@ def run_to_log(
     port: PathLike | Port,
     image: PathLike | None = None,
     controls: Controls | None = None,
+    function: FunctionPlant | None = None,
 ) -> dict[str, Any]:
     """The same in constant memory. Returns the summary, however the run ended."""
     controls = controls or Controls()
+    if str(port).lower() == "host":
+        with closing(Host(function, keeps_state=bool(settings.resume or settings.wishes.save_every))) as host:
+            return capture(Link(host), settings, path, controls)
     wiring = simulated_wiring(settings)
     with open_port(port, may_emulate=settings.plant == "table", wiring=wiring, image=image) as opened:
         return capture(Link(opened), settings, path, controls)

@@ -52,8 +52,12 @@ class Board:
 
     arena_bytes: int = ARENA_BYTES
     max_actions: int = MAX_ACTIONS  # for a kernel scheme
-    cpu_hz: int = _COSTS_HZ
+    cpu_hz: int | None = _COSTS_HZ  # None for this computer, which has no pins and is taken to be fast enough
     schemes: Mapping[str, int] = field(default_factory=lambda: {name: SCHEMES[name].revision for name in SCHEMES})
+
+    @property
+    def slowness(self) -> float:
+        return _COSTS_HZ / self.cpu_hz if self.cpu_hz else 0
 
     @classmethod
     def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
@@ -65,6 +69,10 @@ PICO = Board()
 
 def plan(settings: Settings, board: Board = PICO) -> Settings:
     """Meet the wishes on this board, or say why it cannot. Settings that have a period already keep it."""
+    if not board.cpu_hz and (settings.plant != "user" or settings.drive_pins):
+        raise InputError(
+            "--port host has no pins, so its plant must be a FILE.py; --port emulator rehearses the others"
+        )
     if settings.period:
         layout_of(settings, board)
         return settings
@@ -118,7 +126,7 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
     return math.ceil(
         max(
             settle + CLOCK_OVERHEAD + latency_us * STEPS_PER_US,
-            (usual_us + record_bytes * _LOG_BYTE_US * _COSTS_HZ / board.cpu_hz) * STEPS_PER_US,
+            (usual_us + record_bytes * _LOG_BYTE_US * board.slowness) * STEPS_PER_US,
             STEP_HZ * record_bytes / LINK_BYTES_PER_S,
             STEP_HZ * (STALL_COVERED_S + 0.07) / capacity,  # a table run also works ahead in the ring
         )
@@ -177,5 +185,4 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
         extra += _STEP_US + axes * _STEP_AXIS_US
     elif settings.plant != "table":
         extra += _INTERRUPT_US
-    slowness = _COSTS_HZ / board.cpu_hz
-    return (usual + extra) * slowness, (worst + extra) * slowness
+    return (usual + extra) * board.slowness, (worst + extra) * board.slowness

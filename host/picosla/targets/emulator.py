@@ -20,14 +20,15 @@ _CTRL_C, _CTRL_D = b"\x03", b"\x04"
 
 class Emulator:
     target = "emulator"
+    hardware_class = VirtualHardware
 
-    def __init__(self, wiring: Wiring | None = None, *, heap_bytes: int = 1 << 20) -> None:
-        """A small heap makes a small arena, and so a ring that soon overflows."""
+    def __init__(self, wiring: Wiring | None = None, *, heap_bytes: int = 1 << 20, files: Path | None = None) -> None:
+        """A small heap makes a small arena, and so a ring that soon overflows. `files` is its file system."""
         self._heap_bytes = heap_bytes
         self._folder = tempfile.TemporaryDirectory(prefix="picosla-")
-        self.files = Path(self._folder.name)
+        self.files = files or Path(self._folder.name)
         self.pins = VirtualPins(wiring)
-        self.hardware = VirtualHardware(self.files, self.pins, heap_bytes)
+        self.hardware = self.hardware_class(self.files, self.pins, heap_bytes)
         self._server: Any = None  # None at the REPL
         self._boot()
 
@@ -80,7 +81,7 @@ class Emulator:
         return lambda: setattr(self.pins, "wiring", None)
 
     def _boot(self) -> None:
-        before, self.hardware = self.hardware, VirtualHardware(self.files, self.pins, self._heap_bytes)
+        before, self.hardware = self.hardware, self.hardware_class(self.files, self.pins, self._heap_bytes)
         self.hardware.steps, self.hardware.to_host = before.steps, before.to_host
         self.hardware.host_reads = before.host_reads
         self._server = Runtime(self.hardware).module("picosla_fw.server").Server()

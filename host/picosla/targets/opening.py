@@ -29,7 +29,7 @@ def open_port(
 
 
 def resolve_port(name: str, *, may_emulate: bool, simulating: bool = False) -> str:
-    if name.lower() in ("auto", "emulator", "chip"):
+    if name.lower() in ("auto", "emulator", "chip", "host"):
         name = name.lower()
     elif simulating:
         raise InputError(f"a simulated plant can be wired to --port emulator or chip, not to {name}")
@@ -47,6 +47,10 @@ def _open(name: str, wiring: Wiring | None, image: PathLike | None) -> Port:
         from picosla.targets.emulator import Emulator
 
         return Emulator(wiring)
+    if name == "host":
+        from picosla.targets.host import Host
+
+        return Host()
     if name == "chip":
         from picosla.board.image import find_image
         from picosla.targets.chip import Chip

@@ -1,19 +1,20 @@
 """The emulator's stand-in for the firmware's `hardware` module: the same names, in virtual time."""
 
-import ast
-import builtins
+import logging
 import os
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
+from picosla.targets.plant_code import micropython_time, run_plant
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
 from picosla_fw.protocol import PACKET, STEP_HZ, STEPS_PER_US
 
+_LOG = logging.getLogger(__name__)
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
 _WATCHDOG_STEPS = 8 * STEP_HZ
 _LOOP_US = 20  # what a pass of a `while` costs a user's plant
@@ -47,8 +48,11 @@ class VirtualHardware:
         self.clock: VirtualClock | None = None
         self.Latch = partial(VirtualLatch, pins)
         self._adc_pin = 0
+        self._real_time = False
 
     def advance(self, steps: int) -> None:
+        if self._real_time:
+            time.sleep(steps / STEP_HZ)
         self.steps += steps
         if self.clock:
             self.clock.catch_up()
@@ -101,28 +105,23 @@ class VirtualHardware:
         self._timer, self._timer_due = callback, self.steps + STEP_HZ
         return lambda: setattr(self, "_timer", None)
 
+    def seconds(self) -> int:
+        return self.steps // STEP_HZ
+
     def run_source(self, source: bytes, names: dict[str, Any]) -> None:
-        """The user's plant gets MicroPython's `time`, in virtual time. Its loops take time too, so hangs show."""
-        time = SimpleNamespace(
-            sleep=lambda seconds: self.wait_us(seconds * 1e6),
-            sleep_ms=lambda milliseconds: self.wait_us(milliseconds * 1e3),
-            sleep_us=self.wait_us,
-            time=lambda: self.steps // STEP_HZ,
-            **{name: getattr(self, name) for name in ("ticks_ms", "ticks_us", "ticks_add", "ticks_diff")},
-        )
+        """The plant's loops take virtual time too, so that a hang shows."""
+        on_loop = partial(self.wait_us, _LOOP_US)
+        run_plant(source, names, micropython_time(self), on_contact=self._keep_real_time, on_loop=on_loop)
 
-        def import_for_plant(name: str, *arguments: Any) -> Any:
-            if name in ("machine", "rp2"):
-                raise ImportError(f"the emulator has no `{name}`; --port chip has")
-            return time if name in ("time", "utime") else builtins.__import__(name, *arguments)
-
-        tree = ast.parse(source, "plant.py")
-        for loop in ast.walk(tree):
-            if isinstance(loop, ast.While):
-                loop.body.insert(0, ast.parse("__pass_time__()").body[0])
-        extras = {"__import__": import_for_plant, "__pass_time__": partial(self.wait_us, _LOOP_US)}
-        names["__builtins__"] = vars(builtins) | extras
-        exec(compile(tree, "plant.py", "exec"), names)
+    def _keep_real_time(self, contact: str) -> None:
+        """Real hardware does not settle in virtual time."""
+        if not self._real_time:
+            _LOG.warning(
+                "The plant %s, so it may be real hardware, and the emulator waits in real time. "
+                "--port host is made for that.",
+                contact,
+            )
+        self._real_time = True
 
     def free_bytes(self) -> int:
         return self._heap_bytes

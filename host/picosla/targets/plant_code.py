@@ -1,0 +1,65 @@
+"""Runs a user's FILE.py under CPython, with the parts of MicroPython that it expects."""
+
+import ast
+import builtins
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+# Modules that only compute. A plant that imports nothing else is a simulation, and may run in simulated time.
+_SELF_CONTAINED = {
+    *("__future__", "array", "binascii", "bisect", "cmath", "collections", "copy", "dataclasses", "enum", "errno"),
+    *("fractions", "functools", "gc", "hashlib", "heapq", "itertools", "json", "math", "numpy", "operator", "picosla"),
+    *("random", "re", "scipy", "statistics", "struct", "sys", "types", "typing"),
+}
+
+
+def micropython_time(hardware: Any) -> ModuleType:
+    """MicroPython's `time`, on the clock of that hardware."""
+
+    def lacking(name: str) -> Any:
+        raise AttributeError(f"MicroPython's time has no {name}; for an instrument on this computer, use --port host")
+
+    time = ModuleType("time")
+    vars(time).update(
+        {name: getattr(hardware, name) for name in ("ticks_ms", "ticks_us", "ticks_add", "ticks_diff")},
+        sleep=lambda seconds: hardware.wait_us(seconds * 1e6),
+        sleep_ms=lambda milliseconds: hardware.wait_us(milliseconds * 1e3),
+        sleep_us=hardware.wait_us,
+        time=hardware.seconds,
+        __getattr__=lacking,
+    )
+    return time
+
+
+def run_plant(
+    source: bytes,
+    names: dict[str, Any],
+    time: ModuleType,
+    *,
+    on_contact: Callable[[str], object] | None = None,
+    on_loop: Callable[[], object] | None = None,
+) -> None:
+    """`on_contact` is told of anything through which the code could read the world. `on_loop` runs in each `while`."""
+
+    def import_for_plant(name: str, *arguments: Any) -> Any:
+        if name in ("machine", "rp2"):
+            raise ImportError(f"only a Pico, or --port chip, has `{name}`")
+        if name in ("time", "utime"):
+            return time
+        if on_contact and name.partition(".")[0] not in _SELF_CONTAINED:
+            on_contact(f"imports {name}")
+        return builtins.__import__(name, *arguments)
+
+    def open_for_plant(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
+        if on_contact and "measure" in names and not set(mode) <= set("wabt"):  # what it reads as it loads is fixed
+            on_contact(f"reads {file}")
+        return builtins.open(file, mode, *arguments, **options)  # noqa: PTH123
+
+    tree = ast.parse(source, "plant.py")
+    for loop in ast.walk(tree) if on_loop else ():
+        if isinstance(loop, ast.While):
+            loop.body.insert(0, ast.parse("__pass_time__()").body[0])
+    extras = {"__import__": import_for_plant, "open": open_for_plant, "__pass_time__": on_loop}
+    names["__builtins__"] = vars(builtins) | extras
+    exec(compile(tree, "plant.py", "exec"), names)
