@@ -1,0 +1,31 @@
+"""The scheme for a graded reading on axes. It finds the best peak in few probes, and follows it as it moves.
+
+It surveys the space, climbs the best hill with a quadratic model, follows the top with a small dither, and scouts the
+other hills as often as they have been seen to change. docs/track.md explains it, and kernel.py is where to start.
+"""
+
+from typing import Any
+
+from picosla_fw.dialect import Config
+from picosla_fw.schemes import Scheme
+
+
+def _cost(_levels: int, axes: int, _options: Config) -> tuple[float, float]:
+    return (450, 600) if axes <= 4 else (3000, 4000)
+
+
+SCHEME = Scheme(
+    revision=1,
+    summary="Finds and follows the peak of a graded reading on up to 16 axes.",
+    kernel=None,
+    cost=_cost,
+)
+
+
+def __getattr__(name: str) -> Any:
+    """`Search` is loaded on first use, since its kernel is large."""
+    if name != "Search":
+        raise AttributeError(name)
+    from picosla_fw.schemes.track.search import Search
+
+    return Search

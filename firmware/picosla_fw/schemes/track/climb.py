@@ -1,0 +1,398 @@
+"""Climbs from a site to the top of its hill, in few probes.
+
+The anchor is the best setting so far, and the model's origin. A probe either steps to the model's summit, within a
+trusted distance, or explores where the model is least sure. When neither gains anything the unit shrinks, and with it
+every direction. The climb ends when the unit meets the noise, or the directions meet the spacing of the values.
+"""
+
+from picosla_fw.dialect import const, micropython, signed32
+from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.arithmetic import (
+    HEIGHT,
+    OCTAVE,
+    ONE,
+    VARIANCE,
+    WHOLE_AXIS,
+    clip,
+    exp2,
+    larger,
+    magnitude,
+    midway,
+    minus,
+    over,
+    roll,
+    root,
+    scaled,
+    size_of,
+    smaller,
+)
+from picosla_fw.schemes.track.model import (
+    FIRST_SLOPE,
+    LEVEL_TERM,
+    SHORTEST,
+    change_unit,
+    confine,
+    correct,
+    curve_term,
+    even_out,
+    expect,
+    find_summit,
+    lean,
+    locate,
+    measure_stride,
+    reset_model,
+    resize,
+    scale_doubt,
+    straighten,
+    surprise_of,
+    variance_slot,
+    weigh,
+)
+from picosla_fw.schemes.track.readings import (
+    height_of,
+    noise_height,
+    note_repeat,
+    place_knee,
+    raised,
+    set_level,
+    size_of_change,
+)
+from picosla_fw.schemes.track.sites import setting_of_site, site_at
+from picosla_fw.schemes.track.space import copy, index_at, place_of, same
+
+# The purposes of a probe.
+REREADING = const(0)
+_STEPPING = const(1)
+_EXPLORING = const(2)
+
+_FIRST_STEP = const(760)  # fraction of √values: between one value and the whole axis, as a geometric mean is
+_FIRST_CURVE_VARIANCE = const(109000)
+_UNIT_OVER_NOISE = const(1220)  # size: the smallest unit that a climb can use
+_UNIT_OVER_SPAN = const(660)  # size: the largest
+
+_CLIMB_MISFIT = const(51)  # fraction: how far from a quadratic the heights are, one length from the origin
+_MOST_ERROR = const(8 * HEIGHT)  # a cliff or a spike moves the model only so far
+_LUCK = const(754)  # fraction of the noise: a step that reads no more than this much lower is still taken
+_MOVE_SLOPE_DOUBT = const(1010)  # variances gained when the origin moves by one length
+_MOVE_CURVE_DOUBT = const(740)
+
+_FIRST_TRUST = const(1570)  # fractions of a length
+_LEAST_TRUST = const(885)
+_MOST_TRUST = const(3140)
+_FAIR_SHARE = const(137)  # fraction: a step succeeds if it gains this much of what the model promised
+_LEAST_STEEPNESS = const(153)
+_LEAST_GAIN = const(620)  # height
+_CURIOSITY = const(290)  # fraction: a step must promise this much of the largest variance of a slope
+
+_GREED = const(211)  # fraction: how much the expected height counts, beside its deviation, in exploring
+_PAIR_LENGTH = const(554)
+
+_GROWTH = const(770)  # sizes by which the unit changes: after long steps that succeed,
+_FAILED_SHRINK = const(500)  # after short ones that fail,
+_IDLE_SHRINK = const(1480)  # and when the model sees nothing to gain
+_RESIZE_LIMIT = const(1120)  # size
+_STAY = const(1630)  # fractions of a probe: a unit is kept for this many and
+_STAY_PER_AXIS = const(2110)  # this many for each axis,
+_SURE_SLOPE = const(45000)  # and longer while a slope has more variance than this
+_NEAR_NOISE = const(5330)  # size: with a unit this near the noise, the noise must be known well
+_RIVAL_HOPE = const(2170)  # size: a rival is given up when the unit is so much smaller than its shortfall,
+_GOOD_HOPE = const(3520)  # and a search for good enough likewise
+MOST_ROUNDS = const(8)
+
+
+@micropython.viper
+def begin_climb(base: int, number: int, length: int):
+    """From a site, with first steps of that fraction of each axis. For 0 they depend on the number of values."""
+    state = signed32(base)
+    site = site_at(base, number)
+    site[at.IS_CLIMBED] = 1
+    setting_of_site(base, at.ANCHOR, number)
+    for direction in range(state[at.AXES]):
+        for axis in range(16):
+            state[at.BASIS + 16 * direction + axis] = 0
+        step = length << 14
+        if not length:
+            step = WHOLE_AXIS // int(root(state[at.SIZE + direction] << 10)) * _FIRST_STEP >> 5
+        most = WHOLE_AXIS // state[at.SIZE + direction] * state[at.MAX_STEP + direction]
+        step = clip(step, 1024, most)
+        state[at.BASIS + 17 * direction] = step
+        for _ in range(3):
+            measure_stride(base, direction)
+            most = larger(state[at.STRIDE + direction] * SHORTEST >> 10, ONE)
+            step = scaled(step, most)
+            state[at.BASIS + 17 * direction] = step
+    reset_model(base, 0, VARIANCE, _FIRST_CURVE_VARIANCE)
+    reading = site[at.ITS_READING]
+    state[at.LEVEL] = reading
+    state[at.PREVIOUS] = reading
+    size = size_of(reading)
+    state[at.NOISE_LEVEL] = size
+    state[at.NOISE_SAMPLES] = smaller(state[at.NOISE_SAMPLES], 1)
+    state[at.UNIT] = 0
+    state[at.MODE] = at.CLIMBING
+    state[at.PURPOSE] = REREADING
+    state[at.TRUST] = _FIRST_TRUST
+    state[at.STEPS] = 0
+    state[at.SINCE] = 0
+    state[at.OPENED] = 0
+    state[at.FAILED] = 0
+    place_knee(base)
+
+
+@micropython.viper
+def climb_learn(base: int, reading: int) -> int:
+    """Returns the reading's height."""
+    state = signed32(base)
+    state[at.STEPS] += 1
+    state[at.FAILED] = 0
+    if state[at.PURPOSE] == REREADING:
+        height = int(height_of(base, reading))
+        note_repeat(base, reading)
+        set_level(base, int(midway(reading, state[at.LEVEL])))
+        return height
+    if state[at.OPENED] < state[at.AXES]:
+        _open(base, reading)
+    state[at.SINCE] += 1
+    height = int(height_of(base, reading))
+    noise = int(noise_height(base))
+    expected = int(expect(base))
+    promise = expected - state[at.COEFFICIENT + LEVEL_TERM]
+    radius = state[at.RADIUS] << state[at.SHRINK]
+    most = (_MOST_ERROR >> 6) * (smaller(radius, 16 * ONE) >> 4)
+    most = larger(most, _MOST_ERROR)
+    error = clip(height - expected, -most, most)
+    weigh(base, noise * noise >> 8, _CLIMB_MISFIT)
+    correct(base, surprise_of(state, error))
+    confine(base)
+    stepping = int(state[at.PURPOSE] == _STEPPING)
+    better = int(height > -(noise * _LUCK >> 10) * stepping)
+    if better:
+        # The best of several noisy readings is likely to be a lucky one, so the model has a say in the level.
+        luck = clip(int(expect(base)) - expected - error, -noise, noise)
+        _move_anchor(base, int(raised(base, reading, luck)) if height < 2 * HEIGHT else reading, radius)
+        state[at.PREVIOUS] = reading
+        state[variance_slot(state, LEVEL_TERM)] = noise * noise >> 8
+    if stepping:
+        length = int(root(radius << 10))
+        if height <= (promise >> 2) * _FAIR_SHARE >> 8:
+            state[at.FAILED] = 1
+            state[at.TRUST] = smaller(state[at.TRUST], length) * (3 + better) // 6
+        elif 10 * length > 7 * state[at.TRUST]:
+            if state[at.TRUST] == _MOST_TRUST:
+                change_unit(base, _GROWTH, 0)
+                state[at.SINCE] = 0
+            state[at.TRUST] *= 2
+        length = clip(state[at.TRUST], _LEAST_TRUST, _MOST_TRUST)
+        state[at.TRUST] = length
+    if state[at.OPENED] >= state[at.AXES]:
+        direction = state[at.STEPS] % state[at.AXES]
+        for earlier in range(direction):
+            straighten(base, direction, earlier)
+        for direction in range(state[at.AXES]):
+            even_out(base, direction, _RESIZE_LIMIT)
+    confine(base)
+    if better and height > expected + most:
+        state[at.FAILED] = -1  # too good to believe until it is read again
+    return height
+
+
+@micropython.viper
+def _open(base: int, reading: int):
+    """The first unit is the geometric mean of the first changes, one for each axis."""
+    state = signed32(base)
+    size = int(size_of_change(base, int(minus(reading, state[at.LEVEL]))))
+    size = larger(size, state[at.NOISE] + OCTAVE // 2 + _UNIT_OVER_NOISE)
+    state[at.OPENED] += 1
+    if state[at.OPENED] == 1:
+        state[at.UNIT] = size
+    else:
+        change_unit(base, (size - state[at.UNIT]) // state[at.OPENED], 0)
+        confine(base)
+    place_knee(base)
+
+
+@micropython.viper
+def _move_anchor(base: int, level: int, radius: int):
+    state = signed32(base)
+    axes = state[at.AXES]
+    copy(base, at.ANCHOR, at.TARGET)
+    for direction in range(axes):
+        offset = clip(state[at.OFFSET + direction], -4 * ONE, 4 * ONE)
+        if offset:
+            lean(base, at.CENTRE, direction, offset)
+    radius = smaller(radius, 4 * ONE)
+    for direction in range(axes):
+        offset = state[at.ANCHOR + direction]
+        state[at.ORIGIN + direction] = place_of(base, state, direction, offset)
+        measure_stride(base, direction)
+        state[variance_slot(state, FIRST_SLOPE + direction)] += (radius * radius >> 10) * _MOVE_SLOPE_DOUBT >> 10
+    for term in range(FIRST_SLOPE + axes, state[at.TERMS]):
+        state[variance_slot(state, term)] += radius * _MOVE_CURVE_DOUBT >> 10
+    state[at.COEFFICIENT + LEVEL_TERM] = 0
+    scale_doubt(base, LEVEL_TERM, 0)
+    set_level(base, level)
+
+
+@micropython.viper
+def climb_choose(base: int) -> int:
+    """Set the target and return 1, or end the climb and return 0."""
+    state = signed32(base)
+    axes = state[at.AXES]
+    if not state[at.STEPS] or state[at.FAILED] < 0:
+        return int(_reread(base))
+    if state[at.OPENED] < axes:
+        return int(_explore(base))
+    least = state[at.NOISE] + OCTAVE // 2 // larger(state[at.NOISE_SAMPLES], 1) + _UNIT_OVER_NOISE
+    if state[at.UNIT] < least - OCTAVE // 8:
+        change_unit(base, least - state[at.UNIT], 0)
+    elif state[at.UNIT] > larger(state[at.SPAN] + _UNIT_OVER_SPAN, least + OCTAVE):
+        change_unit(base, -OCTAVE // 2, 1)
+        confine(base)
+    promise = int(_aim_at_summit(base))
+    idle = int(promise < _LEAST_GAIN)
+    doubt = 0
+    fine = 0
+    for direction in range(axes):
+        doubt = larger(doubt, state[variance_slot(state, FIRST_SLOPE + direction)])
+        fine += int(state[at.STRIDE + direction] * SHORTEST < 820 * ONE)
+    noise = int(noise_height(base))
+    settled = int(state[at.SINCE] * ONE >= _STAY + _STAY_PER_AXIS * axes)
+    if doubt > _SURE_SLOPE + (noise * noise >> 6) and state[at.SINCE] < 2 + 3 * axes:
+        settled = 0
+    if state[at.STEPS] > 60 + 40 * axes:
+        state[at.MODE] = at.CLIMBED
+        return 0
+    if settled and (idle or (state[at.FAILED] and state[at.TRUST] == _LEAST_TRUST)):
+        hopeless = int(_is_hopeless(base))
+        samples = state[at.NOISE_SAMPLES]
+        if not hopeless and state[at.PURPOSE] != REREADING and samples < 5:
+            if state[at.UNIT] < state[at.NOISE] + _NEAR_NOISE + (2 * OCTAVE if samples < 2 else 0):
+                return int(_reread(base))
+        if hopeless or not fine or state[at.UNIT] < least + OCTAVE * 3 // 8:
+            state[at.MODE] = at.CLIMBED
+            return 0
+        shrink = _IDLE_SHRINK if idle else _FAILED_SHRINK
+        shrink = smaller(shrink, state[at.UNIT] - least)
+        change_unit(base, -shrink, 1)
+        for direction in range(axes):
+            resize(base, direction, int(exp2(-shrink >> 1)))
+        confine(base)
+        state[at.SINCE] = 0
+        state[at.TRUST] = _LEAST_TRUST + 1
+        promise = int(_aim_at_summit(base))
+        idle = int(same(base, at.TARGET, at.ANCHOR))
+    if idle or state[at.FAILED] or promise << 2 < (doubt >> 2) * _CURIOSITY >> 10:
+        return int(_explore(base))
+    state[at.PURPOSE] = _STEPPING
+    return 1
+
+
+@micropython.viper
+def _reread(base: int) -> int:
+    copy(base, at.TARGET, at.ANCHOR)
+    signed32(base)[at.PURPOSE] = REREADING
+    return 1
+
+
+@micropython.viper
+def _aim_at_summit(base: int) -> int:
+    """Returns the height that the model promises to gain there."""
+    state = signed32(base)
+    find_summit(base, _LEAST_STEEPNESS, state[at.TRUST], 2)
+    copy(base, at.OFFSET, at.SUMMIT)
+    locate(base, at.TARGET, 1)
+    return int(expect(base)) - state[at.COEFFICIENT + LEVEL_TERM]
+
+
+@micropython.viper
+def _is_hopeless(base: int) -> int:
+    """Whether this hill is topping out well below the reading that it has to reach."""
+    state = signed32(base)
+    wanted = state[at.OLD_LEVEL]
+    hope = _RIVAL_HOPE
+    if not state[at.CHALLENGING]:
+        if not state[at.HAS_GOOD] or state[at.ROUNDS] >= MOST_ROUNDS - 1:
+            return 0
+        wanted = state[at.GOOD]
+        hope = _GOOD_HOPE
+    wanted = int(minus(wanted, state[at.LEVEL]))
+    size = size_of(wanted)
+    return int(wanted > 0 and state[at.UNIT] < size - hope)
+
+
+@micropython.viper
+def _explore(base: int) -> int:
+    """Try each way along each direction, and as many pairs. Aim at the one whose height is least sure, or highest."""
+    state = signed32(base)
+    axes = state[at.AXES]
+    highest = -(1 << 29)
+    pairs = int(axes > 1 and state[at.OPENED] >= axes)
+    for turn in range(2 * axes << pairs):
+        first = (turn >> 1) % axes
+        second = first
+        along = ONE if turn & 1 else -ONE
+        across = 0
+        if turn >= 2 * axes:
+            chance = roll(state)
+            second = (first + 1 + ((chance >> 1) * (axes - 1) >> 9)) % axes
+            along = _PAIR_LENGTH if turn & 1 else -_PAIR_LENGTH
+            across = int(_reachable(base, second, _PAIR_LENGTH if chance & 1 else -_PAIR_LENGTH))
+        along = int(_reachable(base, first, along))
+        if along and (across or first == second):
+            chance = roll(state)
+            worth = int(_worth(base, first, along >> 2, second, across >> 2)) + (chance >> 6)
+            if worth > highest:
+                highest = worth
+                for direction in range(axes):
+                    state[at.OFFSET + direction] = 0
+                state[at.OFFSET + second] = across
+                state[at.OFFSET + first] = along
+    locate(base, at.TARGET, 1)
+    state[at.PURPOSE] = REREADING if int(same(base, at.TARGET, at.ANCHOR)) else _EXPLORING
+    return 1
+
+
+@micropython.viper
+def _reachable(base: int, direction: int, offset: int) -> int:
+    """The nearest offset at which the direction's own axis has a value other than the anchor's, or 0 at its end."""
+    state = signed32(base)
+    length = state[at.BASIS + 17 * direction]
+    index = index_at(base, state, direction, state[at.ORIGIN + direction] + scaled(length, offset))
+    if index == state[at.ANCHOR + direction]:
+        index = clip(index + (1 if offset > 0 else -1), 0, state[at.SIZE + direction] - 1)
+    offset = int(over(place_of(base, state, direction, index) - state[at.ORIGIN + direction], length))
+    offset = clip(offset, -2 * ONE, 2 * ONE)
+    return offset
+
+
+@micropython.viper
+def _worth(base: int, first: int, along: int, second: int, across: int) -> int:
+    """deviation + greed × height, for offsets in 256ths along two directions. At most five terms differ from zero."""
+    state = signed32(base)
+    terms = signed32(base + 4 * at.GAIN)  # which is free between probes
+    features = signed32(base + 4 * (at.GAIN + 5))
+    terms[0] = FIRST_SLOPE + first
+    features[0] = along
+    terms[1] = curve_term(state, first)
+    features[1] = along * along >> 8
+    terms[2] = FIRST_SLOPE + second
+    features[2] = across
+    terms[3] = curve_term(state, second)
+    features[3] = across * across >> 8
+    terms[4] = state[at.TERM_OF + 17 * first + second]
+    features[4] = along * across >> 8
+    count = 2
+    if across:
+        count = 4 + int(terms[4] >= 0)
+    height = 0
+    variance = 0
+    for one in range(count):
+        height += state[at.COEFFICIENT + terms[one]] * features[one] >> 10
+        row = signed32(base + 4 * (at.COVARIANCE + state[at.TERMS] * terms[one]))
+        gain = 0
+        for other in range(count):
+            gain += row[terms[other]] * features[other] >> 12
+        variance += gain * features[one] >> 4
+    radius = larger(features[1] + features[3], 256)
+    height = clip(height, -8 * ONE, 2 * ONE)
+    return (int(root(magnitude(variance))) << 10) // radius + (height * _GREED >> 10)

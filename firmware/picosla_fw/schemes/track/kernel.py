@@ -1,0 +1,331 @@
+"""The entry points of `track`. Each takes the address of its memory, which layout.py has filled in.
+
+The modes are survey.py, climb.py, follow.py and scout.py. Each learns from the reading at its target, and then chooses
+the next target. The plant may take several probes to get there, or be kept from it: see limits.py and manners.py.
+"""
+
+from picosla_fw.dialect import const, micropython, signed32
+from picosla_fw.protocol import HOLDING, NO_SIGNAL, SEARCHING, TRACKING
+from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.arithmetic import (
+    HEIGHT,
+    NO_READING,
+    ONE,
+    WHOLE_AXIS,
+    larger,
+    minus,
+    roll,
+    size_of,
+    smaller,
+    unpack,
+)
+from picosla_fw.schemes.track.climb import MOST_ROUNDS, REREADING, begin_climb, climb_choose, climb_learn
+from picosla_fw.schemes.track.follow import begin_follow, dither, follow_learn, pass_time, tend_model
+from picosla_fw.schemes.track.limits import BRIEF_FENCE, add_fence, age_fences, note_margin, spare_margin, step_toward
+from picosla_fw.schemes.track.manners import (
+    await_recovery,
+    holds,
+    keep_anchor_allowed,
+    note_miss,
+    refuse,
+    retreat,
+    search_from,
+    suspect_trip,
+)
+from picosla_fw.schemes.track.scout import (
+    begin_scouting,
+    charge,
+    consider,
+    earn,
+    end_challenge,
+    rate_next_site,
+    scout_learn,
+    scout_passes,
+    send_scout,
+)
+from picosla_fw.schemes.track.sites import in_noise, remember, setting_of_site, site_at, top_site
+from picosla_fw.schemes.track.space import copy, is_allowed, same
+from picosla_fw.schemes.track.survey import begin_survey, check_learn, rest_learn, restart, survey_choose, survey_learn
+
+_CLEAR_SIGNAL = const(8 * ONE)  # of the noise: a climb that met readings this far apart has seen a signal
+
+
+@micropython.viper
+def begin(base: int, seed: int):
+    """The setting is where the plant is, if RESTRAINED says that it matters."""
+    state = signed32(base)
+    state[at.RANDOM] = seed
+    for axis in range(state[at.AXES]):
+        roll(state)
+        state[at.RANDOM] ^= state[at.RANDOM] >> 15
+        place = roll(state)
+        state[at.WALK + axis] = place * (WHOLE_AXIS >> 10)
+    restart(base, state[at.TRUSTED])
+    survey_choose(base)
+    copy(base, at.SETTING, at.TARGET)
+    copy(base, at.ANCHOR, at.TARGET)
+    _publish(base)
+
+
+@micropython.viper
+def tell(base: int):
+    """Learn from READING_BITS, MARGIN_BITS and BROKEN, and choose the next setting."""
+    state = signed32(base)
+    reading = unpack(state[at.READING_BITS])
+    margin = unpack(state[at.MARGIN_BITS])
+    if margin != NO_READING:
+        note_margin(base, margin)
+    if state[at.BROKEN]:
+        retreat(base, 1)
+    elif reading == NO_READING:
+        note_miss(base)
+    else:
+        if not state[at.MAXIMISING]:
+            reading = -reading
+        _note_reading(base, reading)
+        if margin != NO_READING and state[at.MARGIN_NOISE] and int(spare_margin(base)) < -state[at.MARGIN_NOISE] >> 4:
+            retreat(base, 0)
+        elif not (state[at.HAS_GOOD] and int(holds(base, reading))):
+            _learn(base, reading)
+            _move(base)
+    _publish(base)
+
+
+@micropython.viper
+def _note_reading(base: int, reading: int):
+    state = signed32(base)
+    state[at.CLOCK] = state[at.CLOCK] + 1 & 0x3FFFFFFF
+    state[at.MISSES] = 0
+    state[at.BREAKS_RUNNING] = 0
+    copy(base, at.LAST_GOOD, at.SETTING)
+    if not state[at.HAS_LAST_GOOD]:
+        state[at.HAS_LAST_GOOD] = 1
+        copy(base, at.FIRST_GOOD, at.SETTING)
+    if state[at.BOXES] > state[at.FIXED_BOXES]:
+        age_fences(base)
+    if reading < state[at.WORST] or not state[at.SITES]:
+        state[at.WORST] = reading
+    size = size_of(reading)
+    side = at.OPPOSITE + int(reading >= 0)
+    state[side] = larger(state[side], size)
+    side ^= 1
+    state[side] -= int(state[side] > 0)  # an octave in a thousand probes, so that one glitch is forgotten
+    if state[at.SEEN] or state[at.HELD] > 2:
+        state[at.FRUITLESS] = 0
+        state[at.LOST] = 0
+        state[at.REST_LENGTH] = 0
+    elif state[at.MODE] != at.RESTING:
+        state[at.FRUITLESS] = smaller(state[at.FRUITLESS] + 1, state[at.PATIENCE])
+
+
+@micropython.viper
+def _learn(base: int, reading: int):
+    """Give the reading to the mode, if it is at the mode's target."""
+    state = signed32(base)
+    mode = state[at.MODE]
+    if mode >= at.FOLLOWING:
+        pass_time(base)
+    elif state[at.CHALLENGING]:
+        charge(base, state[at.OLD_LEVEL], reading)
+    if state[at.DEAD_READS]:
+        if int(same(base, at.SETTING, at.ANCHOR)):
+            await_recovery(base, reading)
+        return
+    if state[at.UNDECIDED]:
+        return
+    if not int(same(base, at.SETTING, at.TARGET)):
+        if mode == at.SURVEYING:
+            survey_learn(base, at.SETTING, reading)
+        elif mode == at.SCOUTING:
+            scout_passes(base, reading)
+        elif mode == at.FOLLOWING:
+            charge(base, state[at.LEVEL], reading)
+        return
+    state[at.UNDECIDED] = 1
+    level = state[at.LEVEL]
+    if mode == at.FOLLOWING:
+        earn(base, int(follow_learn(base, reading)))
+        if state[at.OUTLIER] < 0:
+            suspect_trip(base, reading, level)
+        _do_chores(base)
+    elif mode == at.SCOUTING:
+        scout_learn(base, reading)
+        if state[at.MODE] == at.FOLLOWING:
+            suspect_trip(base, reading, level)
+    elif mode == at.CLIMBING:
+        rereading = int(state[at.PURPOSE] == REREADING)
+        if rereading and state[at.OPENED]:
+            suspect_trip(base, reading, level)
+        if not state[at.DEAD_READS] and int(climb_learn(base, reading)) < -4 * HEIGHT and not rereading:
+            suspect_trip(base, reading, level)
+    elif mode == at.SURVEYING:
+        survey_learn(base, at.TARGET, reading)
+    elif mode == at.CHECKING:
+        check_learn(base, reading)
+    else:
+        rest_learn(base, reading)
+
+
+@micropython.viper
+def _do_chores(base: int):
+    """Three or four axes leave time for only half of them in a millisecond."""
+    state = signed32(base)
+    halved = int(state[at.AXES] == 3 or state[at.AXES] == 4)
+    if not halved or state[at.CLOCK] & 1:
+        tend_model(base)
+    if not halved or not state[at.CLOCK] & 1:
+        if int(rate_next_site(base)):
+            search_from(base, at.SETTING, 0)
+        else:
+            consider(base)
+
+
+@micropython.viper
+def _move(base: int):
+    state = signed32(base)
+    if state[at.DEAD_READS]:
+        if int(step_toward(base, at.ANCHOR, 0)):
+            return
+        state[at.DEAD_READS] = 0
+    if state[at.UNDECIDED]:
+        while not int(_choose(base)):
+            pass
+        state[at.UNDECIDED] = 0
+    if not (state[at.RESTRAINED] or state[at.BOXES] or state[at.ALLOWED_AT] or state[at.MARGIN_UNIT]):
+        copy(base, at.SETTING, at.TARGET)
+        return
+    moved = int(step_toward(base, at.TARGET, 1)) if int(is_allowed(base, at.TARGET)) else 0
+    if moved < 0:
+        add_fence(base, at.CANDIDATE, at.SETTING, BRIEF_FENCE)
+    if moved <= 0:
+        refuse(base)
+        keep_anchor_allowed(base)
+
+
+@micropython.viper
+def _choose(base: int) -> int:
+    """Returns 0 if the mode has passed to another, which has yet to choose."""
+    state = signed32(base)
+    mode = state[at.MODE]
+    if mode == at.FOLLOWING:
+        if state[at.MIRRORED] or state[at.OUTLIER] or not int(send_scout(base)):
+            dither(base)
+    elif mode == at.CLIMBING:
+        return int(climb_choose(base))
+    elif mode == at.SURVEYING:
+        return int(survey_choose(base))
+    elif mode == at.CHECKING:
+        setting_of_site(base, at.TARGET, state[at.CHECKED])
+    elif mode == at.CLIMBED:
+        _after_climb(base)
+        return 0
+    return 1
+
+
+@micropython.viper
+def _after_climb(base: int):
+    """Follow this peak, unless it is only noise, or there may be one that is good enough, or a site beats it."""
+    state = signed32(base)
+    if state[at.CHALLENGING]:
+        end_challenge(base)
+        return
+    level = state[at.LEVEL]
+    site_at(base, int(remember(base, at.ANCHOR, level, level)))[at.IS_CLIMBED] = 1
+    if in_noise(state, int(minus(level, state[at.WORST]))) > _CLEAR_SIGNAL:
+        state[at.SEEN] = 1
+    state[at.ROUNDS] += state[at.SEEN]
+    top = int(top_site(base, 0))
+    setting_of_site(base, at.CANDIDATE, top)
+    beaten = int(in_noise(state, int(minus(site_at(base, top)[at.ITS_READING], level))) > 4 * ONE)
+    if not state[at.SEEN] or (state[at.HAS_GOOD] and state[at.ROUNDS] < MOST_ROUNDS):
+        begin_survey(base)
+    elif beaten and state[at.ROUNDS] < MOST_ROUNDS + 2 and int(is_allowed(base, at.CANDIDATE)):
+        begin_climb(base, top, ONE // 50)
+        site_at(base, top)[at.ITS_READING] = level  # until it is read again, in case it was a spike
+    else:
+        begin_follow(base)
+        begin_scouting(base)
+
+
+@micropython.viper
+def _publish(base: int):
+    state = signed32(base)
+    for axis in range(state[at.AXES]):
+        state[at.SHOWN + state[at.POSITION + axis]] = state[at.SETTING + axis]
+    if state[at.HELD]:
+        state[at.STATE] = HOLDING
+    elif state[at.LOST] and not state[at.SEEN]:
+        state[at.STATE] = NO_SIGNAL
+    else:
+        state[at.STATE] = TRACKING if state[at.LEADING] else SEARCHING
+
+
+@micropython.viper
+def show(base: int, setting: int):
+    """Write a setting to SHOWN_OTHER."""
+    state = signed32(base)
+    for axis in range(state[at.AXES]):
+        state[at.SHOWN_OTHER + state[at.POSITION + axis]] = state[setting + axis]
+
+
+@micropython.viper
+def show_best(base: int) -> int:
+    """Write the best setting to SHOWN_OTHER and its reading to BEST_READING. Returns 0 if there is none."""
+    state = signed32(base)
+    setting = at.ANCHOR
+    reading = state[at.LEVEL]
+    if state[at.HELD]:
+        setting = at.SETTING
+        reading = state[at.HELD_READING]
+    elif not state[at.SITES] or ((state[at.FLAT] or state[at.LOST]) and not state[at.SEEN]):
+        return 0
+    elif state[at.CHALLENGING] and state[at.OLD_LEVEL] > reading:
+        setting = at.OLD_ANCHOR
+        reading = state[at.OLD_LEVEL]
+    elif not state[at.LEADING]:
+        top = int(top_site(base, 0))
+        if state[at.MODE] != at.CLIMBING or (state[at.ROUNDS] and site_at(base, top)[at.ITS_READING] > reading):
+            setting = at.CANDIDATE
+            setting_of_site(base, setting, top)
+            reading = site_at(base, top)[at.ITS_READING]
+    show(base, setting)
+    state[at.BEST_READING] = reading if state[at.MAXIMISING] else -reading
+    return 1
+
+
+@micropython.viper
+def search_again(base: int, trusted: int):
+    """From the setting in SUGGESTION. The fences that it has learned go too, since the plant is now another."""
+    state = signed32(base)
+    state[at.BOXES] = state[at.FIXED_BOXES]
+    state[at.LOST] = 0
+    state[at.FRUITLESS] = 0
+    search_from(base, at.SUGGESTION, trusted)
+    state[at.UNDECIDED] = 1
+    _move(base)
+    _publish(base)
+
+
+@micropython.viper
+def moved(base: int):
+    """The caller has written where the plant now is to SETTING. Set out from there."""
+    state = signed32(base)
+    state[at.HELD] = 0
+    copy(base, at.MARGIN_SETTING, at.SETTING)
+    _move(base)
+    _publish(base)
+
+
+@micropython.viper
+def reading_for(bits_at: int) -> int:
+    """For the float at that address."""
+    reading = unpack(signed32(bits_at)[0])
+    return reading
+
+
+@micropython.viper
+def size_with(first: int, second: int) -> int:
+    """The size of the sum of two readings that are not negative."""
+    total = int(minus(first, -second))
+    size = size_of(total)
+    return size

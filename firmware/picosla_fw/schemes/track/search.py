@@ -1,0 +1,131 @@
+"""`track` as the main loop and the Tuner use it: told each reading, it chooses an index on each axis."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from picosla_fw.axes import Axis
+from picosla_fw.dialect import Memory
+from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.kernel import begin, moved, search_again, show, show_best, tell
+from picosla_fw.schemes.track.layout import (
+    as_reading,
+    live_axes,
+    memory_bytes,
+    put_float,
+    write_allowed,
+    write_axes,
+    write_boxes,
+)
+
+_NOTHING = float("nan")
+
+
+class Search:
+    """All that it learns is in `memory`, so copying those bytes saves it. Settings are an index for each axis.
+
+    `excluded` has a byte for each action, 0 for those never to apply, and `boxes` are ranges of indices to keep out of.
+    The axes' start and the `suggestions` are read first. While there is no signal the plant waits at `rest`, or else at
+    the start, for at most `longest_rest` probes between searches.
+    """
+
+    memory_bytes = staticmethod(memory_bytes)
+
+    def __init__(
+        self,
+        axes: Sequence[Axis],
+        memory: Memory,
+        *,
+        maximise: bool,
+        good_enough: float | None = None,
+        excluded: Any = None,
+        boxes: Sequence[Any] = (),
+        suggestions: Sequence[Any] = (),
+        rest: Any = None,
+        longest_rest: int = 4096,
+    ) -> None:
+        self._axes, self._memory, self._words, self._address = axes, memory, memory.words, memory.address
+        self._live = live_axes(axes)
+        if not self._live:
+            raise ValueError("track needs an axis with more than one value")
+        self.setting = memory.words[at.SHOWN : at.SHOWN + len(axes)]
+        words = memory.words
+        for slot in range(memory_bytes(axes) // 4):
+            words[slot] = 0
+        write_axes(memory, axes)
+        if excluded is not None:
+            write_allowed(memory, axes, excluded)
+        write_boxes(memory, axes, boxes)
+        words[at.MAXIMISING] = int(maximise)
+        words[at.LONGEST_REST] = max(1, min(longest_rest, 1 << 28))
+        if good_enough is not None:
+            words[at.HAS_GOOD] = 1
+            struct.pack_into("<i", memory.octets, 4 * at.GOOD, as_reading(memory, good_enough) * (2 * maximise - 1))
+        start = None
+        if any(axis.start is not None for axis in axes):
+            start = [axis.size // 2 if axis.start is None else axis.start for axis in axes]
+        rest = start if rest is None else rest
+        if rest is not None:
+            words[at.HAS_REST] = 1
+            self._put(at.REST, rest)
+        # Without a start, the plant is at rest before the first probe, and max_step counts from there.
+        first = rest if start is None else start
+        early = ([] if first is None else [first]) + list(suggestions)[: at.MOST_SUGGESTIONS - 1]
+        for number, setting in enumerate(early):
+            self._put(at.SUGGESTION + 16 * number, setting)
+        words[at.SUGGESTIONS] = len(early)
+        words[at.TRUSTED] = int(start is not None or len(suggestions) > 0)
+
+    def begin(self, seed: int) -> None:
+        begin(self._address, (seed ^ seed >> 30) & 0x3FFFFFFF)
+
+    def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:
+        """The reading at `setting`, which then changes. `margin` is positive within the limits, in any unit."""
+        put_float(self._memory, at.READING_BITS, _NOTHING if reading is None else reading)
+        put_float(self._memory, at.MARGIN_BITS, _NOTHING if margin is None else margin)
+        self._words[at.BROKEN] = 0 if within_limits else 1
+        tell(self._address)
+
+    @property
+    def state(self) -> int:
+        return self._words[at.STATE]
+
+    @property
+    def best(self) -> list[int] | None:
+        return self._shown() if show_best(self._address) else None
+
+    @property
+    def best_reading(self) -> float | None:
+        if not show_best(self._address):
+            return None
+        reading = struct.unpack_from("<i", self._memory.octets, 4 * at.BEST_READING)[0]
+        size: float = struct.unpack("<f", struct.pack("<I", abs(reading) << 1))[0]
+        return -size if reading < 0 else size
+
+    @property
+    def last_good(self) -> list[int] | None:
+        """The latest setting that gave a reading within the limits."""
+        show(self._address, at.LAST_GOOD)
+        return self._shown() if self._words[at.HAS_LAST_GOOD] else None
+
+    def search_again(self, setting: Any = None) -> None:
+        """Forget the landscape. Climb from `setting`, or with none read where the plant is and then survey."""
+        self._put(at.SUGGESTION, self._applied() if setting is None else setting)
+        self._put(at.SETTING, self._applied())
+        search_again(self._address, int(setting is not None))
+
+    def moved_to(self, setting: Any) -> None:
+        """The caller has put the plant there, so the next `setting` is within max_step of it."""
+        self._put(at.SETTING, setting)
+        moved(self._address)
+
+    def _applied(self) -> Any:
+        """Where the plant is, before `setting` is applied."""
+        return self.last_good or list(self.setting)
+
+    def _shown(self) -> list[int]:
+        return list(self._words[at.SHOWN_OTHER : at.SHOWN_OTHER + len(self._axes)])
+
+    def _put(self, slot: int, setting: Any) -> None:
+        for number, position in enumerate(self._live):
+            self._words[slot + number] = setting[position]

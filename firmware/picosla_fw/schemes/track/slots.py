@@ -1,0 +1,215 @@
+"""Where `track` keeps each thing that it knows. Its memory is signed 32-bit words, and these are their numbers.
+
+The formats are those of arithmetic.py. A *setting* here is one index for each axis that has more than one value.
+"""
+
+from picosla_fw.dialect import const
+
+# What the scheme is doing, as kept in MODE.
+SURVEYING = const(0)
+CHECKING = const(1)
+RESTING = const(2)
+CLIMBING = const(3)
+CLIMBED = const(4)
+FOLLOWING = const(5)
+SCOUTING = const(6)
+
+MOST_AXES = const(16)
+MOST_SITES = const(32)
+MOST_BOXES = const(16)
+MOST_SUGGESTIONS = const(9)  # a start, and eight from a prior
+CENTRE = const(-1)  # stands for the constant 1 where a direction is expected
+
+# Viper reaches the first 32 words in one instruction, so the busiest come first.
+AXES = const(0)
+TERMS = const(1)  # how many terms the model has
+MODE = const(2)
+RANDOM = const(3)
+CLOCK = const(4)  # probes since the search began
+LEVEL = const(5)  # reading: what the anchor gives
+UNIT = const(6)  # size: the change in the reading that is a height of 1
+NOISE = const(7)  # size: the standard deviation of one reading
+KNEE = const(8)  # size: readings smaller than this are compared by difference, and larger ones by ratio
+SPAN = const(9)  # size: that of the level and the knee together
+SITES = const(10)
+USUAL_GAP = const(11)  # size: how far a typical setting falls short of the leader
+CREDIT = const(12)  # what scouts may still lose, in 65,536ths of the usual gap
+SHRINK = const(13)  # the latest probe's terms were divided by 2 to this power
+RADIUS = const(14)  # its squared distance from the origin, after that division
+DEVIATION = const(15)  # how far its height may differ from the model's, after that division
+PURPOSE = const(16)  # why this probe was chosen; each mode has its own numbers
+STEPS = const(17)  # probes since this mode began
+OUTLIER = const(18)  # the sign of the last reading's error if it was far out, or 0
+LAST_ERROR = const(19)
+PEAK_DRIFT = const(20)  # size: the variance that each slope gains in a probe, over that of the noise
+LEVEL_DRIFT = const(21)  # size: the same for the level
+MIRRORED = const(22)  # the next dither is the reverse of the last
+BOXES = const(23)
+HELD = const(24)  # probes for which the reading has been good enough
+DETOUR = const(25)  # this probe is not the one that the mode asked for
+CURSOR = const(26)  # the site that is rated next
+ROVER = const(27)  # in 65,536ths: at 1, a scout goes to the walk's next setting
+OPPOSITE = const(28)  # two sizes: of the largest negative reading lately, and of the largest positive one
+LEADING = const(30)  # a peak has been followed since the search began
+CHALLENGING = const(31)  # this climb is of a rival to that peak
+
+# What search.py writes before each call.
+READING_BITS = const(32)  # a 32-bit float
+MARGIN_BITS = const(33)  # another
+BROKEN = const(34)
+
+# What layout.py writes once.
+MAXIMISING = const(35)
+HAS_GOOD = const(36)
+GOOD = const(37)  # reading
+HAS_REST = const(38)
+LONGEST_REST = const(39)
+PATIENCE = const(40)  # probes without a signal before saying so
+SUGGESTIONS = const(41)
+FIXED_BOXES = const(42)  # the user's, which come first and never expire
+ALLOWED_AT = const(43)  # the byte at which a bit for each action begins, or 0
+RESTRAINED = const(44)  # some axis has a max_step, or relays
+
+# What search.py reads.
+STATE = const(45)
+BEST_READING = const(46)
+
+# readings.py
+NOISE_SAMPLES = const(47)
+NOISE_LEVEL = const(48)  # size: the level at which the noise was measured
+PREVIOUS = const(49)  # reading: the last at a setting that is being read again
+WORST = const(50)  # reading: the lowest since the search began
+
+# survey.py
+SUGGESTED = const(51)
+TRUSTED = const(52)  # the best suggestion is climbed without a survey
+LEFT = const(53)  # probes before the survey ends
+FLAT = const(54)  # laps of the walk that showed only noise
+SEEN = const(55)  # the reading is known to depend on the setting
+LOST = const(56)  # it has said that there is no signal
+FRUITLESS = const(57)
+REST_LENGTH = const(58)
+FLOOR = const(59)  # reading: the lowest site's
+RANGE = const(60)  # size: from there to the highest site's
+MEAN = const(61)  # the sites' mean, as a fraction of the range
+SPREAD = const(62)  # their standard deviation, likewise
+TIES = const(63)
+CHECKED = const(64)  # the site that is being read again
+TOTAL = const(65)
+ROUNDS = const(66)  # climbs that ended short of good enough
+
+# climb.py
+TRUST = const(67)  # fraction: the longest step that the model may take
+SINCE = const(68)  # probes since the unit last changed
+OPENED = const(69)  # probes that have gone to choosing the first unit
+FAILED = const(70)
+OLD_LEVEL = const(71)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
+OLD_UNIT = const(72)
+OLD_NOISE = const(73)
+OLD_SPAN = const(74)
+
+# sites.py and scout.py
+BORN = const(75)  # the CLOCK when it first followed a peak
+CHANGE = const(76)  # the squared surprises of sites that were read again, in 65,536ths
+CHANGE_TIME = const(77)  # and the probes over which they built up
+VOLATILITY = const(78)  # the one over the other, in 2²⁴ths
+INCOME = const(79)  # the credit that a probe earns
+COUPLING = const(80)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
+COUPLING_TOP = const(81)
+COUPLING_BOTTOM = const(82)
+VARIETY = const(83)  # the variance of the sites' gaps, in 65,536ths
+SUMS = const(84)  # three, toward the next USUAL_GAP and VARIETY
+RIVAL = const(87)  # the site that is most worth climbing, or -1
+RIVAL_COST = const(88)
+HILLS = const(89)  # rivals that proved to be on hills of their own
+PROPOSAL_ODDS = const(90)
+PROPOSALS = const(91)
+LEAD = const(92)  # reading: the leader's, just before the scout
+SHORTFALL = const(93)  # reading: by how much the scout fell short of it
+READS = const(94)
+
+# manners.py
+STRIKES = const(95)
+HELD_READING = const(96)
+MISSES = const(97)
+HAS_LAST_GOOD = const(98)
+DEAD_READS = const(99)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(100)  # reading
+BREAKS = const(101)
+BREAKS_RUNNING = const(102)
+MARGIN_UNIT = const(103)  # size, or 0 while no margin has been given
+MARGIN = const(104)
+MARGIN_NOISE = const(105)
+UNDECIDED = const(106)  # the mode has yet to choose its next target
+
+# One word for each axis. First what layout.py writes.
+SIZE = const(112)
+PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
+KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
+MAX_STEP = const(KNOTS_AT + 16)  # in indices
+RELAYS = const(MAX_STEP + 16)
+POSITION = const(RELAYS + 16)  # among all the axes, with those of one value
+WALK_STEP = const(POSITION + 16)  # place
+REST = const(WALK_STEP + 16)
+
+# Settings.
+SETTING = const(REST + 16)  # where the plant is
+TARGET = const(SETTING + 16)  # where the mode wants it
+ANCHOR = const(TARGET + 16)  # the best so far of a climb, or the centre of the peak that is followed
+OLD_ANCHOR = const(ANCHOR + 16)
+LAST_GOOD = const(OLD_ANCHOR + 16)
+FIRST_GOOD = const(LAST_GOOD + 16)
+CANDIDATE = const(FIRST_GOOD + 16)
+PROPOSAL = const(CANDIDATE + 16)  # the best candidate since the last scout
+SUSPECT = const(PROPOSAL + 16)  # what may have tripped the plant
+MARGIN_SETTING = const(SUSPECT + 16)  # where MARGIN was measured
+SHOWN = const(MARGIN_SETTING + 16)  # SETTING again, with the axes of one value among them
+SHOWN_OTHER = const(SHOWN + 16)  # likewise the best, or the last good
+
+WALK = const(SHOWN_OTHER + 16)  # place
+POINT = const(WALK + 16)  # a setting in the form that sites keep
+MARGIN_SLOPE = const(POINT + 16)  # for one index, in 256ths
+
+# One word for each of the model's directions, in lengths of that direction.
+OFFSET = const(MARGIN_SLOPE + 17)  # of the probe from the origin; CENTRE comes before it
+SUMMIT = const(OFFSET + 16)  # of the model's peak
+STRIDE = const(SUMMIT + 16)  # of the next value on its axis
+DITHER = const(STRIDE + 16)
+SLOPE_DOUBT = const(DITHER + 16)  # the standard deviation of its slope
+MOMENTUM = const(SLOPE_DOUBT + 16)  # the recent corrections to its slope
+
+# The model. Each direction is 16 places, one for each axis, and CENTRE's is the origin.
+ORIGIN = const(MOMENTUM + 16)
+BASIS = const(ORIGIN + 16)
+OLD_BASIS = const(BASIS + 256)
+TERM_OF = const(OLD_BASIS + 256 + 18)  # + 17 i + j: the term that multiplies directions i and j, or -1
+MOST_TERMS = const(46)
+COEFFICIENT = const(TERM_OF + 17 * 16)  # height
+FEATURE = const(COEFFICIENT + MOST_TERMS)  # fraction
+GAIN = const(FEATURE + MOST_TERMS)
+
+SUGGESTION = const(GAIN + MOST_TERMS)  # settings
+
+# A box is the lowest and the highest index on each axis, and the probes that it has left.
+BOX = const(SUGGESTION + 16 * MOST_SUGGESTIONS)
+BOX_HIGH = const(16)
+BOX_LIFE = const(32)
+BOX_WORDS = const(33)
+
+# A site is a setting that was read.
+SITE = const(BOX + BOX_WORDS * MOST_BOXES)
+ITS_READING = const(0)
+ITS_LEAD = const(1)  # reading: the leader's at the time
+ITS_TIME = const(2)
+ITS_GAP = const(3)  # fraction: of the usual gap, or in a survey of the range
+ITS_DOUBT = const(4)  # how far that may have changed: a variance, in 16,384ths
+ITS_WEIGHT = const(5)  # in the survey's model
+ITS_MERIT = const(6)  # what that model is fitted to
+IS_CLIMBED = const(7)
+ITS_POINT = const(8)  # for each axis, index << 11 | place >> 14
+SITE_WORDS = const(24)
+
+CLOSENESS = const(SITE + SITE_WORDS * MOST_SITES)  # half-words: of each site to each
+COVARIANCE = const(CLOSENESS + MOST_SITES * MOST_SITES // 2)  # TERMS by TERMS variances; knots and bits follow it
+
+KNOTS = const(33)  # a log axis has this many indices, and then as many places

@@ -1,0 +1,362 @@
+"""Looks over the whole space for a hill to climb, makes sure that it is not noise, and rests if there is none.
+
+A small Gaussian process is fitted to the sites' merits, which are half rank and half reading, so that neither a few
+huge readings nor a flat floor hides the rest. The next probe is the best of a few dozen candidates by
+
+    merit + boldness × deviation − (a penalty near the ends of the axes) − (one for the effort of getting there)
+"""
+
+from picosla_fw.dialect import const, micropython, signed32
+from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.arithmetic import (
+    ONE,
+    WHOLE_AXIS,
+    clip,
+    exp2,
+    in_units,
+    larger,
+    magnitude,
+    midway,
+    minus,
+    roll,
+    root,
+    size_of,
+    smaller,
+)
+from picosla_fw.schemes.track.climb import begin_climb
+from picosla_fw.schemes.track.readings import note_repeat
+from picosla_fw.schemes.track.sites import (
+    SURVEY_SHARPNESS,
+    TOUCHING,
+    closeness_at,
+    closeness_row,
+    distance_to,
+    remember,
+    room_around,
+    set_point,
+    setting_of_site,
+    site_at,
+    top_site,
+)
+from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, index_at, is_allowed, jitter
+
+# The length of a survey, in fractions of a probe. It is shorter when the search may stop at good enough.
+_SURVEY = const(8900)
+_SURVEY_PER_AXIS = const(6100)
+_QUICK_SURVEY_PER_AXIS = const(2200)
+_LATER_SURVEY = const(8000)
+
+_CANDIDATES = const(36)
+_JITTER = const(171)  # fraction of an axis
+_RANK_SHARE = const(523)  # fraction of a site's merit
+_UNSEEN_MERIT = const(288)  # fraction: what is expected far from every site
+_CLIMBED_MERIT = const(129)  # the most, above that, of a hill that was not good enough
+_BOLDNESS = const(441)
+_BOLDNESS_ON_ONE_AXIS = const(421)  # more, which falls with the square of the axes: few axes can be covered
+_QUICK_BOLDNESS = const(565)
+_END_PENALTY = const(851)  # hardware is built so that its best setting is seldom at the end of its range
+_EFFORT_PENALTY = const(24)
+
+_LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
+_STANDS_OUT = const(2700)  # fraction of the sites' standard deviation
+_DWELL = const(6)  # probes that a plant may need to recover from a trip
+_MOST_CHECKS = const(10)
+_FIRST_REST = const(32)
+
+
+@micropython.viper
+def begin_survey(base: int):
+    """Carry on from the sites that there are."""
+    state = signed32(base)
+    length = _SURVEY + _SURVEY_PER_AXIS * state[at.AXES]
+    if state[at.HAS_GOOD]:
+        length = _LATER_SURVEY if state[at.SITES] > 3 else _QUICK_SURVEY_PER_AXIS * state[at.AXES] + 2 * ONE
+    state[at.LEFT] = length >> 10
+    state[at.MODE] = at.SURVEYING
+    state[at.STEPS] = 0
+
+
+@micropython.viper
+def restart(base: int, trusted: int):
+    """Forget the landscape. The suggestions are read first and, if they are `trusted`, the best is climbed at once."""
+    state = signed32(base)
+    for slot in range(at.LEVEL, at.CHALLENGING + 1):
+        if slot != at.BOXES:
+            state[slot] = 0
+    for slot in range(at.NOISE_SAMPLES, at.MISSES):
+        if slot != at.LOST and slot != at.REST_LENGTH and slot != at.FRUITLESS:
+            state[slot] = 0
+    state[at.DEAD_READS] = 0
+    state[at.RIVAL] = -1
+    state[at.TRUSTED] = trusted
+    begin_survey(base)
+
+
+@micropython.viper
+def survey_learn(base: int, setting: int, reading: int):
+    """For the target, or for a setting on the way to it."""
+    state = signed32(base)
+    if state[at.FLAT] and state[at.SITES] > 7 and int(_stands_out(base, reading)):
+        state[at.LEFT] = 0
+    remember(base, setting, reading, reading)
+
+
+@micropython.viper
+def _stands_out(base: int, reading: int) -> int:
+    state = signed32(base)
+    apart = int(_share_of(base, reading)) - state[at.MEAN]
+    return int(magnitude(apart) > state[at.SPREAD] * _STANDS_OUT >> 10)
+
+
+@micropython.viper
+def _share_of(base: int, reading: int) -> int:
+    """A reading as a fraction of the way from the lowest site to the highest."""
+    state = signed32(base)
+    share = clip(int(in_units(int(minus(reading, state[at.FLOOR])), state[at.RANGE])), -16 * ONE, 16 * ONE)
+    return share
+
+
+@micropython.viper
+def _rate_sites(base: int):
+    """Work out each site's merit, and the mean and spread of their readings."""
+    state = signed32(base)
+    sites = state[at.SITES]
+    lowest = site_at(base, 0)[at.ITS_READING]
+    highest = lowest
+    for number in range(sites):
+        reading = site_at(base, number)[at.ITS_READING]
+        lowest = smaller(lowest, reading)
+        highest = larger(highest, reading)
+    state[at.FLOOR] = lowest
+    highest = int(minus(highest, lowest))
+    size = size_of(highest)
+    state[at.RANGE] = size
+    total = 0
+    squares = 0
+    ties = 0
+    for number in range(sites):
+        site = site_at(base, number)
+        reading = site[at.ITS_READING]
+        rank = 0
+        for other in range(sites):
+            apart = site_at(base, other)[at.ITS_READING]
+            rank += int(reading > apart) + int(reading >= apart)
+            ties += int(reading == apart)
+        rank = (rank << 9) // sites
+        share = int(_share_of(base, reading))
+        total += share
+        squares += share * share
+        merit = (rank * _RANK_SHARE + share * (ONE - _RANK_SHARE) >> 10) - _UNSEEN_MERIT
+        site[at.ITS_MERIT] = smaller(merit, _CLIMBED_MERIT) if site[at.IS_CLIMBED] else merit
+        site[at.ITS_GAP] = larger(ONE - rank - (ONE >> 1) // sites - 8, 0)
+    total //= sites
+    state[at.MEAN] = total
+    state[at.SPREAD] = int(root(squares // sites - total * total))
+    state[at.TIES] = ties // sites - 1
+
+
+@micropython.viper
+def survey_choose(base: int) -> int:
+    """Set the target and return 1, or pass to another mode and return 0."""
+    state = signed32(base)
+    while state[at.SUGGESTED] < state[at.SUGGESTIONS]:
+        copy(base, at.TARGET, at.SUGGESTION + 16 * state[at.SUGGESTED])
+        state[at.SUGGESTED] += 1
+        if int(is_allowed(base, at.TARGET)):
+            return 1
+    if not state[at.SITES]:
+        state[at.TRUSTED] = 0
+        for axis in range(state[at.AXES]):
+            index = index_at(base, state, axis, WHOLE_AXIS >> 1)
+            state[at.CANDIDATE + axis] = index
+        jitter(base, ONE // 10, -1)
+        return int(_take_allowed(base))
+    _rate_sites(base)
+    top = int(top_site(base, 1))
+    if top >= 0 and (state[at.TRUSTED] or state[at.LEFT] <= 0):
+        if state[at.TRUSTED] or state[at.SEEN]:
+            begin_climb(base, top, 0 if state[at.TRUSTED] else int(room_around(base, top)))
+            state[at.TRUSTED] = 0
+        else:
+            state[at.MODE] = at.CHECKING
+            state[at.CHECKED] = top
+            state[at.PREVIOUS] = site_at(base, top)[at.ITS_READING]
+            state[at.STEPS] = 0
+            state[at.READS] = 0
+            state[at.TOTAL] = 0
+            state[at.NOISE_SAMPLES] = 0
+        return 0
+    setting_of_site(base, at.ANCHOR, int(top_site(base, 0)))
+    state[at.LEFT] -= 1
+    if not state[at.FLAT]:
+        return int(_choose_by_model(base, top))
+    # One axis is soon covered. What is left to rule out is a plant that the walk itself keeps tripping.
+    if state[at.FLAT] & 1 and state[at.AXES] == 1 and state[at.LEFT] % _DWELL != _DWELL - 1 and state[at.SITES] > 7:
+        if int(is_allowed(base, at.TARGET)) and (state[at.FLAT] > 1 or state[at.SIZE] <= 256):
+            return 1
+    draw_anywhere(base)
+    return int(_take_allowed(base))
+
+
+@micropython.viper
+def _take_allowed(base: int) -> int:
+    """Aim at the candidate or, if it is not allowed, at the walk's next setting that is."""
+    for _ in range(64):
+        if int(is_allowed(base, at.CANDIDATE)):
+            break
+        draw_anywhere(base)
+    copy(base, at.TARGET, at.CANDIDATE)
+    return 1
+
+
+@micropython.viper
+def _choose_by_model(base: int, top: int) -> int:
+    state = signed32(base)
+    axes = state[at.AXES]
+    sites = state[at.SITES]
+    # Two sweeps of Gauss-Seidel, from the last weights, bring Σ closeness × weight near to each site's merit.
+    for turn in range(2 * sites):
+        number = turn % sites
+        row = closeness_row(base, number)
+        weight = site_at(base, number)[at.ITS_MERIT] << 12
+        for other in range(sites):
+            weight -= row[other] * site_at(base, other)[at.ITS_WEIGHT]
+        weight = clip(weight // (TOUCHING + 96), -4 * ONE, 4 * ONE)
+        site_at(base, number)[at.ITS_WEIGHT] = weight
+    boldness = _QUICK_BOLDNESS if state[at.HAS_GOOD] else _BOLDNESS + _BOLDNESS_ON_ONE_AXIS // (axes * axes)
+    boldness += boldness // sites
+    highest = -(1 << 29)
+    candidates = _CANDIDATES if axes <= 8 else _CANDIDATES // 2
+    for turn in range(candidates):
+        # Half come from anywhere. The others lie near the best site, near a good one, or near the best candidate.
+        if turn & 1 and top >= 0:
+            number = top
+            if turn & 2:
+                number = int(_good_site(base))
+            setting_of_site(base, at.CANDIDATE, number)
+            if 5 * turn > 3 * candidates and highest > -(1 << 29):
+                copy(base, at.CANDIDATE, at.TARGET)
+            chance = roll(state)
+            jitter(base, _JITTER * (chance + 307) >> 10, -1)
+        else:
+            draw_anywhere(base)
+        if int(is_allowed(base, at.CANDIDATE)):
+            promise = int(_promise(base, boldness))
+            if promise > highest:
+                highest = promise
+                copy(base, at.TARGET, at.CANDIDATE)
+    if highest < -4 * ONE and top >= 0:  # every setting is a site already
+        state[at.LEFT] = 0
+        return 0
+    return 1 if highest > -(1 << 29) else int(_take_allowed(base))
+
+
+@micropython.viper
+def _good_site(base: int) -> int:
+    """The best of three, drawn at random."""
+    state = signed32(base)
+    best = 0
+    for turn in range(3):
+        number = roll(state)
+        number = number * state[at.SITES] >> 10
+        if not turn or site_at(base, number)[at.ITS_MERIT] > site_at(base, best)[at.ITS_MERIT]:
+            best = number
+    return best
+
+
+@micropython.viper
+def _promise(base: int, boldness: int) -> int:
+    """The candidate's. Its variance is taken as Π (1 − closeness²), which needs no matrix."""
+    state = signed32(base)
+    axes = state[at.AXES]
+    set_point(base, at.CANDIDATE)
+    point = signed32(base + 4 * at.POINT)
+    sharpness = SURVEY_SHARPNESS // axes
+    merit = 0
+    variance = 1 << 18
+    for number in range(state[at.SITES]):
+        site = site_at(base, number)
+        distance = distance_to(point, site, axes)
+        if not distance:
+            return -8 * ONE
+        near = closeness_at(distance, sharpness)
+        merit += near * site[at.ITS_WEIGHT]
+        variance -= variance * (near * near >> 12) >> 12
+    ends = 0
+    for axis in range(axes):
+        size = state[at.SIZE + axis]
+        if size > 2:
+            out = 2 * (point[axis] & 2047) - ONE
+            out -= out // size
+            out = out * out >> 10
+            ends += out * out >> 10
+    merit = (merit >> 12) + (int(root(variance)) * boldness >> 9) - (ends // axes * _END_PENALTY >> 10)
+    if state[at.RESTRAINED]:
+        ends = int(effort(base, at.CANDIDATE))
+        merit -= smaller(ends, 64 * ONE) * _EFFORT_PENALTY >> 10
+    return merit
+
+
+@micropython.viper
+def check_learn(base: int, reading: int):
+    """The best of many noisy readings is always high, so read that site again before believing it.
+
+    There is a signal if it stays well above the sites' mean, or if it repeats far more closely than the sites agree.
+    """
+    state = signed32(base)
+    site = site_at(base, state[at.CHECKED])
+    share = int(_share_of(base, reading)) - state[at.MEAN]
+    state[at.STEPS] += 1
+    if not state[at.READS] and state[at.STEPS] <= _DWELL and share < ONE // 4:
+        if int(_stands_out(base, site[at.ITS_READING])) and not state[at.FLAT]:
+            return  # the survey may have tripped the plant
+    note_repeat(base, reading)
+    state[at.READS] += 1
+    state[at.TOTAL] += share
+    reads = state[at.READS]
+    lead = (state[at.TOTAL] << 5) // int(root(reads << 10))
+    scatter = int(exp2(smaller(state[at.NOISE] - state[at.RANGE], 0)))
+    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or not state[at.TIES]))
+    if state[at.RANGE] and reads > 2 * int(state[at.FLAT] > 1) and (2 * lead > 7 * state[at.SPREAD] or repeats):
+        site[at.ITS_READING] = int(midway(reading, site[at.ITS_READING]))
+        state[at.SEEN] = 1
+        state[at.FLAT] = 0
+        begin_climb(base, state[at.CHECKED], int(room_around(base, state[at.CHECKED])))
+        state[at.NOISE_SAMPLES] = reads
+        state[at.PREVIOUS] = reading
+        state[at.STEPS] = 1
+    elif reads >= _MOST_CHECKS or not state[at.RANGE] or lead < (state[at.SPREAD] if reads > 1 else -state[at.SPREAD]):
+        site[at.ITS_READING] = reading
+        state[at.FLAT] = (state[at.FLAT] & 255) + 1 + (state[at.FLAT] >> 8 << 1)
+        state[at.MODE] = at.SURVEYING
+        state[at.LEFT] = _LAP
+        if state[at.FRUITLESS] >= state[at.PATIENCE]:
+            _begin_rest(base)
+
+
+@micropython.viper
+def _begin_rest(base: int):
+    """Each rest is twice as long as the last, and the search between two is a lap or two."""
+    state = signed32(base)
+    length = clip(2 * state[at.REST_LENGTH], _FIRST_REST, state[at.LONGEST_REST])
+    state[at.REST_LENGTH] = length
+    state[at.LEFT] = length
+    state[at.FRUITLESS] = state[at.PATIENCE] - _LAP
+    state[at.LOST] = 1
+    state[at.MODE] = at.RESTING
+    state[at.OUTLIER] = 0
+    _rate_sites(base)
+    copy(base, at.TARGET, at.REST if state[at.HAS_REST] and int(is_allowed(base, at.REST)) else at.SETTING)
+
+
+@micropython.viper
+def rest_learn(base: int, reading: int):
+    """The rest ends early if three readings in a row stand out from the noise, as they do at dawn."""
+    state = signed32(base)
+    state[at.LEFT] -= 1
+    state[at.OUTLIER] = (state[at.OUTLIER] + 1) * int(_stands_out(base, reading))
+    if state[at.OUTLIER] >= 3:
+        restart(base, 0)
+    elif state[at.LEFT] <= 0:
+        state[at.MODE] = at.SURVEYING
+        state[at.LEFT] = _LAP
