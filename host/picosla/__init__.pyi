@@ -11,3 +11,4 @@ from .runs.running import run as run
 from .sweeps.sweeping import sweep as sweep
 from .tables import Table as Table
 from .tables import load_table as load_table
+from .tuner import Tuner as Tuner

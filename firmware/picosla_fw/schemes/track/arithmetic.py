@@ -75,10 +75,10 @@ def roll(state: signed32) -> int:
 
 @micropython.viper
 def log2(value: int) -> int:
-    """The size of a whole number, taken as at least 1."""
-    octaves = 10
+    """The size of a fraction, which is taken as at least the smallest."""
+    octaves = 0
     if value < 1:
-        return 0
+        return -10 * OCTAVE
     while value >> 15:
         value >>= 4
         octaves += 4
@@ -118,15 +118,10 @@ def _below_chord(part: int) -> int:
     return (1024 - part) * part * (312 + (part * 80 >> 10)) >> 20
 
 
-@inline
-def size_of_fraction(fraction: int) -> int:
-    return int(log2(fraction)) - 10 * OCTAVE
-
-
 @micropython.viper
 def root(value: int) -> int:
     """The square root of a whole number, to about a part in 500."""
-    return int(exp2((int(log2(value)) >> 1) - 10 * OCTAVE))
+    return int(exp2((int(log2(value)) >> 1) - 5 * OCTAVE))
 
 
 @inline

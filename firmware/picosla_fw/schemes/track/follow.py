@@ -15,12 +15,12 @@ from picosla_fw.schemes.track.arithmetic import (
     clip,
     exp2,
     larger,
+    log2,
     magnitude,
     over,
     roll,
     root,
     scaled,
-    size_of_fraction,
     smaller,
 )
 from picosla_fw.schemes.track.model import (
@@ -175,7 +175,9 @@ def _adapt(base: int, surprise: int, noise: int, jumped: int):
     share = (noise >> 2 * state[at.SHRINK]) + 96 << 4
     share = int(over(share, state[at.DEVIATION] * state[at.DEVIATION]))
     share = ((surprise * surprise >> 10) - 993) * smaller(share, ONE) >> 10
-    size = clip(state[at.NOISE] + (share * _NOISE_RATE + 512 >> 10), state[at.UNIT] - 7 * OCTAVE, state[at.UNIT] + OCTAVE)
+    size = clip(
+        state[at.NOISE] + (share * _NOISE_RATE + 512 >> 10), state[at.UNIT] - 7 * OCTAVE, state[at.UNIT] + OCTAVE
+    )
     state[at.NOISE] = larger(size, 0)
     size = state[at.LEVEL_DRIFT] + ((surprise * state[at.LAST_ERROR] >> 10) * _LEVEL_DRIFT_RATE + 512 >> 10)
     size = clip(size, -_LEAST_LEVEL_DRIFT, _MOST_DRIFT)
@@ -240,7 +242,7 @@ def _move_origin(base: int, direction: int):
 
 @micropython.viper
 def _choose_unit(base: int):
-    """A few times the noise. It is larger while the summit is out of reach, or if every direction is at its shortest."""
+    """A few times the noise. It is larger while the summit is out of reach, or if no direction can shrink."""
     state = signed32(base)
     change = clip(state[at.NOISE] + _FOLLOW_UNIT - state[at.UNIT], -OCTAVE // 4, OCTAVE // 4)
     radius = 0
@@ -255,7 +257,7 @@ def _choose_unit(base: int):
     if radius > _FOLLOW_REACH * _FOLLOW_REACH * 7 // 8 and state[at.UNIT] < state[at.USUAL_GAP] - 2 * OCTAVE:
         change = OCTAVE // 2
     elif gentlest > ONE:
-        rise = clip(size_of_fraction(gentlest) - OCTAVE, 0, OCTAVE // 4)
+        rise = clip(int(log2(gentlest)) - OCTAVE, 0, OCTAVE // 4)
         change = larger(change, rise)
     if magnitude(change) > OCTAVE // 8:
         change_unit(base, change, 1)

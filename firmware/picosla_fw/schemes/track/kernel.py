@@ -32,6 +32,7 @@ from picosla_fw.schemes.track.manners import (
     search_from,
     suspect_trip,
 )
+from picosla_fw.schemes.track.readings import in_noise
 from picosla_fw.schemes.track.scout import (
     begin_scouting,
     charge,
@@ -43,7 +44,7 @@ from picosla_fw.schemes.track.scout import (
     scout_passes,
     send_scout,
 )
-from picosla_fw.schemes.track.sites import in_noise, remember, setting_of_site, site_at, top_site
+from picosla_fw.schemes.track.sites import mark_climbed, remember, setting_of_site, site_at, top_site
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 from picosla_fw.schemes.track.survey import begin_survey, check_learn, rest_learn, restart, survey_choose, survey_learn
 
@@ -230,13 +231,13 @@ def _after_climb(base: int):
         end_challenge(base)
         return
     level = state[at.LEVEL]
-    site_at(base, int(remember(base, at.ANCHOR, level, level)))[at.IS_CLIMBED] = 1
-    if in_noise(state, int(minus(level, state[at.WORST]))) > _CLEAR_SIGNAL:
+    mark_climbed(base, int(remember(base, at.ANCHOR, level, level)))
+    if int(in_noise(base, level, state[at.WORST])) > _CLEAR_SIGNAL:
         state[at.SEEN] = 1
     state[at.ROUNDS] += state[at.SEEN]
     top = int(top_site(base, 0))
     setting_of_site(base, at.CANDIDATE, top)
-    beaten = int(in_noise(state, int(minus(site_at(base, top)[at.ITS_READING], level))) > 4 * ONE)
+    beaten = int(int(in_noise(base, site_at(base, top)[at.ITS_READING], level)) > 4 * ONE)
     if not state[at.SEEN] or (state[at.HAS_GOOD] and state[at.ROUNDS] < MOST_ROUNDS):
         begin_survey(base)
     elif beaten and state[at.ROUNDS] < MOST_ROUNDS + 2 and int(is_allowed(base, at.CANDIDATE)):

@@ -17,7 +17,7 @@ _GUARD = const(5)  # of the margin's mean error: what is kept in hand
 
 @micropython.viper
 def add_fence(base: int, harmful: int, safe: int, life: int):
-    """On an axis where the two settings differ much, it runs from the harmful one to the end. Elsewhere it spans all."""
+    """On an axis where the two differ much, it runs from the harmful setting to the end. It spans the others."""
     state = signed32(base)
     axes = state[at.AXES]
     widest = 0
@@ -144,7 +144,7 @@ def step_toward(base: int, goal: int, careful: int) -> int:
     axes = state[at.AXES]
     if int(same(base, at.SETTING, goal)):
         return 1
-    stuck = int(not int(is_allowed(base, at.SETTING)))  # then any way out will do
+    stuck = 1 - int(is_allowed(base, at.SETTING))  # then any way out will do
     refusal = 0
     for turn in range(17 + axes):  # ever shorter steps, and then each axis alone
         longest = 0

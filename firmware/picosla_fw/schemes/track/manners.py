@@ -19,9 +19,9 @@ from picosla_fw.schemes.track.climb import REREADING, climb_learn
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.limits import BRIEF_FENCE, add_fence, harm_life, step_back, step_toward
 from picosla_fw.schemes.track.model import reset_model
-from picosla_fw.schemes.track.readings import note_repeat, raised
+from picosla_fw.schemes.track.readings import in_noise, note_repeat, raised
 from picosla_fw.schemes.track.scout import end_challenge, note_site
-from picosla_fw.schemes.track.sites import in_noise, remember, site_at
+from picosla_fw.schemes.track.sites import mark_climbed, remember
 from picosla_fw.schemes.track.space import copy, draw_anywhere, is_allowed, same
 from picosla_fw.schemes.track.survey import restart
 
@@ -45,7 +45,7 @@ def search_from(base: int, setting: int, trusted: int):
 
 @micropython.viper
 def holds(base: int, reading: int) -> int:
-    """Whether to stay where the plant is. Shortfalls from good enough add up as strikes, and good readings undo them."""
+    """Whether to stay put. Shortfalls from good enough add up as strikes, and good readings undo them."""
     state = signed32(base)
     held = state[at.HELD]
     if not held:
@@ -54,7 +54,7 @@ def holds(base: int, reading: int) -> int:
         state[at.HELD_READING] = reading
         state[at.STRIKES] = 0
     else:
-        short = in_noise(state, int(minus(state[at.GOOD], reading)))
+        short = int(in_noise(base, state[at.GOOD], reading))
         if held == 1 and short > (ONE if state[at.NOISE_SAMPLES] > 1 else 0):
             state[at.HELD] = 0  # the first reading was luck
             return 0
@@ -87,7 +87,7 @@ def refuse(base: int):
     if mode <= at.CHECKING:
         state[at.MODE] = at.SURVEYING
         if state[at.SITES]:
-            site_at(base, int(remember(base, at.TARGET, state[at.WORST], state[at.WORST])))[at.IS_CLIMBED] = 1
+            mark_climbed(base, int(remember(base, at.TARGET, state[at.WORST], state[at.WORST])))
     elif mode == at.CLIMBING:
         if state[at.PURPOSE] == REREADING:
             state[at.STEPS] += 1
@@ -97,7 +97,7 @@ def refuse(base: int):
             climb_learn(base, int(minus(state[at.LEVEL], int(reading_of(state[at.SPAN] - 4 * OCTAVE, 1)))))
     elif mode == at.SCOUTING:
         number = int(note_site(base, at.TARGET, int(minus(state[at.LEVEL], int(reading_of(state[at.USUAL_GAP], 1))))))
-        site_at(base, number)[at.IS_CLIMBED] = 1
+        mark_climbed(base, number)
         state[at.MODE] = at.FOLLOWING
     elif mode == at.RESTING:
         copy(base, at.TARGET, at.SETTING)
@@ -135,7 +135,7 @@ def retreat(base: int, broken: int):
     if int(same(base, at.SETTING, at.SUSPECT)):
         _back_away(base, broken)
     state[at.BREAKS_RUNNING] = smaller(state[at.BREAKS_RUNNING] + 1, 16) * broken
-    moving = int(not broken or state[at.BREAKS_RUNNING] > 1 or not state[at.SITES])
+    moving = int(state[at.BREAKS_RUNNING] != 1 or state[at.SITES] == 0)
     if moving or int(same(base, at.SUSPECT, at.ANCHOR)):
         if state[at.HAS_LAST_GOOD]:
             add_fence(base, at.SUSPECT, at.SETTING, life if state[at.BREAKS_RUNNING] < 2 else BRIEF_FENCE)

@@ -22,11 +22,11 @@ from picosla_fw.schemes.track.arithmetic import (
     clip,
     exp2,
     larger,
+    log2,
     magnitude,
     over,
     root,
     scaled,
-    size_of_fraction,
     smaller,
 )
 from picosla_fw.schemes.track.space import index_at, place_of
@@ -326,7 +326,7 @@ def resize(base: int, direction: int, factor: int):
     most = state[at.STRIDE + direction] * SHORTEST >> 10
     factor = clip(factor, smaller(most, 2 * ONE), 4 * ONE)
     factor = larger(factor, ONE // 4)
-    size = size_of_fraction(factor)
+    size = int(log2(factor))
     if magnitude(size) < OCTAVE // 8:
         return
     for other in range(at.CENTRE, state[at.AXES]):
@@ -360,7 +360,7 @@ def relief(base: int, direction: int) -> int:
 @micropython.viper
 def even_out(base: int, direction: int, most: int):
     """Resize a direction toward a relief of 1, by no more than the size `most`."""
-    size = clip(-size_of_fraction(int(relief(base, direction))) >> 1, -most, most)
+    size = clip(-int(log2(int(relief(base, direction)))) >> 1, -most, most)
     resize(base, direction, int(exp2(size)))
 
 

@@ -16,13 +16,13 @@ from picosla_fw.schemes.track.arithmetic import (
     OCTAVE,
     ONE,
     exp2,
+    in_units,
     larger,
     log2,
     magnitude,
     minus,
     reading_of,
     size_of,
-    size_of_fraction,
     size_of_sum,
     smaller,
 )
@@ -61,10 +61,10 @@ def compressed(size: int, span: int) -> int:
     """The size of span × ln(1 + t), where t is the ratio of the magnitudes that have the two sizes."""
     apart = size - span
     if apart < -OCTAVE:  # ln(1 + t) ≈ t / (1 + t / 2)
-        return size - size_of_fraction(ONE + int(exp2(apart - OCTAVE)))
+        return size - int(log2(ONE + int(exp2(apart - OCTAVE))))
     if apart < 10 * OCTAVE:
-        apart = size_of_fraction(ONE + int(exp2(apart)))
-    return span + size_of_fraction(apart) + _LN_2
+        apart = int(log2(ONE + int(exp2(apart))))
+    return span + int(log2(apart)) + _LN_2
 
 
 @micropython.viper
@@ -82,8 +82,8 @@ def size_of_change(base: int, difference: int) -> int:
     most = ONE - int(exp2(state[at.KNEE] - span))
     share = smaller(share, most)
     if share < ONE // 4:
-        return size - size_of_fraction(ONE - (share >> 1))
-    return size + size_of_fraction(-size_of_fraction(ONE - share)) + _LN_2 - size_of_fraction(share)
+        return size - int(log2(ONE - (share >> 1)))
+    return size + int(log2(-int(log2(ONE - share)))) + _LN_2 - int(log2(share))
 
 
 @micropython.viper
@@ -101,7 +101,7 @@ def height_of(base: int, reading: int) -> int:
 @micropython.viper
 def raised(base: int, reading: int, height: int) -> int:
     """The reading plus a small height."""
-    size = int(log2(magnitude(height))) + signed32(base)[at.UNIT] - 12 * OCTAVE
+    size = int(log2(magnitude(height))) + signed32(base)[at.UNIT] - 2 * OCTAVE
     return int(minus(reading, int(reading_of(size, -height))))
 
 
@@ -140,11 +140,11 @@ def note_repeat(base: int, reading: int):
     state[at.NOISE_SAMPLES] = samples
     apart = size - state[at.NOISE]
     if samples == 1 or (apart > 4 * OCTAVE and samples < 4):
-        state[at.NOISE] = size - (int(log2(samples)) >> 1)
+        state[at.NOISE] = size - (int(log2(samples * ONE)) >> 1)
     else:
         if samples > 3:  # one spike must not pass for noise
             apart = smaller(apart, 3 * OCTAVE // 2)
-        state[at.NOISE] += size_of_fraction(((samples - 1) * ONE + int(exp2(2 * apart))) // samples) >> 1
+        state[at.NOISE] += int(log2(((samples - 1) * ONE + int(exp2(2 * apart))) // samples)) >> 1
     state[at.NOISE] = larger(state[at.NOISE], 0)
 
 
@@ -154,3 +154,9 @@ def noise_height(base: int) -> int:
     state = signed32(base)
     size = state[at.NOISE] + OCTAVE // 2 // larger(state[at.NOISE_SAMPLES], 1) - state[at.UNIT]
     return int(exp2(smaller(size, 2 * OCTAVE))) * (HEIGHT // ONE)
+
+
+@micropython.viper
+def in_noise(base: int, first: int, second: int) -> int:
+    """The difference of two readings, as a fraction of the noise."""
+    return int(in_units(int(minus(first, second)), signed32(base)[at.NOISE]))

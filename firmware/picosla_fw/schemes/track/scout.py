@@ -26,13 +26,12 @@ from picosla_fw.schemes.track.arithmetic import (
     over,
     roll,
     root,
-    size_of_fraction,
     smaller,
 )
 from picosla_fw.schemes.track.climb import begin_climb
 from picosla_fw.schemes.track.follow import begin_follow, settle_level
 from picosla_fw.schemes.track.model import FIRST_SLOPE, curve_term, locate, reset_model
-from picosla_fw.schemes.track.readings import set_level
+from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import (
     TOUCHING,
     closeness_at,
@@ -41,7 +40,7 @@ from picosla_fw.schemes.track.sites import (
     find_site,
     gap_of,
     hand_over,
-    in_noise,
+    mark_climbed,
     remember,
     room_around,
     set_point,
@@ -148,7 +147,7 @@ def earn(base: int, jump: int):
     age = state[at.CLOCK] - state[at.BORN] & 0x3FFFFFFF
     rover = _LEAST_INCOME + (_EARLY_ROVERS // (age + 50) + (income * _ROVER_SHARE >> 10)) // squared
     if jump:
-        size = int(log2(magnitude(jump))) - 12 * OCTAVE + state[at.UNIT] - state[at.USUAL_GAP]
+        size = int(log2(magnitude(jump))) - 2 * OCTAVE + state[at.UNIT] - state[at.USUAL_GAP]
         share = int(exp2(smaller(size, 0))) * state[at.COUPLING] >> 10
         income += share * _JUMP_CREDIT >> 4
         rover += (share * _JUMP_ROVERS >> 4) // squared
@@ -226,7 +225,7 @@ def _sum_up(base: int) -> int:
     if not weight:
         return 0
     mean = state[at.SUMS + 1] // weight
-    size = state[at.USUAL_GAP] + size_of_fraction(mean)
+    size = state[at.USUAL_GAP] + int(log2(mean))
     least = state[at.NOISE] + 2 * OCTAVE
     change = clip(larger(size, least) - state[at.USUAL_GAP], -3 * OCTAVE, 3 * OCTAVE)
     state[at.USUAL_GAP] += change
@@ -391,11 +390,11 @@ def scout_learn(base: int, reading: int):
         number = int(find_site(base))
         if number >= 0:
             _learn_change(base, number, latest)
-    elif in_noise(state, latest) < 3 * ONE:
+    elif int(in_noise(base, latest, 0)) < 3 * ONE:
         shortfall = int(midway(latest, state[at.SHORTFALL]))
     state[at.SHORTFALL] = shortfall
     state[at.READS] += 1
-    if state[at.READS] > 1 and latest < 0 and in_noise(state, shortfall) < -_WINNING_LEAD:
+    if state[at.READS] > 1 and latest < 0 and int(in_noise(base, shortfall, 0)) < -_WINNING_LEAD:
         _switch(base, int(minus(state[at.LEVEL], shortfall)))
     elif shortfall < 0 and state[at.READS] < 4:
         state[at.PURPOSE] = _READING_LEADER
@@ -419,7 +418,7 @@ def scout_passes(base: int, reading: int):
     """For a setting on the way to a scout's. If it seems better than the leader, the scout goes no further."""
     state = signed32(base)
     charge(base, state[at.LEVEL], reading)
-    if not state[at.READS] and in_noise(state, int(minus(reading, state[at.LEVEL]))) > 4 * ONE:
+    if not state[at.READS] and int(in_noise(base, reading, state[at.LEVEL])) > 4 * ONE:
         copy(base, at.TARGET, at.SETTING)
         copy(base, at.PROPOSAL, at.SETTING)
         state[at.PURPOSE] = _READING_SCOUT
@@ -459,7 +458,7 @@ def _found_hill(base: int, shortfall: int) -> int:
     state = signed32(base)
     rival = state[at.CHECKED]
     expected = int(shortfall_of(base, rival, state[at.COUPLING]))
-    if in_noise(state, int(minus(shortfall, expected))) < 3 * ONE:
+    if int(in_noise(base, shortfall, expected)) < 3 * ONE:
         state[at.PURPOSE] = _READING_SCOUT
         return 0
     state[at.CREDIT] += 8 * _HILL_CREDIT // (8 + 3 * state[at.HILLS])
@@ -498,7 +497,7 @@ def end_challenge(base: int):
         _give_way(base, at.OLD_ANCHOR, level)
         state[at.LEVEL] = level
     else:
-        site_at(base, int(note_site(base, at.ANCHOR, level)))[at.IS_CLIMBED] = 1
+        mark_climbed(base, int(note_site(base, at.ANCHOR, level)))
         copy(base, at.ANCHOR, at.OLD_ANCHOR)
         for direction in range(state[at.AXES]):
             copy(base, at.BASIS + 16 * direction, at.OLD_BASIS + 16 * direction)
@@ -513,7 +512,7 @@ def end_challenge(base: int):
 def _give_way(base: int, leader: int, lead: int):
     state = signed32(base)
     hand_over(base, lead)
-    site_at(base, int(remember(base, leader, state[at.LEVEL], lead)))[at.IS_CLIMBED] = 1
+    mark_climbed(base, int(remember(base, leader, state[at.LEVEL], lead)))
     if state[at.CREDIT] < _MOST_CREDIT:
         state[at.CREDIT] += _SWITCH_CREDIT
 

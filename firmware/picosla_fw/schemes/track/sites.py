@@ -11,13 +11,12 @@ from picosla_fw.schemes.track.arithmetic import (
     ONE,
     clip,
     exp2,
-    in_units,
     larger,
+    log2,
     minus,
     reading_of,
     root,
     size_of,
-    size_of_fraction,
     size_of_sum,
     smaller,
 )
@@ -143,6 +142,11 @@ def remember(base: int, setting: int, reading: int, lead: int) -> int:
 
 
 @micropython.viper
+def mark_climbed(base: int, number: int):
+    site_at(base, number)[at.IS_CLIMBED] = 1
+
+
+@micropython.viper
 def top_site(base: int, unclimbed: int) -> int:
     """The number of the site with the highest reading, or -1."""
     best = -1
@@ -164,7 +168,7 @@ def room_around(base: int, number: int) -> int:
     for other in range(state[at.SITES]):
         nearest = larger(nearest, row[other])
     # The inverse of `closeness_at`, for one axis.
-    apart = int(exp2(-size_of_fraction(nearest >> 2) >> 1)) - ONE
+    apart = int(exp2(-int(log2(nearest >> 2)) >> 1)) - ONE
     apart = int(root(apart * (16 * ONE // SURVEY_SHARPNESS)))
     apart = clip(apart, _LEAST_APART, _MOST_APART)
     return apart * _CLIMB_SHARE >> 10
@@ -189,7 +193,7 @@ def shortfall_of(base: int, number: int, coupling: int) -> int:
     if coupling:
         fallen = int(minus(lead, state[at.LEVEL]))
         size = size_of(fallen)
-        shortfall = int(minus(shortfall, int(reading_of(size + size_of_fraction(coupling), fallen))))
+        shortfall = int(minus(shortfall, int(reading_of(size + int(log2(coupling)), fallen))))
     return shortfall
 
 
@@ -221,9 +225,3 @@ def hand_over(base: int, lead: int):
         site = site_at(base, number)
         site[at.ITS_READING] = int(minus(state[at.LEVEL], int(shortfall_of(base, number, state[at.COUPLING]))))
         site[at.ITS_LEAD] = lead
-
-
-@inline
-def in_noise(state: signed32, reading: int) -> int:
-    """A difference of readings as a fraction of the noise."""
-    return int(in_units(reading, state[at.NOISE]))

@@ -316,7 +316,7 @@ def check_learn(base: int, reading: int):
     reads = state[at.READS]
     lead = (state[at.TOTAL] << 5) // int(root(reads << 10))
     scatter = int(exp2(smaller(state[at.NOISE] - state[at.RANGE], 0)))
-    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or not state[at.TIES]))
+    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or state[at.TIES] == 0))
     if state[at.RANGE] and reads > 2 * int(state[at.FLAT] > 1) and (2 * lead > 7 * state[at.SPREAD] or repeats):
         site[at.ITS_READING] = int(midway(reading, site[at.ITS_READING]))
         state[at.SEEN] = 1
