@@ -134,6 +134,7 @@ class Tuner:
             raise ValueError("the saved state is damaged")
         if (header["revision"], header["identity"]) == (SCHEME.revision, self._identity()):
             self._memory.octets[:] = body[length:]
+            self._search.refresh()
             return True
         best = header["best"] or {}
         if all(axis.name in best for axis in self._axes):

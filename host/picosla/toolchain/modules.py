@@ -10,6 +10,7 @@ from picosla.schemes import SCHEMES
 from picosla.toolchain import source
 from picosla.toolchain.inline import Inliner, allocate_registers, without_docstring
 from picosla.toolchain.source import PACKAGE, VIPER, Module
+from picosla.toolchain.thumb.compiler import thumb_module
 
 _TEMPLATE = f"{PACKAGE}.kernel"
 _TEMPLATE_SCHEME = f"{PACKAGE}.schemes.lrp"
@@ -46,6 +47,9 @@ def linked(name: str, *, for_board: bool) -> str:
     body = _copies(inliner) + body
     tree = ast.Module(_without_unused_imports(body), [])
     tree = _Stripper().visit(tree)
+    if for_board and _OWN_KERNEL.fullmatch(name):
+        functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+        return thumb_module(functions, [each for each in module.functions if not each.startswith("_")])
     if for_board:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, VIPER):

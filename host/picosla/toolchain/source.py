@@ -45,6 +45,7 @@ def build_id() -> str:
     paths = [
         *module_paths().values(),
         *(Path(__file__).with_name(f"{n}.py") for n in ("source", "modules", "inline", "effects")),
+        *sorted(Path(__file__).with_name("thumb").glob("*.py")),
     ]
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -5,8 +5,6 @@
 - A *reading* is a float packed into a signed integer: 8 bits of exponent over 22 of mantissa. Readings compare as
   integers do, and higher is always better.
 - A *size* is the logarithm of a magnitude, in 1,024ths of an octave. Sizes add where magnitudes multiply.
-
-Whatever passes to or from a viper function stays within ±2³⁰, or the board would allocate it.
 """
 
 from picosla_fw.chance import MULTIPLIER

@@ -340,7 +340,9 @@ def _explore(base: int) -> int:
         along = int(_reachable(base, first, along))
         if along and (across or first == second):
             chance = roll(state)
-            worth = int(_worth(base, first, along >> 2, second, across >> 2)) + (chance >> 6)
+            state[at.DITHER + second] = across
+            state[at.DITHER + first] = along
+            worth = int(_worth(base, first, second)) + (chance >> 6)
             if worth > highest:
                 highest = worth
                 for direction in range(axes):
@@ -366,9 +368,11 @@ def _reachable(base: int, direction: int, offset: int) -> int:
 
 
 @micropython.viper
-def _worth(base: int, first: int, along: int, second: int, across: int) -> int:
-    """deviation + greed × height, for offsets in 256ths along two directions. At most five terms differ from zero."""
+def _worth(base: int, first: int, second: int) -> int:
+    """deviation + greed × height, for the DITHER along one direction or two. At most five terms differ from zero."""
     state = signed32(base)
+    along = state[at.DITHER + first] >> 2
+    across = state[at.DITHER + second] >> 2 if second != first else 0
     terms = signed32(base + 4 * at.GAIN)  # which is free between probes
     features = signed32(base + 4 * (at.GAIN + 5))
     terms[0] = FIRST_SLOPE + first

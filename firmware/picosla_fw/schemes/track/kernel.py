@@ -52,8 +52,13 @@ _CLEAR_SIGNAL = const(8 * ONE)  # of the noise: a climb that met readings this f
 
 
 @micropython.viper
+def clear(base: int, words: int):
+    for slot in range(words):
+        signed32(base)[slot] = 0
+
+
+@micropython.viper
 def begin(base: int, seed: int):
-    """The setting is where the plant is, if RESTRAINED says that it matters."""
     state = signed32(base)
     state[at.RANDOM] = seed
     for axis in range(state[at.AXES]):
@@ -69,14 +74,16 @@ def begin(base: int, seed: int):
 
 
 @micropython.viper
-def tell(base: int):
-    """Learn from READING_BITS, MARGIN_BITS and BROKEN, and choose the next setting."""
+def tell(base: int, told: int):
+    """Learn from READING_BITS, and choose the next setting. `told` is the sum of BROKEN and WITH_MARGIN, if so."""
     state = signed32(base)
     reading = unpack(state[at.READING_BITS])
     margin = unpack(state[at.MARGIN_BITS])
+    if not told & at.WITH_MARGIN:
+        margin = NO_READING
     if margin != NO_READING:
         note_margin(base, margin)
-    if state[at.BROKEN]:
+    if told & at.BROKEN:
         retreat(base, 1)
     elif reading == NO_READING:
         note_miss(base)
@@ -251,8 +258,6 @@ def _after_climb(base: int):
 @micropython.viper
 def _publish(base: int):
     state = signed32(base)
-    for axis in range(state[at.AXES]):
-        state[at.SHOWN + state[at.POSITION + axis]] = state[at.SETTING + axis]
     if state[at.HELD]:
         state[at.STATE] = HOLDING
     elif state[at.LOST] and not state[at.SEEN]:
@@ -262,16 +267,8 @@ def _publish(base: int):
 
 
 @micropython.viper
-def show(base: int, setting: int):
-    """Write a setting to SHOWN_OTHER."""
-    state = signed32(base)
-    for axis in range(state[at.AXES]):
-        state[at.SHOWN_OTHER + state[at.POSITION + axis]] = state[setting + axis]
-
-
-@micropython.viper
-def show_best(base: int) -> int:
-    """Write the best setting to SHOWN_OTHER and its reading to BEST_READING. Returns 0 if there is none."""
+def find_best(base: int) -> int:
+    """The word at which the best setting begins, or 0 if there is none. Its reading goes to BEST_READING."""
     state = signed32(base)
     setting = at.ANCHOR
     reading = state[at.LEVEL]
@@ -289,9 +286,8 @@ def show_best(base: int) -> int:
             setting = at.CANDIDATE
             setting_of_site(base, setting, top)
             reading = site_at(base, top)[at.ITS_READING]
-    show(base, setting)
     state[at.BEST_READING] = reading if state[at.MAXIMISING] else -reading
-    return 1
+    return setting
 
 
 @micropython.viper

@@ -15,7 +15,6 @@ MOST_LISTED_ACTIONS = const(32768)
 MOST_USER_BOXES = const(8)
 
 _MOST_PAIRED_AXES = const(8)  # with more, the model leaves out the curvatures of pairs: they would take too long
-_LARGEST_FLOAT = 3e38
 
 
 def live_axes(axes: Sequence[Axis]) -> list[int]:
@@ -29,9 +28,11 @@ def memory_bytes(axes: Sequence[Axis]) -> int:
 
 
 def put_float(memory: Memory, slot: int, value: float) -> None:
-    if value > _LARGEST_FLOAT or value < -_LARGEST_FLOAT:
-        value = value * 0 + (_LARGEST_FLOAT if value > 0 else -_LARGEST_FLOAT)  # an infinity becomes NaN
-    struct.pack_into("<f", memory.octets, 4 * slot, value)
+    """One that is too large for 32 bits becomes infinite, as it would on the board."""
+    try:
+        struct.pack_into("<f", memory.octets, 4 * slot, value)
+    except OverflowError:
+        struct.pack_into("<f", memory.octets, 4 * slot, float("inf"))
 
 
 def put_word(memory: Memory, slot: int, value: int) -> None:
@@ -52,7 +53,6 @@ def write_axes(memory: Memory, axes: Sequence[Axis]) -> None:
     knots_at = at.COVARIANCE + words[at.TERMS] ** 2
     for number, position in enumerate(live):
         axis = axes[position]
-        words[at.POSITION + number] = position
         words[at.SIZE + number] = axis.size
         words[at.MAX_STEP + number] = _longest_step(axis)
         words[at.RELAYS + number] = int(axis.relays)

@@ -403,14 +403,14 @@ def find_summit(base: int, least_steepness: int, reach: int, sweeps: int):
                     slope += (state[at.COEFFICIENT + term] >> 2) * summit[other] >> 10
             slope = clip(slope, -128 * ONE, 128 * ONE)
             term = curve_term(state, direction)
-            curve = state[at.COEFFICIENT + term] >> 2
             place = _place_before(state, at.SUMMIT, direction)
             length = state[at.BASIS + 17 * direction]
             if state[at.STRIDE + direction] > COARSE:
-                offset = int(_best_neighbour(base, direction, place, slope, curve))
+                offset = int(_best_neighbour(base, direction, place, slope))
             else:
+                steepness = -state[at.COEFFICIENT + term] >> 2
                 doubt = smaller(state[variance_slot(state, term)] >> 6, ONE) * _CURVE_CAUTION >> 10
-                offset = clip((slope << 9) // (larger(-curve, least_steepness) + doubt), -reach, reach)
+                offset = clip((slope << 9) // (larger(steepness, least_steepness) + doubt), -reach, reach)
                 end = place + scaled(length, offset)
                 if end < 0 or end > WHOLE_AXIS:
                     offset = clip(int(over((WHOLE_AXIS if end > 0 else 0) - place, length)), -reach, reach)
@@ -427,9 +427,10 @@ def find_summit(base: int, least_steepness: int, reach: int, sweeps: int):
 
 
 @micropython.viper
-def _best_neighbour(base: int, direction: int, place: int, slope: int, curve: int) -> int:
+def _best_neighbour(base: int, direction: int, place: int, slope: int) -> int:
     """The offset of the highest of the three values around a place. The curvature may have either sign."""
     state = signed32(base)
+    curve = state[at.COEFFICIENT + curve_term(state, direction)] >> 2
     index = index_at(base, state, direction, place)
     stride = smaller(state[at.STRIDE + direction], 2 * ONE)
     middle = int(over(place_of(base, state, direction, index) - place, state[at.BASIS + 17 * direction]))

@@ -7,7 +7,7 @@ from typing import Any
 from picosla_fw.axes import Axis
 from picosla_fw.dialect import Memory
 from picosla_fw.schemes.track import slots as at
-from picosla_fw.schemes.track.kernel import begin, moved, search_again, show, show_best, tell
+from picosla_fw.schemes.track.kernel import begin, clear, find_best, moved, search_again, tell
 from picosla_fw.schemes.track.layout import (
     as_reading,
     live_axes,
@@ -48,10 +48,9 @@ class Search:
         self._live = live_axes(axes)
         if not self._live:
             raise ValueError("track needs an axis with more than one value")
-        self.setting = memory.words[at.SHOWN : at.SHOWN + len(axes)]
+        self.setting = [0] * len(axes)
         words = memory.words
-        for slot in range(memory_bytes(axes) // 4):
-            words[slot] = 0
+        clear(self._address, memory_bytes(axes) // 4)
         write_axes(memory, axes)
         if excluded is not None:
             write_allowed(memory, axes, excluded)
@@ -78,13 +77,21 @@ class Search:
 
     def begin(self, seed: int) -> None:
         begin(self._address, (seed ^ seed >> 30) & 0x3FFFFFFF)
+        self.refresh()
 
     def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:
         """The reading at `setting`, which then changes. `margin` is positive within the limits, in any unit."""
         put_float(self._memory, at.READING_BITS, _NOTHING if reading is None else reading)
-        put_float(self._memory, at.MARGIN_BITS, _NOTHING if margin is None else margin)
-        self._words[at.BROKEN] = 0 if within_limits else 1
-        tell(self._address)
+        told = 0 if within_limits else at.BROKEN
+        if margin is not None:
+            put_float(self._memory, at.MARGIN_BITS, margin)
+            told += at.WITH_MARGIN
+        tell(self._address, told)
+        self._get(at.SETTING, self.setting)
+
+    def refresh(self) -> None:
+        """Bring `setting` up to date with a memory that has been restored."""
+        self._get(at.SETTING, self.setting)
 
     @property
     def state(self) -> int:
@@ -92,11 +99,12 @@ class Search:
 
     @property
     def best(self) -> list[int] | None:
-        return self._shown() if show_best(self._address) else None
+        slot = find_best(self._address)
+        return self._get(slot, [0] * len(self._axes)) if slot else None
 
     @property
     def best_reading(self) -> float | None:
-        if not show_best(self._address):
+        if not find_best(self._address):
             return None
         reading = struct.unpack_from("<i", self._memory.octets, 4 * at.BEST_READING)[0]
         size: float = struct.unpack("<f", struct.pack("<I", abs(reading) << 1))[0]
@@ -105,26 +113,31 @@ class Search:
     @property
     def last_good(self) -> list[int] | None:
         """The latest setting that gave a reading within the limits."""
-        show(self._address, at.LAST_GOOD)
-        return self._shown() if self._words[at.HAS_LAST_GOOD] else None
+        return self._get(at.LAST_GOOD, [0] * len(self._axes)) if self._words[at.HAS_LAST_GOOD] else None
 
     def search_again(self, setting: Any = None) -> None:
         """Forget the landscape. Climb from `setting`, or with none read where the plant is and then survey."""
         self._put(at.SUGGESTION, self._applied() if setting is None else setting)
         self._put(at.SETTING, self._applied())
         search_again(self._address, int(setting is not None))
+        self.refresh()
 
     def moved_to(self, setting: Any) -> None:
         """The caller has put the plant there, so the next `setting` is within max_step of it."""
         self._put(at.SETTING, setting)
         moved(self._address)
+        self.refresh()
 
     def _applied(self) -> Any:
         """Where the plant is, before `setting` is applied."""
         return self.last_good or list(self.setting)
 
-    def _shown(self) -> list[int]:
-        return list(self._words[at.SHOWN_OTHER : at.SHOWN_OTHER + len(self._axes)])
+    def _get(self, slot: int, setting: list[int]) -> list[int]:
+        words = self._words
+        for position in self._live:
+            setting[position] = words[slot]
+            slot += 1
+        return setting
 
     def _put(self, slot: int, setting: Any) -> None:
         for number, position in enumerate(self._live):

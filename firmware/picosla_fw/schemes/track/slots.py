@@ -14,7 +14,9 @@ CLIMBED = const(4)
 FOLLOWING = const(5)
 SCOUTING = const(6)
 
-MOST_AXES = const(16)
+BROKEN = const(1)  # flags for `tell`
+WITH_MARGIN = const(2)
+
 MOST_SITES = const(32)
 MOST_BOXES = const(16)
 MOST_SUGGESTIONS = const(9)  # a start, and eight from a prior
@@ -55,8 +57,8 @@ CHALLENGING = const(31)  # this climb is of a rival to that peak
 
 # What search.py writes before each call.
 READING_BITS = const(32)  # a 32-bit float
-MARGIN_BITS = const(33)  # another
-BROKEN = const(34)
+MARGIN_BITS = const(33)  # another, if one is given
+
 
 # What layout.py writes once.
 MAXIMISING = const(35)
@@ -68,7 +70,7 @@ PATIENCE = const(40)  # probes without a signal before saying so
 SUGGESTIONS = const(41)
 FIXED_BOXES = const(42)  # the user's, which come first and never expire
 ALLOWED_AT = const(43)  # the byte at which a bit for each action begins, or 0
-RESTRAINED = const(44)  # some axis has a max_step, or relays
+RESTRAINED = const(34)  # some axis has a max_step, or relays
 
 # What search.py reads.
 STATE = const(45)
@@ -148,8 +150,7 @@ PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log ax
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices
 RELAYS = const(MAX_STEP + 16)
-POSITION = const(RELAYS + 16)  # among all the axes, with those of one value
-WALK_STEP = const(POSITION + 16)  # place
+WALK_STEP = const(RELAYS + 16)  # place
 REST = const(WALK_STEP + 16)
 
 # Settings.
@@ -163,10 +164,8 @@ CANDIDATE = const(FIRST_GOOD + 16)
 PROPOSAL = const(CANDIDATE + 16)  # the best candidate since the last scout
 SUSPECT = const(PROPOSAL + 16)  # what may have tripped the plant
 MARGIN_SETTING = const(SUSPECT + 16)  # where MARGIN was measured
-SHOWN = const(MARGIN_SETTING + 16)  # SETTING again, with the axes of one value among them
-SHOWN_OTHER = const(SHOWN + 16)  # likewise the best, or the last good
 
-WALK = const(SHOWN_OTHER + 16)  # place
+WALK = const(MARGIN_SETTING + 16)  # place
 POINT = const(WALK + 16)  # a setting in the form that sites keep
 MARGIN_SLOPE = const(POINT + 16)  # for one index, in 256ths
 
