@@ -8,6 +8,7 @@ from pathlib import Path
 import mpy_cross
 
 from picosla.toolchain import modules, source
+from picosla.toolchain.cache import cached_text
 
 MPY_VERSION = 6 | 3 << 8  # what the pinned mpy-cross writes, as in `sys.implementation._mpy`
 STAMP = f"{source.PACKAGE}/build.py"  # the firmware does not start without it
@@ -18,7 +19,7 @@ def board_files() -> dict[str, bytes]:
     paths = source.module_paths()
     files = {"main.py": source.main_py().encode()}
     for name in modules.module_names():
-        text = modules.linked(name, for_board=True)
+        text = cached_text(f"board.{name}", functools.partial(modules.board_text, name))
         is_package = name in paths and paths[name].stem == "__init__"
         path = name.replace(".", "/") + ("/__init__.py" if is_package else ".py")
         if text and path != STAMP:

@@ -47,15 +47,20 @@ def linked(name: str, *, for_board: bool) -> str:
     body = _copies(inliner) + body
     tree = ast.Module(_without_unused_imports(body), [])
     tree = _Stripper().visit(tree)
-    if for_board and _OWN_KERNEL.fullmatch(name):
-        functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-        return thumb_module(functions, [each for each in module.functions if not each.startswith("_")])
     if for_board:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, VIPER):
                 allocate_registers(_PlainPointers().visit(_BinaryOnly().visit(node)))
     text = ast.unparse(ast.fix_missing_locations(_NoTuples().visit(tree)))
     return text + "\n" if text else ""
+
+
+def board_text(name: str) -> str:
+    """What mpy-cross compiles. A scheme's own kernel is machine code already, and cannot reach the hardware."""
+    if not _OWN_KERNEL.fullmatch(name):
+        return linked(name, for_board=True)
+    functions = [node for node in ast.parse(linked(name, for_board=False)).body if isinstance(node, ast.FunctionDef)]
+    return thumb_module(functions, [each for each in source.parse(name).functions if not each.startswith("_")])
 
 
 def _kernel_for(name: str) -> Module:

@@ -101,7 +101,7 @@ MOST_ROUNDS = const(8)
 
 
 @micropython.viper
-def begin_climb(base: int, number: int, length: int):
+def begin_climb(base: int, number: int, length: int) -> None:
     """From a site, with first steps of that fraction of each axis. For 0 they depend on the number of values."""
     state = signed32(base)
     site = site_at(base, number)
@@ -197,7 +197,7 @@ def climb_learn(base: int, reading: int) -> int:
 
 
 @micropython.viper
-def _open(base: int, reading: int):
+def _open(base: int, reading: int) -> None:
     """The first unit is the geometric mean of the first changes, one for each axis."""
     state = signed32(base)
     size = int(size_of_change(base, int(minus(reading, state[at.LEVEL]))))
@@ -212,7 +212,7 @@ def _open(base: int, reading: int):
 
 
 @micropython.viper
-def _move_anchor(base: int, level: int, radius: int):
+def _move_anchor(base: int, level: int, radius: int) -> None:
     state = signed32(base)
     axes = state[at.AXES]
     copy(base, at.ANCHOR, at.TARGET)

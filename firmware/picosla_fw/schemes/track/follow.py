@@ -76,7 +76,7 @@ _JUMP_TREND_DOUBT = const(1400)
 
 
 @micropython.viper
-def begin_follow(base: int):
+def begin_follow(base: int) -> None:
     state = signed32(base)
     if not state[at.LEADING]:
         state[at.PEAK_DRIFT] = -_FIRST_PEAK_DRIFT
@@ -97,7 +97,7 @@ def begin_follow(base: int):
 
 
 @micropython.viper
-def pass_time(base: int):
+def pass_time(base: int) -> None:
     """One probe on: the level follows its trend, and the level, the trend and the slopes grow less sure."""
     state = signed32(base)
     add_term(base, LEVEL_TERM, TREND_TERM, ONE // 4)  # the trend is kept for four probes, which gives it more digits
@@ -142,7 +142,7 @@ def follow_learn(base: int, reading: int) -> int:
 
 
 @micropython.viper
-def settle_level(base: int):
+def settle_level(base: int) -> None:
     """Move the model's level term into the level itself."""
     state = signed32(base)
     height = clip(state[at.COEFFICIENT + LEVEL_TERM], -8 * HEIGHT, 8 * HEIGHT)
@@ -152,7 +152,7 @@ def settle_level(base: int):
 
 
 @micropython.viper
-def _take_jump(base: int, reading: int, error: int):
+def _take_jump(base: int, reading: int, error: int) -> None:
     """Take the level from this reading, and doubt the rest."""
     state = signed32(base)
     state[at.COEFFICIENT + LEVEL_TERM] -= int(expect(base))
@@ -168,7 +168,7 @@ def _take_jump(base: int, reading: int, error: int):
 
 
 @micropython.viper
-def _adapt(base: int, surprise: int, noise: int, jumped: int):
+def _adapt(base: int, surprise: int, noise: int, jumped: int) -> None:
     """Surprises should have a variance of 1, and agree neither with the last one nor with the last corrections."""
     state = signed32(base)
     surprise = clip(surprise, -2560, 2560)
@@ -199,7 +199,7 @@ def _adapt(base: int, surprise: int, noise: int, jumped: int):
 
 
 @micropython.viper
-def tend_model(base: int):
+def tend_model(base: int) -> None:
     """Do one chore, so that no probe takes long: move the origin, resize or straighten a direction, or set the unit."""
     state = signed32(base)
     axes = state[at.AXES]
@@ -225,7 +225,7 @@ def tend_model(base: int):
 
 
 @micropython.viper
-def _move_origin(base: int, direction: int):
+def _move_origin(base: int, direction: int) -> None:
     """To the summit, along one direction. The anchor is the setting nearest to the origin, and must be allowed."""
     state = signed32(base)
     for axis in range(state[at.AXES]):
@@ -241,7 +241,7 @@ def _move_origin(base: int, direction: int):
 
 
 @micropython.viper
-def _choose_unit(base: int):
+def _choose_unit(base: int) -> None:
     """A few times the noise. It is larger while the summit is out of reach, or if no direction can shrink."""
     state = signed32(base)
     change = clip(state[at.NOISE] + _FOLLOW_UNIT - state[at.UNIT], -OCTAVE // 4, OCTAVE // 4)
@@ -265,7 +265,7 @@ def _choose_unit(base: int):
 
 
 @micropython.viper
-def dither(base: int):
+def dither(base: int) -> None:
     """Aim at the summit, plus a dither."""
     state = signed32(base)
     axes = state[at.AXES]

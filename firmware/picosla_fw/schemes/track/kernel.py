@@ -52,13 +52,13 @@ _CLEAR_SIGNAL = const(8 * ONE)  # of the noise: a climb that met readings this f
 
 
 @micropython.viper
-def clear(base: int, words: int):
+def clear(base: int, words: int) -> None:
     for slot in range(words):
         signed32(base)[slot] = 0
 
 
 @micropython.viper
-def begin(base: int, seed: int):
+def begin(base: int, seed: int) -> None:
     state = signed32(base)
     state[at.RANDOM] = seed
     for axis in range(state[at.AXES]):
@@ -74,7 +74,7 @@ def begin(base: int, seed: int):
 
 
 @micropython.viper
-def tell(base: int, told: int):
+def tell(base: int, told: int) -> None:
     """Learn from READING_BITS, and choose the next setting. `told` is the sum of BROKEN and WITH_MARGIN, if so."""
     state = signed32(base)
     reading = unpack(state[at.READING_BITS])
@@ -100,7 +100,7 @@ def tell(base: int, told: int):
 
 
 @micropython.viper
-def _note_reading(base: int, reading: int):
+def _note_reading(base: int, reading: int) -> None:
     state = signed32(base)
     state[at.CLOCK] = state[at.CLOCK] + 1 & 0x3FFFFFFF
     state[at.MISSES] = 0
@@ -127,7 +127,7 @@ def _note_reading(base: int, reading: int):
 
 
 @micropython.viper
-def _learn(base: int, reading: int):
+def _learn(base: int, reading: int) -> None:
     """Give the reading to the mode, if it is at the mode's target."""
     state = signed32(base)
     mode = state[at.MODE]
@@ -175,7 +175,7 @@ def _learn(base: int, reading: int):
 
 
 @micropython.viper
-def _do_chores(base: int):
+def _do_chores(base: int) -> None:
     """Three or four axes leave time for only half of them in a millisecond."""
     state = signed32(base)
     halved = int(state[at.AXES] == 3 or state[at.AXES] == 4)
@@ -189,7 +189,7 @@ def _do_chores(base: int):
 
 
 @micropython.viper
-def _move(base: int):
+def _move(base: int) -> None:
     state = signed32(base)
     if state[at.DEAD_READS]:
         if int(step_toward(base, at.ANCHOR, 0)):
@@ -231,7 +231,7 @@ def _choose(base: int) -> int:
 
 
 @micropython.viper
-def _after_climb(base: int):
+def _after_climb(base: int) -> None:
     """Follow this peak, unless it is only noise, or there may be one that is good enough, or a site beats it."""
     state = signed32(base)
     if state[at.CHALLENGING]:
@@ -256,7 +256,7 @@ def _after_climb(base: int):
 
 
 @micropython.viper
-def _publish(base: int):
+def _publish(base: int) -> None:
     state = signed32(base)
     if state[at.HELD]:
         state[at.STATE] = HOLDING
@@ -291,7 +291,7 @@ def find_best(base: int) -> int:
 
 
 @micropython.viper
-def search_again(base: int, trusted: int):
+def search_again(base: int, trusted: int) -> None:
     """From the setting in SUGGESTION. The fences that it has learned go too, since the plant is now another."""
     state = signed32(base)
     state[at.BOXES] = state[at.FIXED_BOXES]
@@ -304,7 +304,7 @@ def search_again(base: int, trusted: int):
 
 
 @micropython.viper
-def moved(base: int):
+def moved(base: int) -> None:
     """The caller has written where the plant now is to SETTING. Set out from there."""
     state = signed32(base)
     state[at.HELD] = 0

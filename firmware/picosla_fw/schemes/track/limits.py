@@ -16,7 +16,7 @@ _GUARD = const(5)  # of the margin's mean error: what is kept in hand
 
 
 @micropython.viper
-def add_fence(base: int, harmful: int, safe: int, life: int):
+def add_fence(base: int, harmful: int, safe: int, life: int) -> None:
     """On an axis where the two differ much, it runs from the harmful setting to the end. It spans the others."""
     state = signed32(base)
     axes = state[at.AXES]
@@ -52,7 +52,7 @@ def harm_life(base: int) -> int:
 
 
 @micropython.viper
-def age_fences(base: int):
+def age_fences(base: int) -> None:
     state = signed32(base)
     number = state[at.BOXES]
     while number > state[at.FIXED_BOXES]:
@@ -67,7 +67,7 @@ def age_fences(base: int):
 
 
 @micropython.viper
-def note_margin(base: int, margin: int):
+def note_margin(base: int, margin: int) -> None:
     """Fit margin ≈ last margin + Σ slope × move, by the normalised least-mean-squares rule."""
     state = signed32(base)
     if margin == NO_READING or not (margin or state[at.MARGIN_UNIT]):
@@ -121,7 +121,7 @@ def spare_margin(base: int) -> int:
 
 
 @micropython.viper
-def step_back(base: int):
+def step_back(base: int) -> None:
     """Make the candidate the setting that is one value further from the limit, on the axis that matters most."""
     state = signed32(base)
     copy(base, at.CANDIDATE, at.SETTING)

@@ -36,7 +36,7 @@ _DEAD_OVER_NOISE = const(4 * OCTAVE)
 
 
 @micropython.viper
-def search_from(base: int, setting: int, trusted: int):
+def search_from(base: int, setting: int, trusted: int) -> None:
     """Forget the landscape, and read that setting first."""
     copy(base, at.SUGGESTION, setting)
     signed32(base)[at.SUGGESTIONS] = 1
@@ -77,7 +77,7 @@ def holds(base: int, reading: int) -> int:
 
 
 @micropython.viper
-def refuse(base: int):
+def refuse(base: int) -> None:
     """The target cannot be read. Let the mode take it as a poor setting, and choose another."""
     state = signed32(base)
     mode = state[at.MODE]
@@ -104,7 +104,7 @@ def refuse(base: int):
 
 
 @micropython.viper
-def note_miss(base: int):
+def note_miss(base: int) -> None:
     """Read again. If the setting gives nothing while the last good one still does, it is a poor setting."""
     state = signed32(base)
     state[at.MISSES] = smaller(state[at.MISSES] + 1, _MOST_MISSES)
@@ -123,7 +123,7 @@ def note_miss(base: int):
 
 
 @micropython.viper
-def retreat(base: int, broken: int):
+def retreat(base: int, broken: int) -> None:
     """The setting has `broken` a limit, or is about to. Go to a good one at once, and fence off the way here."""
     state = signed32(base)
     life = int(harm_life(base)) if broken else BRIEF_FENCE
@@ -146,7 +146,7 @@ def retreat(base: int, broken: int):
 
 
 @micropython.viper
-def _back_away(base: int, broken: int):
+def _back_away(base: int, broken: int) -> None:
     """The limit has moved over the last good setting. Go down the margin's slope, or toward where it was first safe."""
     state = signed32(base)
     step_back(base)
@@ -164,7 +164,7 @@ def _back_away(base: int, broken: int):
 
 
 @micropython.viper
-def keep_anchor_allowed(base: int):
+def keep_anchor_allowed(base: int) -> None:
     """If a fence has taken in the anchor, carry on from where the plant is."""
     state = signed32(base)
     if state[at.MODE] < at.CLIMBING or int(is_allowed(base, at.ANCHOR)):
@@ -182,7 +182,7 @@ def keep_anchor_allowed(base: int):
 
 
 @micropython.viper
-def suspect_trip(base: int, reading: int, level: int):
+def suspect_trip(base: int, reading: int, level: int) -> None:
     """If the reading has fallen most of the way to nothing, go back to the anchor and see whether that has too."""
     state = signed32(base)
     bottom = smaller(state[at.WORST], 0) if level > 0 else state[at.WORST]
@@ -196,7 +196,7 @@ def suspect_trip(base: int, reading: int, level: int):
 
 
 @micropython.viper
-def await_recovery(base: int, reading: int):
+def await_recovery(base: int, reading: int) -> None:
     """For a reading at the anchor. If it was dead for a while and has come back, the suspect tripped the plant."""
     state = signed32(base)
     if reading >= state[at.DEAD_BELOW]:

@@ -60,7 +60,7 @@ def curve_term(state: signed32, direction: int) -> int:
 
 
 @micropython.viper
-def measure_stride(base: int, direction: int):
+def measure_stride(base: int, direction: int) -> None:
     state = signed32(base)
     gap = state[at.PITCH + direction]
     if not gap:
@@ -71,7 +71,7 @@ def measure_stride(base: int, direction: int):
 
 
 @micropython.viper
-def reset_model(base: int, curvature: int, slope_variance: int, curve_variance: int):
+def reset_model(base: int, curvature: int, slope_variance: int, curve_variance: int) -> None:
     """Put the origin on the anchor, and forget all but the directions."""
     state = signed32(base)
     axes = state[at.AXES]
@@ -105,7 +105,7 @@ def _place_before(state: signed32, offsets: int, axis: int) -> int:
 
 
 @micropython.viper
-def locate(base: int, setting: int, aiming: int):
+def locate(base: int, setting: int, aiming: int) -> None:
     """Work out a setting's offsets. When `aiming`, the setting is first made the nearest to the offsets given.
 
     Each axis then makes up for the rounding of those after it, and for their reaching an end.
@@ -155,7 +155,7 @@ def expect(base: int) -> int:
 
 
 @micropython.viper
-def weigh(base: int, noise: int, misfit: int):
+def weigh(base: int, noise: int, misfit: int) -> None:
     """After `expect`: gain = P f, and deviation² = f P f + noise + (misfit × radius)², for the features f."""
     state = signed32(base)
     terms = state[at.TERMS]
@@ -185,7 +185,7 @@ def surprise_of(state: signed32, error: int) -> int:
 
 
 @micropython.viper
-def correct(base: int, surprise: int):
+def correct(base: int, surprise: int) -> None:
     """After `weigh`: with u = gain / deviation, the coefficients gain u × surprise, and P loses u uᵀ."""
     state = signed32(base)
     terms = state[at.TERMS]
@@ -209,7 +209,7 @@ def correct(base: int, surprise: int):
 
 
 @micropython.viper
-def scale_doubt(base: int, term: int, factor: int):
+def scale_doubt(base: int, term: int, factor: int) -> None:
     """Multiply a term's standard deviation, keeping its correlations."""
     terms = signed32(base)[at.TERMS]
     row = signed32(base + 4 * (at.COVARIANCE + terms * term))
@@ -226,7 +226,7 @@ def scale_doubt(base: int, term: int, factor: int):
 
 
 @micropython.viper
-def confine(base: int):
+def confine(base: int) -> None:
     """Keep every coefficient and variance within what the arithmetic can hold."""
     state = signed32(base)
     slot = at.COVARIANCE
@@ -242,7 +242,7 @@ def confine(base: int):
 
 
 @micropython.viper
-def add_term(base: int, to: int, term: int, factor: int):
+def add_term(base: int, to: int, term: int, factor: int) -> None:
     """One coefficient gains a multiple of another, and the covariances follow."""
     if to < 0 or term < 0:
         return
@@ -267,7 +267,7 @@ def add_term(base: int, to: int, term: int, factor: int):
 
 
 @micropython.viper
-def lean(base: int, direction: int, toward: int, factor: int):
+def lean(base: int, direction: int, toward: int, factor: int) -> None:
     """Add a multiple of `toward` to `direction`, which may be CENTRE, and rewrite the model so that it says the same.
 
     That is to put zᵢ + factor × zⱼ for zᵢ, where i is `toward` and j is `direction`.
@@ -287,7 +287,7 @@ def lean(base: int, direction: int, toward: int, factor: int):
 
 
 @micropython.viper
-def straighten(base: int, direction: int, earlier: int):
+def straighten(base: int, direction: int, earlier: int) -> None:
     """Lean a direction so that it no longer interacts with an earlier one, as far as the evidence goes."""
     state = signed32(base)
     term = state[at.TERM_OF + 17 * direction + earlier]
@@ -313,7 +313,7 @@ def straighten(base: int, direction: int, earlier: int):
 
 
 @micropython.viper
-def resize(base: int, direction: int, factor: int):
+def resize(base: int, direction: int, factor: int) -> None:
     """Stretch a direction, within its limits, and rewrite the model so that it says the same."""
     state = signed32(base)
     lengths = signed32(base + 4 * (at.BASIS + 16 * direction))
@@ -358,14 +358,14 @@ def relief(base: int, direction: int) -> int:
 
 
 @micropython.viper
-def even_out(base: int, direction: int, most: int):
+def even_out(base: int, direction: int, most: int) -> None:
     """Resize a direction toward a relief of 1, by no more than the size `most`."""
     size = clip(-int(log2(int(relief(base, direction)))) >> 1, -most, most)
     resize(base, direction, int(exp2(size)))
 
 
 @micropython.viper
-def change_unit(base: int, size: int, with_variances: int):
+def change_unit(base: int, size: int, with_variances: int) -> None:
     """Multiply the unit of height, by at most two octaves. Leaving the variances alone forgets a little."""
     state = signed32(base)
     size = clip(size, -2 * OCTAVE, 2 * OCTAVE)
@@ -385,7 +385,7 @@ def change_unit(base: int, size: int, with_variances: int):
 
 
 @micropython.viper
-def find_summit(base: int, least_steepness: int, reach: int, sweeps: int):
+def find_summit(base: int, least_steepness: int, reach: int, sweeps: int) -> None:
     """The offsets of the model's highest point within `reach` and within the axes, one direction at a time."""
     state = signed32(base)
     axes = state[at.AXES]

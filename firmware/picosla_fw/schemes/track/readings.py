@@ -39,7 +39,7 @@ _LN_2 = const(-541)  # size
 
 
 @micropython.viper
-def place_knee(base: int):
+def place_knee(base: int) -> None:
     """Call it whenever the level, the noise or the unit has changed much."""
     state = signed32(base)
     level = state[at.LEVEL]
@@ -106,7 +106,7 @@ def raised(base: int, reading: int, height: int) -> int:
 
 
 @micropython.viper
-def set_level(base: int, reading: int):
+def set_level(base: int, reading: int) -> None:
     """The unit moves in proportion to the span, so that heights keep their meaning."""
     state = signed32(base)
     size = size_of(reading)
@@ -129,7 +129,7 @@ def set_level(base: int, reading: int):
 
 
 @micropython.viper
-def note_repeat(base: int, reading: int):
+def note_repeat(base: int, reading: int) -> None:
     """Learn the noise from a second reading of one setting: σ² is the mean of difference² / 2."""
     state = signed32(base)
     difference = int(minus(reading, state[at.PREVIOUS]))

@@ -108,7 +108,7 @@ _NO_ODDS = const(1 << 20)
 
 
 @micropython.viper
-def begin_scouting(base: int):
+def begin_scouting(base: int) -> None:
     """For the first peak of a search. Until now the sites' readings were all there was to compare."""
     state = signed32(base)
     axes = state[at.AXES]
@@ -131,7 +131,7 @@ def begin_scouting(base: int):
 
 
 @micropython.viper
-def _set_income(base: int):
+def _set_income(base: int) -> None:
     state = signed32(base)
     volatility = clip((state[at.CHANGE] << 8) // state[at.CHANGE_TIME], 0, 1 << 17)
     state[at.VOLATILITY] = volatility + _LEAST_VOLATILITY
@@ -139,7 +139,7 @@ def _set_income(base: int):
 
 
 @micropython.viper
-def earn(base: int, jump: int):
+def earn(base: int, jump: int) -> None:
     """For a probe on the peak, at which the level jumped by that height."""
     state = signed32(base)
     income = state[at.INCOME]
@@ -158,7 +158,7 @@ def earn(base: int, jump: int):
 
 
 @micropython.viper
-def charge(base: int, lead: int, reading: int):
+def charge(base: int, lead: int, reading: int) -> None:
     """For a probe away from the peak, whose reading is `lead`."""
     state = signed32(base)
     gap = clip(int(gap_of(base, int(minus(lead, reading)))), 0, 2 * ONE)
@@ -166,7 +166,7 @@ def charge(base: int, lead: int, reading: int):
 
 
 @micropython.viper
-def rate_all_sites(base: int):
+def rate_all_sites(base: int) -> None:
     state = signed32(base)
     state[at.CURSOR] = 0
     for _ in range(state[at.SITES]):
@@ -242,7 +242,7 @@ def _sum_up(base: int) -> int:
 
 
 @micropython.viper
-def consider(base: int):
+def consider(base: int) -> None:
     """Draw one candidate. It becomes the proposal if its odds are the best since the last scout."""
     state = signed32(base)
     axes = state[at.AXES]
@@ -293,7 +293,7 @@ def consider(base: int):
 
 
 @micropython.viper
-def _draw_candidate(base: int):
+def _draw_candidate(base: int) -> None:
     state = signed32(base)
     kind = roll(state)
     number = roll(state)
@@ -369,7 +369,7 @@ def send_scout(base: int) -> int:
 
 
 @micropython.viper
-def scout_learn(base: int, reading: int):
+def scout_learn(base: int, reading: int) -> None:
     """A scout that seems better is read again, turn about with the leader, before it takes over."""
     state = signed32(base)
     settle_level(base)
@@ -414,7 +414,7 @@ def note_site(base: int, setting: int, reading: int) -> int:
 
 
 @micropython.viper
-def scout_passes(base: int, reading: int):
+def scout_passes(base: int, reading: int) -> None:
     """For a setting on the way to a scout's. If it seems better than the leader, the scout goes no further."""
     state = signed32(base)
     charge(base, state[at.LEVEL], reading)
@@ -427,7 +427,7 @@ def scout_passes(base: int, reading: int):
 
 
 @micropython.viper
-def _learn_change(base: int, number: int, shortfall: int):
+def _learn_change(base: int, number: int, shortfall: int) -> None:
     """From a site that is read again: how fast gaps change, and how far they go with the leader's own changes."""
     state = signed32(base)
     gap = int(gap_of(base, shortfall))
@@ -471,7 +471,7 @@ def _found_hill(base: int, shortfall: int) -> int:
 
 
 @micropython.viper
-def _challenge(base: int, number: int):
+def _challenge(base: int, number: int) -> None:
     """Put the leader aside, and climb from a site."""
     state = signed32(base)
     state[at.OLD_LEVEL] = state[at.LEVEL]
@@ -486,7 +486,7 @@ def _challenge(base: int, number: int):
 
 
 @micropython.viper
-def end_challenge(base: int):
+def end_challenge(base: int) -> None:
     """Follow the better of the old leader and the hill that was just climbed."""
     state = signed32(base)
     level = state[at.LEVEL]
@@ -509,7 +509,7 @@ def end_challenge(base: int):
 
 
 @micropython.viper
-def _give_way(base: int, leader: int, lead: int):
+def _give_way(base: int, leader: int, lead: int) -> None:
     state = signed32(base)
     hand_over(base, lead)
     mark_climbed(base, int(remember(base, leader, state[at.LEVEL], lead)))
@@ -518,7 +518,7 @@ def _give_way(base: int, leader: int, lead: int):
 
 
 @micropython.viper
-def _switch(base: int, reading: int):
+def _switch(base: int, reading: int) -> None:
     """The scout has beaten the leader. On one axis the dither soon finds its top, and on more it takes a climb."""
     state = signed32(base)
     if state[at.AXES] > 1 and not int(same(base, at.TARGET, at.ANCHOR)):

@@ -45,7 +45,7 @@ def closeness_row(base: int, number: int) -> ptr16:
 
 
 @micropython.viper
-def set_point(base: int, setting: int):
+def set_point(base: int, setting: int) -> None:
     state = signed32(base)
     for axis in range(state[at.AXES]):
         index = state[setting + axis]
@@ -53,7 +53,7 @@ def set_point(base: int, setting: int):
 
 
 @micropython.viper
-def setting_of_site(base: int, setting: int, number: int):
+def setting_of_site(base: int, setting: int, number: int) -> None:
     state = signed32(base)
     site = site_at(base, number)
     for axis in range(state[at.AXES]):
@@ -142,7 +142,7 @@ def remember(base: int, setting: int, reading: int, lead: int) -> int:
 
 
 @micropython.viper
-def mark_climbed(base: int, number: int):
+def mark_climbed(base: int, number: int) -> None:
     site_at(base, number)[at.IS_CLIMBED] = 1
 
 
@@ -218,7 +218,7 @@ def gap_of(base: int, shortfall: int) -> int:
 
 
 @micropython.viper
-def hand_over(base: int, lead: int):
+def hand_over(base: int, lead: int) -> None:
     """The leader gives way to another, whose reading is `lead`. Every site's gap is then to that one."""
     state = signed32(base)
     for number in range(state[at.SITES]):

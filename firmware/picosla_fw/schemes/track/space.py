@@ -52,7 +52,7 @@ def index_at(base: int, state: signed32, axis: int, place: int) -> int:
 
 
 @micropython.viper
-def copy(base: int, to: int, setting: int):
+def copy(base: int, to: int, setting: int) -> None:
     state = signed32(base)
     for axis in range(state[at.AXES]):
         state[to + axis] = state[setting + axis]
@@ -105,7 +105,7 @@ def effort(base: int, setting: int) -> int:
 
 
 @micropython.viper
-def draw_anywhere(base: int):
+def draw_anywhere(base: int) -> None:
     """The candidate becomes the next setting of a walk that fills the space evenly however soon it stops."""
     state = signed32(base)
     for axis in range(state[at.AXES]):
@@ -117,7 +117,7 @@ def draw_anywhere(base: int):
 
 
 @micropython.viper
-def jitter(base: int, reach: int, only: int):
+def jitter(base: int, reach: int, only: int) -> None:
     """Move the candidate at random, by about the fraction `reach` of each axis, or of the axis `only` if it is one."""
     state = signed32(base)
     for axis in range(state[at.AXES]):

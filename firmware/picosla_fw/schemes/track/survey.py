@@ -65,7 +65,7 @@ _FIRST_REST = const(32)
 
 
 @micropython.viper
-def begin_survey(base: int):
+def begin_survey(base: int) -> None:
     """Carry on from the sites that there are."""
     state = signed32(base)
     length = _SURVEY + _SURVEY_PER_AXIS * state[at.AXES]
@@ -77,7 +77,7 @@ def begin_survey(base: int):
 
 
 @micropython.viper
-def restart(base: int, trusted: int):
+def restart(base: int, trusted: int) -> None:
     """Forget the landscape. The suggestions are read first and, if they are `trusted`, the best is climbed at once."""
     state = signed32(base)
     for slot in range(at.LEVEL, at.CHALLENGING + 1):
@@ -93,7 +93,7 @@ def restart(base: int, trusted: int):
 
 
 @micropython.viper
-def survey_learn(base: int, setting: int, reading: int):
+def survey_learn(base: int, setting: int, reading: int) -> None:
     """For the target, or for a setting on the way to it."""
     state = signed32(base)
     if state[at.FLAT] and state[at.SITES] > 7 and int(_stands_out(base, reading)):
@@ -117,7 +117,7 @@ def _share_of(base: int, reading: int) -> int:
 
 
 @micropython.viper
-def _rate_sites(base: int):
+def _rate_sites(base: int) -> None:
     """Work out each site's merit, and the mean and spread of their readings."""
     state = signed32(base)
     sites = state[at.SITES]
@@ -298,7 +298,7 @@ def _promise(base: int, boldness: int) -> int:
 
 
 @micropython.viper
-def check_learn(base: int, reading: int):
+def check_learn(base: int, reading: int) -> None:
     """The best of many noisy readings is always high, so read that site again before believing it.
 
     There is a signal if it stays well above the sites' mean, or if it repeats far more closely than the sites agree.
@@ -335,7 +335,7 @@ def check_learn(base: int, reading: int):
 
 
 @micropython.viper
-def _begin_rest(base: int):
+def _begin_rest(base: int) -> None:
     """Each rest is twice as long as the last, and the search between two is a lap or two."""
     state = signed32(base)
     length = clip(2 * state[at.REST_LENGTH], _FIRST_REST, state[at.LONGEST_REST])
@@ -350,7 +350,7 @@ def _begin_rest(base: int):
 
 
 @micropython.viper
-def rest_learn(base: int, reading: int):
+def rest_learn(base: int, reading: int) -> None:
     """The rest ends early if three readings in a row stand out from the noise, as they do at dawn."""
     state = signed32(base)
     state[at.LEFT] -= 1

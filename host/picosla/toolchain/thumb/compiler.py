@@ -157,9 +157,11 @@ class _Function:
         match node:
             case ast.Constant(value=int(value)) if -(1 << 31) < value < 1 << 31:
                 code.number(to, value)
-            case ast.Name(id=name) if (name := frame.aliases.get(name, name)) in frame.registers:
+            case ast.Name(id=name) if name in frame.aliases:
+                return self._value(ast.Name(frame.aliases[name]), free, into)
+            case ast.Name(id=name) if name in frame.registers:
                 return frame.registers[name]
-            case ast.Name() if name in frame.words:
+            case ast.Name(id=name) if name in frame.words:
                 code.access_stack(to, frame.words[name] + self._pushed, load=True)
             case ast.Call(func=ast.Name(id=cast), args=[address]) if cast in WIDTHS:
                 return self._value(address, free, into)
