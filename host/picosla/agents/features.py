@@ -21,7 +21,7 @@ _ARRAYS = spaces.Box | spaces.MultiBinary | spaces.MultiDiscrete
 class Features(NamedTuple):
     names: tuple[str, ...]
     read: Reader  # gives a whole number for each name, or a float for a continuous one
-    discrete: bool
+    continuous: tuple[bool, ...]
 
 
 def features_of(env: gymnasium.Env[Any, Any]) -> Features:
@@ -29,7 +29,7 @@ def features_of(env: gymnasium.Env[Any, Any]) -> Features:
     parts = list(_parts(env.observation_space, ""))
     given = getattr(env.unwrapped, "observed", None) or ()
     names = tuple(given) if len(given) == len(parts) else tuple(name for name, _ in parts)
-    return Features(names, _reader(env.observation_space), all(whole for _, whole in parts))
+    return Features(names, _reader(env.observation_space), tuple(not whole for _, whole in parts))
 
 
 def _parts(space: spaces.Space[Any], name: str) -> Iterator[tuple[str, bool]]:

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from picosla.agents.significance import depends_on
+from picosla.agents.statistics import depends_on
 from picosla.errors import BoardError
 from picosla.targets.wiring import SUPPLY_VOLTS
 

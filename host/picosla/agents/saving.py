@@ -15,7 +15,7 @@ from picosla.claims import claiming
 from picosla.errors import InputError
 from picosla.files import PathLike, check_input, check_output, replacing
 
-VERSION = 1
+VERSION = 2  # which added a planner's `edges` and a `policy`; version 1 simply has neither
 MOST_BYTES = 4 << 30  # more than any agent can write within its own limits
 
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RuntimeError, MemoryError, EOFError)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
-from picosla.cli.learning import saving_afterwards, target_of
+from picosla.cli.learning import INTERVALS, saving_afterwards, target_of, with_margin
 from picosla.cli.run_options import given, port_options
 from picosla.errors import InputError
 from picosla.files import check_output, free_name
@@ -62,6 +62,7 @@ def command(
     food-and-predator and heater.
     """
     from picosla.agents.arbiter.description import open_agent
+    from picosla.agents.arbiter.tabulating import policy_of
     from picosla.agents.monitor import check_signal
 
     with open_agent(source, **given(options)) as described:
@@ -77,7 +78,7 @@ def command(
 
         def save() -> list[Path]:
             if output:
-                agent.save(output, force=force)
+                agent.save(output, force=force, policy=policy_of(described))
             for name, path in modules.items():
                 agent.module(name).save(path, force=force)
             return [path for path in (output, save_modules) if path]
@@ -90,6 +91,7 @@ def command(
             seconds = time.perf_counter() - started
             check_signal(env)
             test = agent.evaluate(env, test_steps, seed=agent.seed + 1, progress=bar.update) if test_steps else None
+    scored = test or training
     result = {
         "environment": described.environment,
         "target": target_of(env),
@@ -98,9 +100,9 @@ def command(
         "steps": steps,
         "test_steps": test_steps,
         "steps_per_second": steps / seconds,
-        "score": (test or training).score,
-        "per_step": (test or training).per_step,
-        "per_episode": (test or training).per_episode,
+        "score": scored.score,
+        "score_margin": scored.per_step_margin[scored.goals[-1]],
+        **{key: getattr(scored, key) for key in ("per_step", "per_step_margin", "per_episode", "per_episode_margin")},
         "states": agent.states,
         "memory_bytes": agent.memory_bytes,
     }
@@ -138,7 +140,9 @@ def _draw(training: "History", test: "History | None", title: str, path: Path) -
     tested = (test and (test.per_episode if by_episode else test.per_step)) or {}
     goals = training.goals
     curves = {goals[at]: Curve(steps, means[:, at], tested.get(goals[at])) for at in range(-1, len(goals) - 1)}
-    save_figure(draw_curves(curves, title=title, measure="return an episode" if by_episode else "reward a step"), path)
+    save_figure(
+        draw_curves(curves, title=title, measure="return per episode" if by_episode else "reward per step"), path
+    )
 
 
 def _describe(result: dict[str, Any]) -> str:
@@ -153,7 +157,8 @@ def _describe(result: dict[str, Any]) -> str:
     columns = {
         "goal": list(result["per_step"]),
         "states": [f"{states[goal]:,}" if goal in states else "" for goal in result["per_step"]],
-        "a step": [f"{reward:.4g}" for reward in result["per_step"].values()],
-        "an episode": [f"{reward:.4g}" for reward in (result["per_episode"] or {}).values()],
     }
-    return f"{labelled(rows)}\n\n{tabulated(columns)}"
+    for key in ("per_step", "per_episode"):
+        means, margins = result[key] or {}, result[f"{key}_margin"]
+        columns[key.replace("_", " ")] = [with_margin(means[goal], margins[goal]) for goal in means]
+    return f"{labelled(rows)}\n\n{tabulated(columns)}\n\n{INTERVALS}"

@@ -14,6 +14,15 @@ def target_of(env: Any) -> str:
     return getattr(env.unwrapped, "target", "host")
 
 
+INTERVALS = "Each ± is a 95% confidence interval."
+
+
+def with_margin(mean: float | None, margin: float | None) -> str:
+    if mean is None:
+        return ""
+    return f"{mean:.4g} ± " + ("?" if margin is None else f"{float(f'{margin:.2g}'):g}")
+
+
 @contextmanager
 def saving_afterwards(env: Any, agent: Any, save: Callable[[], Sequence[Path]]) -> Iterator[None]:
     """However the steps end, park the plant and then save. An agent stopped before its first step is not saved."""

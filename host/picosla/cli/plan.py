@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import force_option, json_option, output_option, plot_option, progress_bar, report
-from picosla.cli.learning import saving_afterwards, target_of
+from picosla.cli.learning import INTERVALS, saving_afterwards, target_of, with_margin
 from picosla.cli.rules import LEGEND, encoding_option, rules_json
 from picosla.cli.run_options import given, port_options
 from picosla.errors import InputError
@@ -40,6 +40,7 @@ _LEAST_EPISODES = 5  # for a curve of returns
     multiple=True,
     help="Prior knowledge: the chance U that two steps which agree on A and B agree on GOAL.",
 )
+@click.option("--bins", type=int, help="Bins for each continuous observation.  [default: 3 to 16, by the steps so far]")
 @encoding_option
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option(
@@ -106,14 +107,20 @@ def command(
         "steps": planner.steps,
         "episodes": len(test.returns),
         "mean_return": test.mean_return,
+        "return_margin": test.return_margin,
         "mean_utility": test.mean_utility,
+        "utility_margin": test.utility_margin,
         "curve": history.curve(20),
-        "goals": [goal.summary() | {"rules": rules_json(goal.theory)} for goal in planner.goals.values()],
+        "goals": [
+            goal.summary()
+            | {"held_out": (score := test.held_out.get(name)) and score._asdict(), "rules": rules_json(goal.theory)}
+            for name, goal in planner.goals.items()
+        ],
     }
     if plot:
         title = f"The planner in {Path(env).name} ({TARGET_PHRASES[target_of(world)]}), seed {options['seed']}"
         _draw(planner, history, test, title, plot)
-    parts = [_describe(result), _describe_curve(history), *_describe_goals(planner, all_rules=all_rules)]
+    parts = [_describe(result), _describe_curve(history), *_describe_goals(planner, test, all_rules=all_rules)]
     report(result, "\n\n".join(filter(None, parts)), as_json=as_json, wrote={"output": output, "figure": plot})
 
 
@@ -128,19 +135,19 @@ def _draw(planner: "Planner", history: "History", test: "History", title: str, p
         each.adopted_at for each in planner.goals.values() if each.worth and each.adopted_at > history.first_step
     ]
     curves = {planner.options.goal: Curve(list(points), list(points.values()), tested, adoptions)}
-    measure = "return an episode" if by_episode else "utility a step"
+    measure = "return per episode" if by_episode else "utility per step"
     save_figure(draw_curves(curves, title=title, measure=measure, first_step=history.first_step), path)
 
 
 def _describe(result: dict[str, Any]) -> str:
-    test = "a return of {mean_return:.4g}, or {mean_utility:.4g} a step"
+    earned = [with_margin(result[f"mean_{key}"], result[f"{key}_margin"]) for key in ("return", "utility")]
     rows = {
         "Target": TARGET_PHRASES[result["target"]],
         "Environment": result["environment"],
         "Maximises": result["goal"],
         "Steps": f"{result['steps']:,}, from seed {result['seed']}",
         "Test episodes": f"{result['episodes']:,}, with no exploring" if result["episodes"] else None,
-        "Earns": test.format_map(result) if result["episodes"] else None,
+        "Earns": "a return of {}, or {} per step".format(*earned) if result["episodes"] else None,
     }
     return labelled(rows)
 
@@ -150,13 +157,13 @@ def _describe_curve(history: "History") -> str:
     return tabulated(
         {
             "exploring, to step": [f"{point['step']:,}" for point in curve],
-            "utility a step": [f"{point['utility']:.4g}" for point in curve],
-            "return": ["" if point["return"] is None else f"{point['return']:.4g}" for point in curve],
+            "utility per step": [with_margin(point["utility"], point["utility_margin"]) for point in curve],
+            "return": [with_margin(point["return"], point["return_margin"]) for point in curve],
         }
     )
 
 
-def _describe_goals(planner: "Planner", *, all_rules: bool) -> list[str]:
+def _describe_goals(planner: "Planner", test: "History", *, all_rules: bool) -> list[str]:
     parts = []
     for name, goal in planner.goals.items():
         rules = goal.theory.rules
@@ -166,8 +173,10 @@ def _describe_goals(planner: "Planner", *, all_rules: bool) -> list[str]:
         lines = [f"Rules for {about}{since}, from {', '.join(goal.bias.features)}:", *(f"  {rule}" for rule in shown)]
         if len(rules) > len(shown):
             lines.append(f"  … and {len(rules) - len(shown)} more specific, which --all-rules prints")
+        if score := test.held_out.get(name):
+            lines.append(f"  In the test: {score}.")
         parts.append("\n".join(lines))
-    return [*parts, LEGEND] if parts else []
+    return [*parts, f"{LEGEND} {INTERVALS}" if parts else INTERVALS]
 
 
 def _settings(texts: tuple[str, ...]) -> dict[str, Any]:

@@ -20,7 +20,10 @@ encoding_option = click.option(
     help="The complexity penalty: none, or per rule, per condition or per value named.  [default: terms]",
 )
 
-LEGEND = "The most specific rules that fit a case decide it. Counts are of the cases that a rule decides alone."
+LEGEND = (
+    "A probability is the frequency among all the rows that meet the conditions. An odds ratio is the rule's own\n"
+    "effect, fitted together with the other rules: above 1 it makes the outcome likelier."
+)
 
 
 @click.command()
@@ -30,7 +33,7 @@ LEGEND = "The most specific rules that fit a case decide it. Counts are of the c
 @click.option("--ignore", metavar="A,B", multiple=True, help="Leave these columns out.")
 @click.option("--next", "next_row", is_flag=True, help="Predict the column's value in the next row.")
 @click.option("--bins", type=int, help="Bands to cut the predicted column into.  [default: 4, if it has over 8 values]")
-@click.option("--max-rules", type=click.IntRange(1, 1000), default=100, help="The most rules to print.")
+@click.option("--max-rules", type=click.IntRange(1, 1000), default=100, help="The most rules to learn.")
 @encoding_option
 @output_option("Save the theory as .json.", required=False)
 @force_option
@@ -50,7 +53,7 @@ def command(
 
     if output:
         check_output(output, force=force, suffixes=[".json"])
-    found = find_rules(log, predict, inputs=_names(inputs), ignore=_names(ignore), **given(options))
+    found = find_rules(log, predict, inputs=split_names(inputs), ignore=split_names(ignore), **given(options))
     theory = found.theory
     matter = {name: bits for name, bits in found.importances.items() if name in theory.features}
     others = [name for name in found.importances if name not in matter]
@@ -59,6 +62,7 @@ def command(
         "target": found.target,
         "rows": found.rows,
         "rows_used": found.sampled,
+        "held_out": found.held_out and found.held_out._asdict(),
         "rules": rules_json(theory),
         "inputs_that_matter": matter,
         "other_inputs": others,
@@ -75,8 +79,9 @@ def _describe(found: "Findings", log: Path, matter: dict[str, float], others: li
         "Rows": f"{found.rows:,}" + f", sampled down to {found.sampled:,}" * (found.sampled < found.rows),
         "Predicts": found.theory.outcome.name,
         "From": ", ".join(matter) or "no input",
-        "Bits a row": ", ".join(f"{name} {bits:.3f}" for name, bits in matter.items() if bits >= 0.0005),
+        "Importance": ", ".join(f"{name} {bits:.3f}" for name, bits in matter.items() if bits >= 0.0005),
         "Not needed": ", ".join(others),
+        "Held out": found.held_out and f"on {found.held_out.rows:,} rows, {found.held_out}",
     }
     return f"{labelled(rows)}\n\n{found.theory}\n\n{LEGEND}"
 
@@ -86,11 +91,11 @@ def rules_json(theory: "Theory") -> list[dict[str, Any]]:
         {"sentence": rule.sentence, "conditions": rule.conditions}
         | {
             key: dict(zip(theory.outcome.labels, getattr(rule, key).values(), strict=True))
-            for key in ("probabilities", "counts", "matches")
+            for key in ("probabilities", "matches", "odds_ratios", "fitted", "counts")
         }
         for rule in theory.rules
     ]
 
 
-def _names(lists: tuple[str, ...]) -> list[str]:
+def split_names(lists: tuple[str, ...]) -> list[str]:
     return [name.strip() for names in lists for name in names.split(",") if name.strip()]

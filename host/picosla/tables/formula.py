@@ -60,21 +60,21 @@ class Formula:
     """
 
     def __init__(self, text: str, names: Collection[str], *, logic: bool = False) -> None:
-        self._text, self._tree = text, _parse(text)
+        self._text, self.tree = text, _parse(text)
         if logic:
             try:
-                self._tree = _Logic().visit(self._tree)
+                self.tree = _Logic().visit(self.tree)
             except RecursionError:
                 raise InputError("the formula is nested too deeply") from None
-        _check(self._tree, [*_CONSTANTS, *names], depth=0)
-        self.used = {node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and node.id in names}
+        _check(self.tree, [*_CONSTANTS, *names], depth=0)
+        self.used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name) and node.id in names}
         self._evaluator = SimpleEval(_OPERATORS, {name: function for name, (function, _) in _FUNCTIONS.items()})
 
     @np.errstate(all="ignore")
     def __call__(self, variables: Mapping[str, Any]) -> Any:
         """NaN or infinite where it is undefined or overflows."""
         self._evaluator.names = {**_CONSTANTS, **variables}
-        return self._evaluator.eval(self._text, previously_parsed=self._tree)
+        return self._evaluator.eval(self._text, previously_parsed=self.tree)
 
 
 class _Logic(ast.NodeTransformer):

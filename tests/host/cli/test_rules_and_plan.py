@@ -47,6 +47,43 @@ def test_rules_of_a_csv_however_it_was_saved(tmp_path):
     assert list(Theory.load("theory.json").predict({"mode": "full", "heat": 70}).values())[-1] > 0.8
 
 
+def test_every_printed_probability_is_the_frequency_among_the_rows_that_fit(tmp_path):
+    chance = np.random.default_rng(0)
+    columns = dict(zip("abcd", chance.integers(2, size=(4, 3000)), strict=True))
+    a, b, c, _ = columns.values()
+    y = chance.random(3000) < 1 / (1 + np.exp(3 - 1.5 * a - 2 * b - c))
+    np.savetxt("log.csv", np.column_stack([*columns.values(), y]), "%d", ",", header="a,b,c,d,y", comments="")
+    found = result("rules log.csv --predict y")
+    assert len(found["rules"]) == 4
+    for rule in found["rules"]:
+        tests = [columns[name] == int(words[-1]) for name, words in rule["conditions"].items()]
+        fits = np.all([np.ones(3000), *tests], axis=0)
+        assert f"probability {y[fits].mean():.2f} ({y[fits].sum():,} of {fits.sum():,})" in rule["sentence"]
+        assert rule["probabilities"]["1"] == pytest.approx(y[fits].mean())
+        for name in rule["conditions"]:
+            assert abs(np.log(rule["odds_ratios"]["1"])) == pytest.approx({"a": 1.5, "b": 2, "c": 1}[name], abs=0.25)
+    assert found["held_out"]["log_loss"] < found["held_out"]["baseline_log_loss"] - 0.05
+    noise = result("rules log.csv --predict d")["held_out"]
+    assert noise["log_loss"] == pytest.approx(noise["baseline_log_loss"], abs=0.002)
+
+
+def test_the_rules_of_a_plan_count_every_step_that_they_describe():
+    found = result("plan frozenlake --steps 1310 --episodes 30")
+    ended = next(goal for goal in found["goals"] if goal["name"] == "ended")
+    assert sum(ended["rules"][0]["matches"].values()) == 1310
+    assert ended["held_out"]["rows"] > 30
+    for rule in ended["rules"]:
+        assert rule["probabilities"]["over"] == pytest.approx(rule["matches"]["over"] / sum(rule["matches"].values()))
+
+
+def test_plan_bins_continuous_observations_and_keeps_the_bins():
+    found = result("plan CartPole-v1 --steps 1500 --episodes 10 -o pole.json")
+    assert found["mean_return"] - found["return_margin"] > 40  # random actions last 22 steps
+    loaded = result("plan CartPole-v1 --steps 0 --episodes 10 --load pole.json")
+    assert loaded["mean_return"] > 40
+    assert [goal["rules"] for goal in loaded["goals"]] == [goal["rules"] for goal in found["goals"]]
+
+
 def test_rules_about_the_next_row(tmp_path):
     (tmp_path / "log.csv").write_text("lamp\n" + "red\ngreen\namber\n" * 50)
     text = invoke("rules log.csv --predict lamp --next -o theory.json").stdout
@@ -55,7 +92,7 @@ def test_rules_about_the_next_row(tmp_path):
 
 
 def test_a_number_may_be_missing_in_words(tmp_path):
-    (tmp_path / "log.csv").write_text("heat,fault\n" + "NaN,open\n#N/A,open\nnan,open\n1.5,no\n2.5,no\n" * 20)
+    (tmp_path / "log.csv").write_text("heat,fault\n" + "NaN,open\n#N/A,open\n?,open\n1.5,no\n2.5,no\n" * 20)
     assert result("rules log.csv --predict heat")["rows"] == 40
 
 
@@ -86,7 +123,7 @@ def test_plan_learns_saves_draws_and_loads(tmp_path):
     assert (found["mean_return"], found["curve"][-1]["step"]) == (1, 800)
     assert [goal["name"] for goal in found["goals"]] == ["utility", "ended", "state"]
     assert (tmp_path / "lake.png").read_bytes().startswith(b"\x89PNG")
-    assert "a return of 1, or 0.1667 a step" in invoke(f"{world} --steps 0 --load lake.json").stdout
+    assert "a return of 1 ± 0, or 0.1667 ± 0 per step" in invoke(f"{world} --steps 0 --load lake.json").stdout
 
 
 def test_plan_on_a_board_maximises_the_goal_named():
@@ -115,7 +152,7 @@ def test_what_was_learned_survives_ctrl_c(tmp_path, monkeypatch):
         ("rules log.csv --predict time", "different texts"),
         ("rules log.csv --predict loss --bins 1", "--bins must be"),
         ("rules absent.csv --predict loss", "absent.csv"),
-        ("plan CartPole-v1", "not discrete"),
+        ("plan CartPole-v1 --bins 1", "bins must be"),
         ("plan ralph --goal lunch", "it has only"),
         ("plan ralph --goal 1e300*(reward+1)", "the goal is"),
         ("plan ralph -o log.csv/a.json", "not a folder"),

@@ -12,7 +12,7 @@ from picosla.agents.arbiter.behaviours import Behaviour
 from picosla.agents.arbiter.episodes import drive
 from picosla.agents.arbiter.explaining import Explanation, explain
 from picosla.agents.arbiter.history import GREATER_GOOD, History
-from picosla.agents.arbiter.memory import ARBITRATIONS
+from picosla.agents.arbiter.memory import ARBITRATIONS, NOW, SCORES
 from picosla.agents.arbiter.mind import Mind
 from picosla.agents.arbiter.modules import Info, Knowledge, Module, Reward, check_functions
 from picosla.agents.arbiter.pilot import Pilot
@@ -79,6 +79,18 @@ class Agent:
         action, ruling = pilot.decide(obs, info)
         return explain(pilot.mind, action, pilot.actions, ruling)
 
+    def ranking(self, obs: Any, info: Info) -> tuple[bool, list[int]]:
+        """Whether a behaviour or experience covers this state, and the actions not vetoed or masked, `act`'s first."""
+        pilot = self._trained()
+        best, ruling = pilot.decide(obs, info)
+        memory, mask = pilot.mind.memory, info.get("action_mask", np.ones(len(pilot.actions)))
+        if any(index.tiles for index in pilot.mind.indexes):
+            raise InputError("a module has a continuous state in tiles; give its inputs bins instead")
+        tried = memory.visits[memory.rows[NOW, :, 0]].any(axis=1) | memory.goals["silent"][:-1]
+        others = [pilot.actions[at] for at in np.argsort(-memory.wishes[SCORES], kind="stable") if mask[at]]
+        ranking = [best, *(action for action in others if action != best and action not in ruling.vetoed)]
+        return bool(ruling.behaviour or tried.all()), ranking
+
     def reset(self) -> None:
         """Drop a running sequence. Call it at the start of an episode that you drive with `act`."""
         if self._pilot:
@@ -101,8 +113,8 @@ class Agent:
         at = self._names.index(name)
         return dataclasses.replace(self.modules[at], knowledge=self._trained().mind.knowledge(at))
 
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write all that is learned to an .npz. Functions and behaviours are not stored."""
+    def save(self, path: PathLike, *, force: bool = False, policy: dict[str, Any] | None = None) -> None:
+        """Write all that is learned to an .npz, without functions or behaviours. `policy` is from `tabulating`."""
         mind, actions = self._trained().mind, self._trained().actions
         known = {name: mind.knowledge(at) for at, name in enumerate(self._names)}
         header = {
@@ -110,6 +122,7 @@ class Agent:
             "actions": [actions.start, actions.stop],
             "steps": self.steps,
             "episodic": mind.episodic,
+            "policy": policy,
             "modules": {name: each.header() for name, each in known.items()},
         }
         tables = {f"{at}.{key}": table for at, each in enumerate(known.values()) for key, table in each.tables.items()}

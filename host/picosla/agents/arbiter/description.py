@@ -41,6 +41,7 @@ class Description:
     env: NamedEnv
     environment: str
     steps: int
+    document: Document
 
 
 @contextmanager
@@ -86,7 +87,7 @@ def open_agent(
             agent = Agent(modules, greater_good, behaviours=behaviours, **settings)
         except InputError as error:
             raise InputError(f"{document.path}: {error}") from None
-        yield Description(agent, env, name, steps)
+        yield Description(agent, env, name, steps, document)
 
 
 def _module(section: Document, env: NamedEnv) -> Module:

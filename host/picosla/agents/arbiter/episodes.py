@@ -36,7 +36,7 @@ def drive(
 
     ends = np.unique(np.linspace(0, steps, _BLOCKS + 1).astype(int))[1:]
     totals, finished = [0.0] * len(judges), [0.0] * len(judges)
-    sums, episodes, ended, start = [], [], 0, 0
+    sums, returns, episodes, ended, start = [], [], [], 0, 0
     action = begin(seed, 1.0)
     for end in ends.tolist():
         for done in range(start, end):
@@ -59,8 +59,9 @@ def drive(
                 ended, finished = ended + 1, totals.copy()
                 action = begin(None, 1 - done / steps)
         sums.append(totals.copy())
+        returns.append(finished)
         episodes.append(ended)
         progress(end - start)
         start = end
     pilot.progress = None
-    return History(tuple(goals), ends, np.array(episodes), np.diff(sums, axis=0, prepend=0), np.array(finished))
+    return History(tuple(goals), ends, np.array(episodes), *np.diff([sums, returns], axis=1, prepend=0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from picosla.agents.arbiter.memory import Array
+from picosla.agents.statistics import margin
 
 GREATER_GOOD = "greater good"
 
@@ -17,7 +18,7 @@ class History:
     steps: Array  # [block]: done by its end
     episodes: Array  # [block]: ended by its end
     rewards: Array  # [block, goal]
-    finished: Array  # [goal]: summed over the episodes that ended
+    finished: Array  # [block, goal]: the returns of the episodes that ended in the block
 
     @property
     def per_step(self) -> dict[str, float]:
@@ -27,7 +28,19 @@ class History:
     def per_episode(self) -> dict[str, float] | None:
         """The mean return, undiscounted, of the episodes that ended, if any did."""
         ended = self.episodes[-1]
-        return dict(zip(self.goals, (self.finished / ended).tolist(), strict=True)) if ended else None
+        return dict(zip(self.goals, (self.finished.sum(0) / ended).tolist(), strict=True)) if ended else None
+
+    @property
+    def per_step_margin(self) -> dict[str, float | None]:
+        """Half the width of the 95% interval of each mean in `per_step`."""
+        return self._margins(self.rewards, self.steps)
+
+    @property
+    def per_episode_margin(self) -> dict[str, float | None]:
+        return self._margins(self.finished, self.episodes)
+
+    def _margins(self, sums: Array, counted: Array) -> dict[str, float | None]:
+        return {goal: margin(sums[:, at], np.diff(counted, prepend=0)) for at, goal in enumerate(self.goals)}
 
     @property
     def score(self) -> float:

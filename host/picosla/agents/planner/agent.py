@@ -12,6 +12,7 @@ import numpy as np
 from picosla.agents.planner.agenda import Agenda
 from picosla.agents.planner.attributes import Bools, Floats
 from picosla.agents.planner.bias import LearningCurve, hyperbolic
+from picosla.agents.planner.bins import binned_steps, bins_of, fit_edges
 from picosla.agents.planner.experience import Experience
 from picosla.agents.planner.goals import Goal
 from picosla.agents.planner.history import History
@@ -20,7 +21,9 @@ from picosla.agents.planner.model import State
 from picosla.agents.planner.options import Options, Uniformities, beliefs_in
 from picosla.agents.planner.plans import Plans
 from picosla.agents.planner.stepping import Stepper
+from picosla.agents.planner.tabulating import tabulated
 from picosla.agents.planner.theory import Theory
+from picosla.agents.policy import stored_policy
 from picosla.agents.saving import reading_json, write_json
 from picosla.errors import InputError
 from picosla.files import PathLike
@@ -30,7 +33,7 @@ Progress = Callable[[int], object] | None
 
 
 class Planner:
-    """Learns and acts in an environment with discrete observations and actions. See docs/planner.md.
+    """Learns and acts in an environment with discrete actions. See docs/planner.md.
 
     `uniformities` is what you know, like `{"utility": {("at_food", "action"): 0.9}}`. The other keywords are `Options`.
     """
@@ -53,6 +56,8 @@ class Planner:
         self._memory = Memory(2 * len(senses.features) + 3, self.options.memory, self._chance.getrandbits(31))
         self._recent: list[tuple[float, ...]] = []
         self._plans: Plans | None = None
+        # The steps so far as they were observed, for as long as their bins may be cut again.
+        self._unbinned: Floats | None = self._memory.rows if senses.edges else None
 
     @property
     def goals(self) -> dict[str, Goal]:
@@ -66,21 +71,23 @@ class Planner:
         """Explore for this many steps. It continues the last call's episode, so do not step the environment between."""
         history, stepper, masks = History(self.steps), self._stepper, self._agenda.masks
         for _ in range(units.whole("steps", steps, 0)):
-            before, mask = stepper.observe()
+            observed, mask = stepper.observe()
+            before = bins_of(self.senses, observed)
             if mask is not None and len(masks) < self.options.memory:
                 masks[before] = masks.get(before, mask) | mask
             action = self._explore(before, mask)
             history.add(step := stepper.step(action))
             self.steps += 1
             if step.faithful:
-                self._recent.append((*before, action, *step.after, step.ended, step.utility))
+                self._recent.append((*observed, action, *step.after, step.ended, step.utility))
             if self.steps - self._revised_at >= min(max(40, 0.4 * self._revised_at), 20_000):
                 self._update(revise=True)
             elif len(self._recent) >= min(max(20, 0.04 * self.steps), 2000):
                 self._update(revise=False)
             if progress:
                 progress(1)
-        stale = self.steps > 1.02 * self._revised_at
+        # The rules' counts then cover every step, unless this call was a small part of a long life.
+        stale = self.steps > self._revised_at and max(steps, self.steps - self._revised_at) > 0.02 * self.steps
         if stale or self._recent:
             self._update(revise=stale)
         return history
@@ -92,7 +99,7 @@ class Planner:
     def expected_utilities(self, observation: Any) -> Floats:
         """The expected utility of each action, as the search finds it."""
         features, _ = self._stepper.read(observation, {})
-        return self._plans.expected(features) if self._plans else np.zeros(self.senses.actions)
+        return self._plans.expected(bins_of(self.senses, features)) if self._plans else np.zeros(self.senses.actions)
 
     def evaluate(
         self,
@@ -106,20 +113,29 @@ class Planner:
         episodes, history = units.whole("episodes", episodes, 0), History()
         stepper = self._stepper if env is None else Stepper(env, self.options.goal, self._chance.getrandbits(31))
         stepper.abandon_episode()
+        rows: list[tuple[float, ...]] = []
         while len(history.returns) < episodes:
-            history.add(step := stepper.step(self._exploit(*stepper.observe())))
+            observed, mask = stepper.observe()
+            history.add(step := stepper.step(action := self._exploit(observed, mask)))
+            if step.faithful and len(rows) < self.options.memory:
+                rows.append((*observed, action, *step.after, step.ended, step.utility))
             if progress:
                 progress(1)
             if step.episode_return is not None and len(history.utilities) >= most_steps:
                 break
+        if rows:
+            binned = binned_steps(self.senses, np.array(rows, np.float64))
+            seen = Experience.from_rows(self.senses.features, binned, np.ones(len(rows), np.intp))
+            history.held_out = {name: goal.held_out(seen) for name, goal in self.goals.items()}
         return history
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """The theories, and the steps remembered, as JSON."""
+        """The theories, the steps remembered and, if it learned on a board, its policy, as JSON."""
         self._remember()  # in case learning was interrupted
         content = {
             "features": self.senses.features,
             "actions": self.senses.actions,
+            "edges": self.senses.edges,
             "options": dataclasses.asdict(self.options),
             "steps": self.steps,
             "goals": [goal.to_json() for goal in self.goals.values()],
@@ -130,6 +146,9 @@ class Planner:
                 "counts": self._memory.counts.tolist(),
             },
             "masks": [[state, np.flatnonzero(~mask).tolist()] for state, mask in self._agenda.masks.items()],
+            "policy": stored_policy(
+                self._stepper.env, lambda: tabulated(self._stepper, self._plans, self._memory.rows)
+            ),
         }
         write_json(path, "planner", content, force=force)
 
@@ -159,6 +178,11 @@ class Planner:
             counts, share = np.array(memory["counts"], np.intp), float(memory["share"])
             if not (np.isfinite(rows).all() and 0 < counts.min() <= counts.sum() <= self.steps and 0 < share <= 1):
                 raise InputError("its memory is damaged")
+            edges = {name: tuple(sorted(each)) for name, each in stored.get("edges", {}).items()}
+            if edges.keys() != senses.edges.keys():
+                raise InputError("the features that were continuous when it was learned are not the same here")
+            senses.edges.update(edges)
+            self._unbinned = None
             self._memory.add(rows, counts)
             self._memory.share *= share
             self._agenda.goals = {goal.name: goal for goal in map(Goal.from_json, stored["goals"])}
@@ -174,7 +198,8 @@ class Planner:
             plans.count_try(features, action)
         return action
 
-    def _exploit(self, features: State, mask: Bools | None) -> int:
+    def _exploit(self, observed: tuple[Any, ...], mask: Bools | None) -> int:
+        features = bins_of(self.senses, observed)
         if self._plans is None:
             return self._choose(np.zeros(self.senses.actions), mask)
         if mask is None and self._agenda.masks:
@@ -189,13 +214,21 @@ class Planner:
     def _remember(self) -> None:
         recent, self._recent = self._recent, []
         if recent:
-            self._memory.add(np.array(recent, np.float64))
+            rows = np.array(recent, np.float64)
+            self._memory.add(binned_steps(self.senses, rows))
+            if self._unbinned is not None:
+                self._unbinned = np.vstack([self._unbinned, rows]) if self.steps <= self.options.memory else None
 
     def _update(self, *, revise: bool) -> None:
         self._remember()
         if revise:
             self._revised_at = self.steps
         if len(self._memory.counts):
+            if self._unbinned is not None and (revise or not self.goals):
+                fit_edges(self.senses, self._unbinned, self.options.bins)
+                memory = Memory(self._unbinned.shape[1], self.options.memory, self.steps)
+                memory.add(binned_steps(self.senses, self._unbinned))
+                self._memory = memory
             seen = Experience.from_rows(self.senses.features, self._memory.rows, self._memory.counts)
             if revise or not self.goals:
                 self._agenda.revise(seen, self.steps)

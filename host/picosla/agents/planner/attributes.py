@@ -27,11 +27,12 @@ class Attribute:
     """A feature has a slot for each value, and a last slot for anything else: missing, or never seen.
 
     `numbers` and `bands` are in rising order. A band's value is its lower edge, and the first has no lower limit.
+    `bins` are bands that the planner has cut a continuous observation into; its steps hold the band's number.
     """
 
     name: str
     values: tuple[Any, ...]
-    kind: Literal["names", "numbers", "bands"] = "names"
+    kind: Literal["names", "numbers", "bands", "bins"] = "names"
 
     @property
     def slots(self) -> int:

@@ -36,7 +36,7 @@ def banded(name: str, column: Floats, *, bands: int = FEW_VALUES, cuts: Iterable
     common = np.searchsorted(distinct, [low for low, high in gaps if low == high])  # each is a band by itself
     exact = [*np.searchsorted(distinct, list(cuts)), *common, *(common + 1)]
     gaps += [(distinct[at - 1], distinct[at]) for at in exact if 0 < at < len(distinct)]
-    edges = {float(distinct[0]), *(_roundest(float(low), float(high)) for low, high in gaps if low < high)}
+    edges = {float(distinct[0]), *(roundest(float(low), float(high)) for low, high in gaps if low < high)}
     filled = np.unique(np.searchsorted(rising := sorted(edges), distinct, "right") - 1)
     return Attribute(name, tuple(_plain(rising[at]) for at in filled), "bands")
 
@@ -68,7 +68,7 @@ def _plain(number: float) -> float:
     return int(number) if float(number).is_integer() and abs(number) < 2**53 else float(number)
 
 
-def _roundest(low: float, high: float) -> float:
+def roundest(low: float, high: float) -> float:
     """The number of fewest digits that is above `low` and not above `high`."""
     coarsest = -math.ceil(math.log10(max(abs(low), abs(high)))) - 1
     tries = (round(near, digits) for digits in range(coarsest, coarsest + 18) for near in (low / 2 + high / 2, high))

@@ -18,16 +18,20 @@ class Senses:
     features: tuple[str, ...]
     actions: int
     words: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    edges: dict[str, tuple[float, ...]] = field(default_factory=dict)  # of each continuous feature's bins
 
     def attribute(self, name: str, column: Ints) -> Attribute:
         if name in self.words:
             return Attribute(name, tuple(self.words[name]))
+        if name in self.edges:
+            return Attribute(name, self.edges[name], "bins")
         return banded(name, np.unique(column).astype(np.float64), bands=MOST_VALUES)
 
 
 def slots_of(attribute: Attribute, column: Ints) -> Ints:
-    """The slot of each value. If the environment has words for the values, the value is the slot."""
-    return np.clip(column, 0, len(attribute.values)) if attribute.kind == "names" else attribute.slots_of(column)
+    """The slot of each value. A value that has a word, or is the number of a bin, is its own slot."""
+    numbered = attribute.kind in ("names", "bins")
+    return np.clip(column, 0, len(attribute.values)) if numbered else attribute.slots_of(column)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from picosla.agents.planner.attributes import FEW_VALUES, Attribute, Floats, Int
 from picosla.agents.planner.banding import banded
 from picosla.agents.planner.bias import Bias
 from picosla.agents.planner.experience import ACTION, ENDED, UTILITY, Experience, Senses, slots_of
+from picosla.agents.planner.scoring import Score
 from picosla.agents.planner.search import best_theories
 from picosla.agents.planner.theory import Theory
 
@@ -63,7 +64,8 @@ class Goal:
         places[common] = np.arange(len(common))
         words = [f"{change:+}" if change else "0" for change in changes[common].tolist()]
         words += [_OTHER_CHANGE] * (len(common) < len(changes))
-        return Examples(Attribute(f"the change in {self.name}", tuple(words)), rows, places[slots])
+        name = f"the bin of {self.name}" if values.kind == "bins" else self.name
+        return Examples(Attribute(f"the change in {name}", tuple(words)), rows, places[slots])
 
     def revised(self, bias: Bias, examples: Examples, senses: Senses, seen: Experience, encoding: str) -> Self:
         outcome, rows, outcomes = examples
@@ -107,6 +109,19 @@ class Goal:
                 rows = np.flatnonzero(distinct[at] == after)
                 found[rows, at[rows]] = chances[rows, slot]
         return found[:, places]
+
+    def held_out(self, seen: Experience) -> Score | None:
+        """The theory's score on steps that it was not learned from."""
+        going = seen.ended == 0 if self.name in seen.after else np.ones(len(seen.counts), bool)
+        if not going.any():
+            return None
+        cases = {name: column[going] for name, column in seen.before.items()}
+        rivals = self, replace(self, theories=[self.theory.baseline()])
+        if self.name in seen.after:
+            values, outcomes = np.unique(seen.after[self.name][going], return_inverse=True)
+            return Score.of(*(each.chances_of_values(cases, values) for each in rivals), outcomes=outcomes)
+        outcomes = seen.ended if self.name == ENDED else self.theory.outcome.slots_of(seen.utilities)
+        return Score.of(*(np.pad(each.chances(cases), [(0, 0), (0, 1)]) for each in rivals), outcomes=outcomes)
 
     def summary(self) -> dict[str, Any]:
         return {"name": self.name, "adopted_at": self.adopted_at, "worth": self.worth, **self.bias._asdict()}

@@ -81,17 +81,22 @@ class Induction:
         if self._new_rows >= due or not self.theories or len(self.classes) > len(self.theories[0].outcome.values):
             self._revise(self.settings.effort * _STEP_EFFORT)
 
-    def chances(self, table: NDArray[Any]) -> Floats:
-        """The probability of each class, for each row."""
+    def slots(self, columns: Sequence[NDArray[Any]]) -> Ints:
+        """Rows as the best theory takes them. Columns that it does not test are not read."""
         theory = self.theories[0]
-        slots, tested = np.zeros(table.T.shape, np.intp), theory.features
+        slots = np.zeros((len(columns), len(columns[0])), np.intp)
         for at, attribute in enumerate(theory.language.attributes):
-            if attribute.name in tested:
-                column = _texts(table[:, at]) if attribute.kind == "names" else _numbers(table[:, at])
+            if attribute.name in theory.features:
+                column = _texts(columns[at]) if attribute.kind == "names" else _numbers(columns[at])
                 if column is None:
                     raise InputError(f"{attribute.name} held numbers in training, and now holds text")
                 slots[at] = attribute.slots_of(column)
-        return theory.chances(slots)
+        return slots
+
+    def recount(self, columns: Sequence[NDArray[Any]], outcomes: NDArray[Any]) -> None:
+        """Given all the rows, make the best theory's frequencies exact even though the memory holds a sample."""
+        if self.memory.share < 1:
+            self.theories[0].recount(self.slots(columns), np.searchsorted(self.classes, outcomes))
 
     def importances(self) -> Floats:
         """Permutation importance: the rise in log-loss, in bits per row, when each column is shuffled."""

@@ -44,8 +44,9 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.memory, self.effort, self.random_state = memory, effort, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._take(X, y, None, first=True)
+        X, y = self._take(X, y, None, first=True)
         self._induction.fit()
+        self._induction.recount(X.T, y)
         return self._publish()
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -56,8 +57,8 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        X = _tabular(X, self._induction.names)
-        return self._induction.chances(validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False))
+        X = validate_data(self, _tabular(X, self._induction.names), reset=False, dtype=None, ensure_all_finite=False)
+        return self.theory_.chances(self._induction.slots(X.T))
 
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -79,7 +80,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.string = tags.input_tags.allow_nan = True
         return tags
 
-    def _take(self, X: Any, y: Any, classes: Any, *, first: bool) -> None:
+    def _take(self, X: Any, y: Any, classes: Any, *, first: bool) -> tuple[Any, Any]:
         settings = Settings(*(getattr(self, name) for name in Settings.__dataclass_fields__))
         outcome, keys = getattr(y, "name", None), list(X) if _is_columns(X) else None
         X = _tabular(X, keys if first else self._induction.names)
@@ -91,6 +92,7 @@ class TheoryLearner(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._induction = Induction(names, outcome if isinstance(outcome, str) else "y", settings)
         self._induction.settings = settings
         self._induction.take(X.T, y, labels if first else np.union1d(self.classes_, labels))
+        return X, y
 
     def _publish(self) -> Self:
         self.classes_, self.theories_ = self._induction.classes, self._induction.theories

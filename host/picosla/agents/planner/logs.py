@@ -1,7 +1,7 @@
 """Rules about one column of a CSV file or of a run."""
 
+import functools
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.agents.columns import read_column
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute
 from picosla.agents.planner.banding import banded
 from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
+from picosla.agents.planner.scoring import Score
 from picosla.agents.planner.theory import Theory
 from picosla.errors import InputError
 from picosla.files import PathLike
@@ -23,7 +25,8 @@ from picosla.runs.recorded import load
 _LOG = logging.getLogger(__name__)
 _OUTCOME_BANDS, _EXACT_OUTCOMES = 4, 8
 _NAMES_PER_ROW = 0.5  # text that repeats less than this is a label for the row, like a time
-_GAPS = frozenset(["nan", "na", "n/a", "#n/a", "null"])  # as programs and spreadsheets write a missing number
+_BLOCKS, _FOLDS = 100, 5  # Every fifth block of rows is held out, since neighbouring rows of a log are alike.
+_FEWEST_TO_HOLD_OUT = 20
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Findings:
     sampled: int  # those that were learned from; fewer only past the learner's memory
     importances: dict[str, float]  # of each input, as `TheoryLearner.feature_importances_`; the greatest first
     target: str | None  # what made the run, as in its summary
+    held_out: Score | None  # of a quicker fit to four fifths of the rows, on the rest; None if there are too few
 
 
 @dataclass(frozen=True)
@@ -80,15 +84,31 @@ def find_rules(
     rows, outcomes = rows[known], outcomes[known]
     outcome = _outcome(f"the next {predict}" if next_row else predict, outcomes, bins)
 
-    induction, classes = Induction(list(columns), predict, settings), np.arange(len(outcome.values))
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        piece = slice(start, start + ROWS_AT_ONCE)
-        induction.take((column[rows[piece]] for column in columns.values()), outcome.slots_of(outcomes[piece]), classes)
-    induction.fit()
+    labels, every = outcome.slots_of(outcomes), np.arange(len(rows))
+
+    def at(places: NDArray[Any]) -> list[NDArray[Any]]:
+        return [column[rows[places]] for column in columns.values()]
+
+    def learned(places: NDArray[Any], effort: int) -> Induction:
+        induction = Induction(list(columns), predict, replace(settings, effort=effort))
+        for piece in np.array_split(places, 1 + len(places) // (ROWS_AT_ONCE + 1)):
+            induction.take(at(piece), labels[piece], np.arange(len(outcome.values)))
+        induction.fit()
+        return induction
+
+    score = None
+    if len(rows) >= _FEWEST_TO_HOLD_OUT:
+        folds = np.random.default_rng(0).permutation(min(_BLOCKS, len(rows))) % _FOLDS
+        held = folds[every * len(folds) // len(rows)] == 0
+        trial = learned(every[~held], 1 + settings.effort // 3)
+        slots, theory = trial.slots(at(held)), trial.theories[0]
+        score = Score.of(theory.chances(slots), theory.baseline().chances(slots), outcomes=labels[held])
+    induction = learned(every, settings.effort)
+    induction.recount(at(every), labels)
     theory = induction.theories[0]
     theory.outcome = outcome
     importances = sorted(zip(columns, induction.importances().tolist(), strict=True), key=lambda each: -each[1])
-    return Findings(theory, len(rows), sum(theory.rules[0].matches.values()), dict(importances), log.target)
+    return Findings(theory, len(rows), int(induction.memory.counts.sum()), dict(importances), log.target, score)
 
 
 def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
@@ -103,19 +123,7 @@ def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
 
 def _sheet_log(path: PathLike, predict: str) -> _Log:
     sheet = read_sheet(path, expect=[predict])
-
-    def read(name: str) -> NDArray[Any]:
-        spellings, filled = Counter(sheet.text(name)), sheet
-        if gaps := {text for text in spellings if text.lower() in _GAPS}:
-            columns = list(sheet.columns)
-            columns[sheet.index(name)] = ["" if text in gaps else text for text in sheet.text(name)]
-            filled = replace(sheet, columns=tuple(columns))
-        if filled.is_numeric(name):
-            return filled.numbers(name, allow_empty=True)
-        commonest = {text.casefold(): text or None for text, _ in reversed(spellings.most_common())}
-        same = {text: commonest[text.casefold()] for text in spellings}
-        return np.array([same[text] for text in sheet.text(name)], object)
-
+    read = functools.partial(read_column, sheet)
     named = [name for name in sheet.names if name]
     return _Log(named, lambda name: sheet.names[sheet.index(name)], read, np.ones(len(sheet) - 1, np.bool_))
 

@@ -25,6 +25,7 @@ class Options:
     choose_bias: bool = True
     bias_discount: float = 0.9995  # of a bias's future accuracy, per step
     encoding: str = "terms"
+    bins: int | None = None  # of each continuous feature; by default from 3 to 16, as the steps allow
     memory: int = 100_000  # how many different steps are remembered
 
     def __post_init__(self) -> None:
@@ -34,6 +35,7 @@ class Options:
         self.memory = units.whole("memory", self.memory, 100, 1_000_000)
         units.number("explore", self.explore, 0, 1)
         units.number("bias_discount", self.bias_discount, 0.001, 0.999999)
+        self.bins = None if self.bins is None else units.whole("bins", self.bins, 2, 256)
         if self.discount is not None:
             units.number("discount", self.discount, 0, 1)
         check_encoding(self.encoding)

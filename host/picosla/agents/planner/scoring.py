@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Language
+from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Ints, Language
 from picosla.errors import InputError
 
 _MOST_ITERATIONS = 40
@@ -20,6 +20,28 @@ class Fit(NamedTuple):
     evidence: float  # the log probability of the data, with the weights integrated out by Laplace's method
     worth: Floats  # roughly what each rule adds to that
     iterations: int
+
+
+class Score(NamedTuple):
+    """On rows that were not learned from. The baseline always predicts the overall frequencies."""
+
+    rows: int
+    log_loss: float  # in nats per row
+    baseline_log_loss: float
+    accuracy: float
+    baseline_accuracy: float
+
+    @classmethod
+    def of(cls, chances: Floats, baseline: Floats, *, outcomes: Ints) -> "Score":
+        both, rows = (chances, baseline), np.arange(len(outcomes))
+        losses = [abs(float(np.log(np.maximum(each[rows, outcomes], 1e-6)).mean())) for each in both]
+        return cls(len(outcomes), *losses, *(float(np.mean(each.argmax(axis=1) == outcomes)) for each in both))
+
+    def __str__(self) -> str:
+        return (
+            f"log-loss {self.log_loss:.3f} and accuracy {self.accuracy:.1%}; "
+            f"with no rules, {self.baseline_log_loss:.3f} and {self.baseline_accuracy:.1%}"
+        )
 
 
 def fit_weights(design: Floats, counts: Floats, start: Floats, spread: float) -> Fit:

@@ -89,9 +89,10 @@ class Cases:
         present, values = np.unique(self.slots[feature]).tolist(), len(attribute.values)
         if len(present) < 2:
             return []
-        singles = [slot for slot in present if attribute.kind != "bands" or slot in (0, values - 1, values)]
+        exact = attribute.kind in ("names", "numbers")
+        singles = [slot for slot in present if exact or slot in (0, values - 1, values)]
         tests = [(slot, slot + 1, False) for slot in singles]
-        if len(present) > 2 and attribute.kind != "bands":
+        if len(present) > 2 and exact:
             tests += [(slot, slot + 1, True) for slot in singles]
         if attribute.kind != "names":
             cuts = range(1, values)

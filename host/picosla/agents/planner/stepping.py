@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import gymnasium
@@ -13,13 +14,12 @@ from picosla.agents.monitor import Monitor
 from picosla.agents.naming import Namer
 from picosla.agents.planner.attributes import MOST_VALUES, Bools
 from picosla.agents.planner.experience import ACTION, ENDED, UTILITY, Senses
-from picosla.errors import InputError
 
 ENDLESS_EPISODE_STEPS = 1000  # where an episode is cut, if the environment sets no limit
 
 
 class Step(NamedTuple):
-    after: tuple[int, ...]
+    after: tuple[Any, ...]  # the features, before any are cut into bins
     utility: float
     ended: bool
     faithful: bool  # false if the board had parked meanwhile, so that the step began in another state
@@ -31,16 +31,12 @@ class Stepper:
 
     def __init__(self, env: gymnasium.Env[Any, Any], goal: str, seed: int) -> None:
         """`goal` is a formula of the names of `Namer`. Those of a board are known before it is driven."""
-        self._env, self.actions, self._features = env, actions_of(env, most=MOST_VALUES), features_of(env)
-        if not self._features.discrete:
-            raise InputError(
-                "the observations are not discrete; give a board's analog inputs `bins`, "
-                "or wrap the environment so that it returns whole numbers"
-            )
+        self.env, self.actions, self._features = env, actions_of(env, most=MOST_VALUES), features_of(env)
         inner = env.unwrapped
         names = tuple(f"seen_{name}" if name in (ACTION, UTILITY, ENDED) else name for name in self._features.names)
         words = {**getattr(inner, "value_names", {}), ACTION: getattr(inner, "action_names", None)}
-        self.senses = Senses(names, len(self.actions), {name: each for name, each in words.items() if each})
+        edges: dict[str, tuple[float, ...]] = dict.fromkeys(compress(names, self._features.continuous), (0,))
+        self.senses = Senses(names, len(self.actions), {name: each for name, each in words.items() if each}, edges)
         limited = getattr(env.spec, "max_episode_steps", None) or getattr(inner, "episode_length", None)
         self._limit = math.inf if limited else ENDLESS_EPISODE_STEPS
 
@@ -50,12 +46,12 @@ class Stepper:
         if self._namer.complete and inner is (env.env if isinstance(env, Monitor) else env):
             self._formula = self._namer.formula(goal, "the goal")
 
-    def read(self, observation: Any, info: Mapping[str, Any]) -> tuple[tuple[int, ...], Bools | None]:
+    def read(self, observation: Any, info: Mapping[str, Any]) -> tuple[tuple[Any, ...], Bools | None]:
         """The features, and the actions allowed if the environment says."""
         mask = np.asarray(info["action_mask"]) != 0 if "action_mask" in info else None
         return self._features.read(observation), mask if mask is not None and mask.any() else None
 
-    def observe(self) -> tuple[tuple[int, ...], Bools | None]:
+    def observe(self) -> tuple[tuple[Any, ...], Bools | None]:
         """Begins a new episode if the last one is over."""
         if self._over:
             self._reset(None)
@@ -65,7 +61,7 @@ class Stepper:
         self._over = self._over or self._steps > 0
 
     def step(self, action: int) -> Step:
-        observation, reward, terminated, truncated, info = self._env.step(self.actions[action])
+        observation, reward, terminated, truncated, info = self.env.step(self.actions[action])
         self._now = self.read(observation, info)
         if self._formula is None:
             self._namer.meet(info, reward)
@@ -79,7 +75,7 @@ class Stepper:
         return Step(self._now[0], utility, bool(terminated), faithful, self._return if self._over else None)
 
     def _reset(self, seed: int | None) -> Mapping[str, Any]:
-        observation, info = self._env.reset(seed=seed)
+        observation, info = self.env.reset(seed=seed)
         self._namer.start_episode()
         self._now, self._steps, self._return, self._over = self.read(observation, info), 0, 0.0, False
         return info

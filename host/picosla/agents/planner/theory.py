@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from picosla.agents.planner.attributes import Attribute, Bools, Context, Floats, Ints, Language
 from picosla.agents.planner.inference import TooTangledError, find_ambiguity, most_specific, peel
@@ -19,16 +19,19 @@ MOST_RULES = 1000
 
 _CHECKING_EFFORT = 10_000_000
 _LEAST_SHOWN = 0.02
+_LARGEST_RATIO = 1000
 
 
 @dataclass(frozen=True, repr=False)
 class Rule:
-    """Its probabilities hold where it is the only most specific rule. `counts` are the outcomes seen there."""
+    """Each dict but `conditions` has a number for each outcome."""
 
     conditions: dict[str, str]  # in words, by feature
-    probabilities: dict[Any, float]
-    counts: dict[Any, int]
-    matches: dict[Any, int]  # the outcomes in all the rows that meet its conditions, whichever rules decide them
+    probabilities: dict[Any, float]  # the frequencies among `matches`; for a rule written by hand, the same as `fitted`
+    matches: dict[Any, int]  # the rows that meet its conditions, whichever other rules they meet too
+    odds_ratios: dict[Any, float]  # what it multiplies the odds by, after the more general rules have had their effect
+    fitted: dict[Any, float]  # the theory's prediction where this is the only most specific rule
+    counts: dict[Any, int]  # the rows where it is so
     sentence: str
     context: Context
 
@@ -115,6 +118,16 @@ class Theory:
             scores[self.language.matches(context, slots)] += weights
         return softmax(scores, axis=1)
 
+    def baseline(self) -> "Theory":
+        """The theory with no conditions, which always predicts the overall frequencies."""
+        overall = self._matches[[self.contexts.index(0)]] + 0.5
+        return Theory(self.language, self.outcome, [0], overall / overall.sum())
+
+    def recount(self, slots: Ints, outcomes: Ints) -> None:
+        """Count each rule's matches among these rows, if it was learned from only a sample of them."""
+        matched = (outcomes[self.language.matches(context, slots)] for context in self.contexts)
+        self._matches = np.array([np.bincount(each, minlength=len(self.outcome.values)) for each in matched])
+
     def __str__(self) -> str:
         return "\n".join(rule.sentence for rule in self.rules)
 
@@ -166,21 +179,49 @@ class Theory:
         return np.array(slots, np.intp).reshape(-1, 1)
 
     def _rule(self, at: int) -> Rule:
-        outcome, chances, counts, matches = self.outcome, self._probabilities[at], self._counts[at], self._matches[at]
+        outcome, fitted, matches = self.outcome, self._probabilities[at], self._matches[at]
         conditions = _phrases(self.language, self.contexts[at])
-        if outcome.kind == "numbers" and outcome.values == (0, 1):
-            shown = [1]  # the same outcome in every rule, so that they can be compared at a glance
-        else:
-            ranked = np.argsort(-chances, kind="stable")[: 1 if len(chances) == 2 else 4].tolist()
-            shown = ranked[:1] + [slot for slot in ranked[1:] if chances[slot] >= _LEAST_SHOWN]
-        sentence = f"If {' and '.join(conditions.values())}, then " if conditions else "By default, "
+        chances = matches / matches.sum() if matches.any() else fitted
+        logs = np.log(np.maximum(fitted, 1e-300))
+        effects = (_log_odds(logs) - _log_odds(logs - self._weights[at])) * bool(conditions)
+        ratios = np.exp(effects.clip(-50, 50))
+        shown = self._shown(chances, effects, counted=bool(matches.any()))
+
+        opening = "Overall, " if matches.any() else "By default, "
+        sentence = f"If {' and '.join(conditions.values())}, then " if conditions else opening
         sentence += f"{outcome.phrase(np.arange(outcome.slots) == shown[0])} with probability {chances[shown[0]]:.2f}"
         sentence += "".join(f", {outcome.labels[slot]} with {chances[slot]:.2f}" for slot in shown[1:])
         if matches.any():
-            seen, remark = (counts, "") if counts.any() else (matches, ", always with other rules")
-            sentence += f" ({' / '.join(f'{seen[slot]:,}' for slot in shown)} of {seen.sum():,}{remark})"
-        by_outcome = [dict(zip(outcome.values, row.tolist(), strict=True)) for row in (chances, counts, matches)]
-        return Rule(conditions, by_outcome[0], by_outcome[1], by_outcome[2], sentence + ".", self.contexts[at])
+            sentence += f" ({' / '.join(f'{matches[slot]:,}' for slot in shown)} of {matches.sum():,})"
+            if conditions:
+                raised = max(shown, key=effects.__getitem__)
+                sentence += f"; odds ratio {_ratio(ratios[raised])}" + f" for {outcome.labels[raised]}" * (
+                    len(shown) > 1
+                )
+        rows = (chances, matches, ratios, fitted, self._counts[at])
+        numbers: Any = [dict(zip(outcome.values, row.tolist(), strict=True)) for row in rows]
+        return Rule(conditions, *numbers, sentence=sentence + ".", context=self.contexts[at])  # type: ignore[misc]
+
+    def _shown(self, chances: Floats, effects: Floats, *, counted: bool) -> list[int]:
+        """The outcomes that a sentence names. Of two, every rule names the same one, so that rules can be compared."""
+        if self.outcome.kind == "numbers" and self.outcome.values == (0, 1):
+            return [1]
+        if len(chances) == 2:
+            return [int(self._matches[self.contexts.index(0)].argmin() if counted else chances.argmax())]
+        likeliest, *others = np.argsort(-chances, kind="stable")[:4].tolist()
+        raised = [int(np.where(chances > 0, effects, -np.inf).argmax())] * bool(effects.any())
+        return list(dict.fromkeys([likeliest, *(slot for slot in others if chances[slot] >= _LEAST_SHOWN), *raised]))
+
+
+def _log_odds(logs: Floats) -> Floats:
+    """Of each outcome against all the others, given log probabilities that need not be normalised."""
+    return logs - logsumexp(np.where(np.eye(len(logs), dtype=bool), -1e4, logs), axis=1)
+
+
+def _ratio(ratio: float) -> str:
+    if 1 / _LARGEST_RATIO <= ratio <= _LARGEST_RATIO:
+        return f"{float(f'{ratio:.2g}'):g}"
+    return f"over {_LARGEST_RATIO}" if ratio > 1 else f"under {1 / _LARGEST_RATIO}"
 
 
 def generalisations(contexts: Sequence[Context]) -> Floats:
@@ -222,8 +263,8 @@ def _stored_test(attribute: Attribute, allowed: Bools) -> dict[str, list[Any]]:
 def _stored_attribute(stored: Mapping[str, Any]) -> Attribute:
     attribute = Attribute(str(stored["name"]), tuple(stored["values"]), stored.get("kind", "names"))
     values = attribute.values
-    if len(set(values)) < len(values) or attribute.kind not in ("names", "numbers", "bands"):
-        raise InputError(f"{attribute.name} must have different values, of the kind names, numbers or bands")
+    if len(set(values)) < len(values) or attribute.kind not in ("names", "numbers", "bands", "bins"):
+        raise InputError(f"{attribute.name} must have different values, of the kind names, numbers, bands or bins")
     if attribute.kind != "names" and not (all(map(math.isfinite, values)) and sorted(values) == list(values)):
         raise InputError(f"the values of {attribute.name} must be rising numbers")
     return attribute

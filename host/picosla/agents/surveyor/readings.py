@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from picosla.agents.significance import BY_CHANCE, depends_on
+from picosla.agents.statistics import BY_CHANCE, depends_on
 from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.maps.blend import Blend
 from picosla.agents.surveyor.maps.field import fit_field

@@ -12,7 +12,8 @@ STORED = Path(__file__).parent / "format_1"
 
 def test_a_theory():
     theory = Theory.load(STORED / "theory.json")
-    assert "If mode is not off and heat ≥ 60, then y is trip with probability 1.00 (32 of 32)." in str(theory)
+    assert [rule.matches["trip"] for rule in theory.rules] == [207, 96, 128]
+    assert "If mode is not off and heat ≥ 60, then y is " in str(theory)
     assert theory.predict({"mode": "off", "heat": 70, "fan": 0})["trip"] == pytest.approx(0.4787, abs=1e-4)
 
 
