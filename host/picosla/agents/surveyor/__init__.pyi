@@ -2,6 +2,7 @@ from .choices import METHODS as METHODS
 from .experts import MixtureOfExperts as MixtureOfExperts
 from .experts import MixtureOfExpertsClassifier as MixtureOfExpertsClassifier
 from .figure import plot_survey as plot_survey
+from .labelling import rows_to_label as rows_to_label
 from .optimisers import minimise as minimise
 from .patterns import select_patterns as select_patterns
 from .surveying import Survey as Survey

@@ -10,6 +10,7 @@ METHODS = (
 )
 MODELS = ("process", "experts")
 GATES = ("softmax", "multilayer", "gaussian")
+AIMS = ("accuracy", "balanced")
 TASKS = ("auto", "classification", "regression")
 
 

@@ -19,6 +19,7 @@ from picosla.tables.table import Floats
 
 MOST_CLASSES = 256
 
+_MOST_GUESSED_CLASSES = 30
 _MOST_CANDIDATES = 1500
 _MARGIN = 0.55  # by which a row's own class should lead; its target is 1, and that of the others 0
 _MISLABELLED = 0.25  # a row whose class trails another by more than this is taken to be mislabelled
@@ -56,16 +57,16 @@ class Dataset:
     """Where an agent needs classes, a regression has two: the rows below and above its target's median."""
 
     def __init__(self, X: ArrayLike, y: Any, *, classify: bool, estimator: Any, seed: int) -> None:
-        self._X, self._y = _numbers(X, "X"), y
+        self._X, self._y = checked_numbers(X, "X"), y
         self._classify, self._estimator, self._seed = classify, estimator, seed
         if self._X.ndim != 2 or not self._X.size or not y.ndim or len(y) != len(self._X):
             raise InputError(
                 f"X needs a row of inputs for each target; X has the shape {self._X.shape}, and y {y.shape}"
             )
         if classify:
-            self._labels, self._classes = _classes(y)
+            self._labels, self._classes = checked_classes(y)
         else:
-            values = _numbers(y.reshape(len(y), -1), "a regression's target")
+            values = checked_numbers(y.reshape(len(y), -1), "a regression's target")
             self._centre, self._spread = values.mean(axis=0), np.where(values.std(axis=0) > 0, values.std(axis=0), 1)
             self._values = (values - self._centre) / self._spread
             self._classes = (self._values[:, 0] > np.median(self._values[:, 0])).astype(np.int64)
@@ -166,7 +167,17 @@ class Dataset:
         return (model.predict(self._X[rows])[:, None] == self._labels).astype(float)
 
 
-def _numbers(values: ArrayLike, what: str) -> Floats:
+def is_classification(y: ArrayLike) -> bool:
+    """True for text, and for numbers that take few values, each many times."""
+    y = np.asarray(y)
+    if y.dtype.kind not in "iuf":
+        return True
+    values = len(np.unique(y))
+    most = _MOST_GUESSED_CLASSES if (y == np.round(y)).all() else 2
+    return y.ndim == 1 and values <= min(most, max(2, len(y) // 3))
+
+
+def checked_numbers(values: ArrayLike, what: str) -> Floats:
     try:
         numbers = np.asarray(values, np.float64)
     except (TypeError, ValueError) as cause:
@@ -176,7 +187,7 @@ def _numbers(values: ArrayLike, what: str) -> Floats:
     return numbers
 
 
-def _classes(y: Any) -> tuple[Any, Indices]:
+def checked_classes(y: Any) -> tuple[Any, Indices]:
     """The labels, and each row's place among them."""
     try:
         if y.ndim != 1 or (y != y).any():

@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from picosla.agents.surveyor.algebra import Indices
 from picosla.agents.surveyor.blackboard import Team, Trace
-from picosla.agents.surveyor.choices import TASKS, check_choice
-from picosla.agents.surveyor.dataset import Dataset
+from picosla.agents.surveyor.choices import AIMS, TASKS, check_choice
+from picosla.agents.surveyor.dataset import Dataset, checked_classes, is_classification
+from picosla.agents.surveyor.labelling import rows_to_label
 from picosla.errors import InputError
 from picosla.readers import units
 
-_MOST_GUESSED_CLASSES = 30
 _OPENING = 0.1  # of the budget, drawn at random
 _LEAST_FOR_ESTIMATOR = 10  # some, such as nearest neighbours, refuse fewer rows
 _GROWTH = 0.3  # of the selection, in each round after that
@@ -28,6 +28,7 @@ def select_patterns(
     y: ArrayLike,
     *,
     budget: int,
+    aim: str = "accuracy",
     method: str = "blackboard",
     seed: int | None = None,
     estimator: Any = None,
@@ -40,10 +41,13 @@ def select_patterns(
 
     A scikit-learn `estimator` replaces the built-in network in the committee, in the errors, and as the controller's
     judge. `task` is classification or regression; by default the estimator says, or else `is_classification`.
+
+    The aim "balanced" serves balanced accuracy: each class gets an equal share of rows, which cover it evenly.
     """
     seed = units.seed("the seed", seed)
     team = Team(method, seed, trace)
     check_choice("task", task, TASKS)
+    check_choice("aim", aim, AIMS)
     y = np.asarray(y)
     y = y[:, 0] if y.shape[1:] == (1,) else y
     classify = task == "classification" or (task == "auto" and _takes_classes(estimator, y))
@@ -51,6 +55,10 @@ def select_patterns(
     budget = units.whole(f"with {len(data):,} rows, the budget", budget, 1, len(data))
     if budget == len(data):
         return np.arange(budget)
+    if aim == "balanced":
+        if not classify:
+            raise InputError("--aim balanced is for classes, and this is a regression")
+        return _balanced(np.asarray(X), checked_classes(y)[1], budget, method=method, seed=seed, trace=trace)
     if method == "random":
         return rng.permutation(len(data))[:budget]
     least = 1 if estimator is None else _LEAST_FOR_ESTIMATOR
@@ -68,14 +76,14 @@ def select_patterns(
     return chosen
 
 
-def is_classification(y: ArrayLike) -> bool:
-    """True for text, and for numbers that take few values, each many times."""
-    y = np.asarray(y)
-    if y.dtype.kind not in "iuf":
-        return True
-    values = len(np.unique(y))
-    most = _MOST_GUESSED_CLASSES if (y == np.round(y)).all() else 2
-    return y.ndim == 1 and values <= min(most, max(2, len(y) // 3))
+def _balanced(X: Any, classes: Indices, budget: int, **options: Any) -> Indices:
+    """The rows that a small class cannot supply are shared among the others."""
+    sizes, chosen = np.bincount(classes), list[int]()
+    for done, kind in enumerate(np.argsort(sizes, kind="stable")):
+        rows = np.flatnonzero(classes == kind)
+        if share := min(len(rows), (budget - len(chosen)) // (len(sizes) - done)):
+            chosen += rows[rows_to_label(X[rows], np.full(len(rows), np.nan), budget=share, **options)].tolist()
+    return np.array(chosen)
 
 
 def _takes_classes(estimator: Any, y: ArrayLike) -> bool:

@@ -100,4 +100,5 @@ class ProbeSchedule:
             covariance=covariance,
             noise=tally.noise(mean) / repeats + 1e-4 * variance.max(),
             member=member,
+            repeatable=True,
         )

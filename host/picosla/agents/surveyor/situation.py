@@ -14,7 +14,7 @@ from picosla.tables.table import Floats
 
 
 class Validation(Protocol):
-    """The true targets of a data set's candidates. A plant has none, so its errors are the map's variances."""
+    """The true targets of a data set's candidates. Without them, errors are the model's own variances."""
 
     @property
     def residuals(self) -> Floats:
@@ -41,14 +41,10 @@ class Situation:
     noise: Floats
     member: Callable[[Generator], Floats]  # (candidates, outputs), from a model fitted to a random subsample
     validation: Validation | None = None
+    repeatable: bool = False  # an action can be probed again, but a row is selected only once
 
     def __len__(self) -> int:
         return len(self.names)
-
-    @property
-    def repeatable(self) -> bool:
-        """An action can be probed again, but a pattern is selected once."""
-        return self.validation is None
 
     @cached_property
     def _squared(self) -> Singles:

@@ -2,15 +2,14 @@
 
 import csv
 import logging
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.agents.columns import categories, encoded, input_columns, read_column, read_texts
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
@@ -18,36 +17,28 @@ from picosla.readers.sheets import Sheet, as_text
 from picosla.tables.table import Floats
 
 _LOG = logging.getLogger(__name__)
-_MOST_CATEGORIES = 64
-_ROW_NAMES = ("", "id", "index", "row", "unnamed: 0")
-_MISSING = frozenset(("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "?", "-"))  # among numbers
 
 
 def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str], task: str) -> tuple[Floats, NDArray[Any]]:
-    """X and y. Text becomes a column for each value, whatever its case, and a missing number its column's median."""
-    left_out, columns = {sheet.index(name) for name in (target, *ignore)}, []
-    blanked = replace(sheet, columns=tuple(map(_blanked, sheet.columns)))
-    for name in (name for place, name in enumerate(sheet.names) if place not in left_out):
-        if name.casefold() in _ROW_NAMES:
-            _LOG.info("The column %r names the rows, so it is not an input.", name)
-        elif (values := _numbers(blanked, name, "mend it, or --ignore the column")) is not None:
-            columns.append(np.where(np.isnan(values), np.nanmedian(values), values))
-        else:
-            kinds, places = np.unique(_folded(sheet.text(name)), return_inverse=True)
-            if len(kinds) > min(_MOST_CATEGORIES, len(sheet) // 2):
-                _LOG.info("The column %r holds %d different texts, so it is not an input.", name, len(kinds))
-            else:
-                columns.append(np.eye(len(kinds))[places])
+    """X and y. Text becomes an input for each value, and a missing number its column's median.
+
+    A row with no label has NaN in y, or None if the labels are text.
+    """
+    columns = [encoded(column, categories(column)) for column in input_columns(sheet, [target, *ignore]).values()]
     if not columns:
         raise InputError(f"{sheet.path} has no column of inputs besides {target!r}")
-    y = _numbers(
-        blanked, target, None if task == "classification" else "if it names a class, give --task classification"
-    )
-    if y is None and task == "regression":
-        raise InputError(f"a regression needs numbers, and {target} holds text")
-    for row in (row for row, cell in enumerate((sheet if y is None else blanked).text(target)) if not cell):
-        raise sheet.error(row, f"{target} is missing")
-    return np.column_stack(columns), _folded(sheet.text(target)) if y is None else y
+    X = np.hstack(columns)
+    try:
+        y = read_column(sheet, target, remedy="if it names a class, give --task classification")
+    except InputError:
+        if task != "classification":
+            raise
+        y = read_texts(sheet, target)
+    if y.dtype == object:
+        if task == "regression":
+            raise InputError(f"a regression needs numbers, and {target} holds text")
+        y[y == "?"] = None
+    return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), y
 
 
 def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
@@ -70,22 +61,3 @@ def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
         _LOG.warning(
             "In %d rows, text that a spreadsheet would run as a formula now starts with an apostrophe.", formulas
         )
-
-
-def _blanked(cells: Sequence[str]) -> Sequence[str]:
-    return cells if _MISSING.isdisjoint(cells) else ["" if cell in _MISSING else cell for cell in cells]
-
-
-def _numbers(sheet: Sheet, name: str, remedy: str | None) -> Floats | None:
-    """None for a column of text, or an empty one. Text among numbers is an error, if there is a `remedy` to offer."""
-    try:
-        values = sheet.numbers(name, allow_empty=True)
-    except InputError as error:
-        if remedy and sheet.is_numeric(name):  # asked only now, as it is slow
-            raise InputError(f"{error}; {remedy}") from None
-        return None
-    return None if np.isnan(values).all() else values
-
-
-def _folded(cells: Sequence[str]) -> NDArray[np.object_]:
-    return np.array([unicodedata.normalize("NFKC", cell).casefold() for cell in cells], dtype=object)

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from picosla.agents.surveyor import METHODS, methods, select_patterns
+from picosla.agents.surveyor import METHODS, methods, rows_to_label, select_patterns
 from picosla.agents.surveyor.situation import Situation
 from picosla.cli import main
 from picosla.errors import InputError
@@ -51,7 +51,7 @@ def test_greedy_picks_and_scores_agree_with_exact_conditioning():
     rng = np.random.default_rng(0)
     factor = rng.normal(size=(12, 5))
     covariance, noise = factor @ factor.T, rng.uniform(0.5, 2, 12)
-    situation = Situation(np.arange(12), 6, None, None, None, 0, covariance.astype(np.float32), noise, None)
+    situation = Situation(np.arange(12), 6, None, None, None, 0, covariance.astype(np.float32), noise, None, None, True)
 
     def exact(picks):
         precision = np.eye(5) + (factor[picks].T / noise[picks]) @ factor[picks]
@@ -107,6 +107,44 @@ def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
     chosen = json.loads(clean.stdout)["rows"]
     assert json.loads(other.stdout)["rows"] == chosen
     assert (tmp_path / "subset.csv").read_bytes().splitlines() == [b"ID;A;B;Note;Kind", *(rows[n] for n in chosen)]
+
+
+def test_labelling_on_request_beats_twice_as_many_random_labels():
+    inputs, classes = make_moons(1000, noise=0.1, random_state=1)
+
+    def accuracies(seed):
+        known = np.full(1000, np.nan)
+        for _ in range(5):
+            rows = rows_to_label(inputs, known, budget=4, seed=seed)
+            assert np.isnan(known[rows]).all() and len(set(rows)) == 4
+            known[rows] = classes[rows]
+        picks = ~np.isnan(known), np.random.default_rng(seed).permutation(1000)[:40]
+        return [SVC(C=100).fit(inputs[rows], classes[rows]).score(inputs, classes) for rows in picks]
+
+    asked, chance = np.mean([accuracies(seed) for seed in range(3)], axis=0)
+    assert asked >= chance
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("labels", [[], ["a"], ["a", "b", "a", "c"], [0.1, 2.3, 4.5, 0.7]])
+def test_each_method_names_only_rows_with_no_label(method, labels):
+    rows = rows_to_label(X[:30], labels + [None] * (30 - len(labels)), budget=9, method=method, seed=0)
+    assert len(set(rows) & set(range(len(labels), 30))) == len(rows) == 9
+
+
+def test_the_command_names_the_lines_to_label_next(tmp_path):
+    rows = [f"{a:.3f},{b:.3f},{'xy'[Y[n]] if n < 20 else ['', '?'][n % 2]}" for n, (a, b) in enumerate(X)]
+    found = json.loads(select(tmp_path, "\n".join(["a,b,kind", *rows]).encode(), "--budget", "5").stdout)
+    assert (found["unlabelled"], found["aim"], found["lines"]) == (180, "accuracy", [n + 2 for n in found["rows"]])
+    assert (tmp_path / "subset.csv").read_text().splitlines()[1:] == [rows[n] for n in found["rows"]]
+    assert min(found["rows"]) >= 20
+
+
+@pytest.mark.parametrize(("budget", "classes"), [(12, {"common": 6, "rare": 6}), (40, {"common": 32, "rare": 8})])
+def test_the_balanced_aim_does_not_starve_a_rare_class(tmp_path, budget, classes):
+    content = "\n".join(["a,b,kind", *(f"{a},{b},{'rare' if n < 8 else 'common'}" for n, (a, b) in enumerate(X))])
+    found = json.loads(select(tmp_path, content.encode(), "--budget", str(budget), "--aim", "balanced").stdout)
+    assert (found["aim"], found["classes"]) == ("balanced", classes)
 
 
 def test_a_formula_stays_text(tmp_path):
