@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from picosla.cli.advise_cases import DEFAULT_DOMAIN, READING_OPTIONS, advise_on_cases, cases_options, open_cases
 from picosla.cli.common import json_option, knowledge_option, progress_bar, report
-from picosla.cli.run_options import given, size_options, table_options
+from picosla.cli.run_options import Sectioned, given, size_options, table_options
 from picosla.labels import labelled
 
 if TYPE_CHECKING:
     from picosla.agents.advisor.advising import Advice
     from picosla.agents.advisor.knowledge import KnowledgeBase
+    from picosla.agents.advisor.own_cases import Cases
 
 _FREE_PORT = "0"
 
 
-@click.command()
-@click.argument("source", metavar="[TABLE|RUN.sla]", required=False)
+@click.command(cls=Sectioned)
+@click.argument("source", metavar="[TABLE|RUN.sla|PROBLEMS.csv]", required=False)
 @click.option("--iterations", type=int, help="The run's length; 0 for no end.  [default: the log's, or 2000]")
 @click.option("--rate", help="The run's rate, in Hz or like 40kHz.  [default: the log's, or 2kHz]")
 @click.option("--deadline", metavar="TIME", help="The longest that the run may take, like 500ms or 10min.")
@@ -32,6 +34,7 @@ _FREE_PORT = "0"
 @click.option("--trials", type=int, metavar="RUNS", help="First sweep every method that the board can run.")
 @knowledge_option
 @click.option("--no-starter", is_flag=True, help="Use only your own cases.")
+@cases_options
 @click.option(
     "--serve",
     metavar="[ADDRESS]",
@@ -49,13 +52,19 @@ _FREE_PORT = "0"
 @click.option("--peer", "addresses", metavar="ADDRESS", multiple=True, help="An advisor to ask, with no broker.")
 @click.option("--name", help="What the broker calls this advisor.")
 @click.option("--token", envvar="PICOSLA_TOKEN", show_envvar=True, help="The shared secret, needed beyond loopback.")
-@click.option("--min-confidence", type=float, default=0.7, help="Ask peers when less confident than this.")
+@click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), default=0.7, help="Ask peers when less confident than this."
+)
 @click.option("--timeout", metavar="TIME", default="3s", help="How long to wait for peers.")
 @json_option
 def command(
     source: str | None,
     knowledge: Path | None,
     no_starter: bool,
+    cases: Path | None,
+    problems: tuple[str, ...],
+    limits: tuple[str, ...],
+    domain: str | None,
     serve: str | None,
     broker: str | None,
     addresses: tuple[str, ...],
@@ -70,6 +79,8 @@ def command(
 
     The plant is a table, or the log of a run on it. The advice comes from similar cases: those that ship with
     picosla, and your own sweeps and runs.
+
+    With --cases it advises on your own methods instead, for the problems in a CSV or in --problem.
     """
     from picosla.agents.advisor.advising import advise
     from picosla.agents.advisor.knowledge import KnowledgeBase
@@ -78,15 +89,26 @@ def command(
     known, seconds = KnowledgeBase(knowledge, starter=not no_starter), units.seconds(timeout, "--timeout")
     if broker == _FREE_PORT and (source is not None or serve is not None):
         raise click.UsageError("--broker needs the broker's address here")
-    if source is None:
+    reading = {key: options.pop(key) for key in READING_OPTIONS}
+    own_methods = bool(cases or problems or domain)
+    if stray := [*given(options)] if own_methods else ["limit"] * bool(limits):
+        raise click.UsageError(f"--{stray[0].replace('_', '-')} is {'not' if own_methods else 'only'} for --cases")
+    if not cases and any(reading.values()):
+        raise click.UsageError(f"--{next(key for key in reading if reading[key])} needs --cases")
+    table, domain = open_cases(cases, limit=" ".join(limits), **reading) if cases else None, domain or DEFAULT_DOMAIN
+    if source is None and not problems and (serve is not None or broker is not None or not cases):
         if serve is None and broker is None:
-            raise click.UsageError("name a table or a run's log, or give --serve or --broker")
-        if given(options) or addresses:
-            raise click.UsageError(f"--{next(iter(given(options)), 'peer').replace('_', '-')} needs a table or a log")
-        _listen(known, serve, broker, name, token, as_json)
+            raise click.UsageError("name a table or a run's log, or give --cases, --serve or --broker")
+        if stray := [*given(options), *["peer"] * bool(addresses), *["limit"] * bool(limits)]:
+            raise click.UsageError(f"--{stray[0].replace('_', '-')} needs a table, a log or a problem")
+        if own_methods and (serve is None or not table):
+            raise click.UsageError("to answer others about your own methods, give both --cases and --serve")
+        _listen(known, table, domain, serve, broker, name, token, as_json)
         return
     if serve is not None or name is not None:
-        raise click.UsageError("--serve and --name are for answering others, so they take no table")
+        raise click.UsageError("--serve and --name are for answering others, so they take no table or problem")
+    if own_methods and not (cases or broker or addresses):
+        raise click.UsageError("give --cases to learn from, or a --peer or --broker to ask")
 
     peers = None
     if broker or addresses:
@@ -97,6 +119,11 @@ def command(
         for address in filter(None, (broker, *addresses)):
             transport.locate(address)
         peers = Peers(transport, broker=broker, addresses=addresses, knowledge=known, timeout=seconds)
+    if own_methods:
+        asking: dict[str, Any] = {"peers": peers, "domain": domain, "min_confidence": min_confidence}
+        advise_on_cases(table, source, problems, limits, as_json=as_json, **asking)
+        return
+    assert source
     asked: dict[str, Any] = given(options) | {"knowledge": known, "peers": peers, "min_confidence": min_confidence}
     if options["trials"]:
         with progress_bar(None, "it") as bar:
@@ -107,18 +134,32 @@ def command(
 
 
 def _listen(
-    known: "KnowledgeBase", serve: str | None, broker: str | None, name: str | None, token: str | None, as_json: bool
+    known: "KnowledgeBase",
+    cases: "Cases | None",
+    domain: str,
+    serve: str | None,
+    broker: str | None,
+    name: str | None,
+    token: str | None,
+    as_json: bool,
 ) -> None:
-    """Until Ctrl-C or SIGTERM."""
-    from picosla.agents.advisor.peers import answering, serving
+    """Serve until Ctrl-C or SIGTERM. Cases are read first, so that a fault in them is reported here."""
+    from picosla.agents.advisor.peers import OFFER, answering, serving
     from picosla.agents.kqml import Broker, TcpTransport
 
     transport = TcpTransport(token=token)
     if serve is None:
         role, listening = "broker", serving(transport, Broker(transport), broker or _FREE_PORT)
     else:
-        known.experience()  # so that a file that cannot be read is reported here
-        role, listening = "advisor", serving(transport, answering(known.experience), serve, name=name, broker=broker)
+        if cases:
+            from picosla.agents.advisor import own_peers
+
+            cases.advisor("")
+            handler, offer = own_peers.answering(cases, domain), own_peers.offer(domain)
+        else:
+            known.experience()
+            handler, offer = answering(known.experience), OFFER
+        role, listening = "advisor", serving(transport, handler, serve, name=name, broker=broker, offer=offer)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), listening as server:
         rows = labelled({"Role": role, "Address": server.address})

@@ -30,8 +30,7 @@ if TYPE_CHECKING:
 
 ONTOLOGY = "picosla-advice-2"
 DEFAULT_TIMEOUT_S = 3.0
-
-_OFFER = Message("ask-one", ontology=ONTOLOGY)
+OFFER = Message("ask-one", ontology=ONTOLOGY)
 _AS_GOOD = 0.95  # a peer is remembered if its answer has this share of the best reasonableness
 _NO_BRACKETS = str.maketrans("", "", "[]")  # a name is a KQML word
 _LARGEST = 100.0  # of a feature or a cost, which are logs
@@ -55,7 +54,13 @@ def answering(experience: Callable[[], Experience]) -> Handler:
 
 @contextmanager
 def serving(
-    transport: Transport, handler: Handler, address: str, *, name: str | None = None, broker: str | None = None
+    transport: Transport,
+    handler: Handler,
+    address: str,
+    *,
+    name: str | None = None,
+    broker: str | None = None,
+    offer: Message = OFFER,
 ) -> Iterator[Server]:
     """Answer at `address`, and stay registered with the broker meanwhile."""
     with transport.serve(handler, address) as server:
@@ -67,7 +72,7 @@ def serving(
         directory, name = Directory(transport, broker), name or "advisor-" + server.address.translate(_NO_BRACKETS)
         directory.register(name, server.address)
         try:
-            directory.advertise(name, _OFFER)
+            directory.advertise(name, offer)
             yield server
         finally:
             with suppress(PeerError):
@@ -111,7 +116,7 @@ class Peers:
         """Ask those likely to know. If there are none, or none answers, ask all the rest and learn from that."""
         schemes = tuple((Word(scheme), revision_of(scheme)) for scheme in KERNEL_SCHEMES if possible(scheme))
         named = tuple((Word(name), value) for name, value in zip(FEATURES, features.tolist(), strict=True))
-        question = _OFFER.replace(content=(Word("advise"), schemes, named))
+        question = OFFER.replace(content=(Word("advise"), schemes, named))
         heard = Consultation()
         likely = {} if flood else self._likely(features)
         self._ask(likely, question, possible, heard)
@@ -119,7 +124,7 @@ class Peers:
             heard.routed = True
             return heard
 
-        everyone = self._everyone(heard)
+        everyone = self._everyone(OFFER, heard.silences)
         self._ask({name: at for name, at in everyone.items() if at not in likely.values()}, question, possible, heard)
         if (accepted := heard.accepted) is not None:
             best = heard.answers[accepted]
@@ -133,6 +138,13 @@ class Peers:
                 with harmless():
                     self._knowledge.add_exemplar(self._network, features, right)
         return heard
+
+    def flood(self, offer: Message, content: object) -> dict[str, Message | PeerError]:
+        """The reply, by name, of every peer that is listed or has advertised this offer."""
+        silences: dict[str, str] = {}
+        peers = self._everyone(offer, silences)
+        replies = self._transport.ask_all(peers.values(), offer.replace(content=content), timeout=self._timeout)
+        return {name: replies[at] for name, at in peers.items()} | {k: PeerError(why) for k, why in silences.items()}
 
     @functools.cached_property
     def _new_exemplars(self) -> list[tuple[Floats, dict[str, str]]]:
@@ -148,13 +160,13 @@ class Peers:
             self._new_exemplars.clear()
         return self._router.route(features) if self._router else {}
 
-    def _everyone(self, heard: Consultation) -> dict[str, str]:
+    def _everyone(self, offer: Message, silences: dict[str, str]) -> dict[str, str]:
         if self._broker is None:
             return self._listed
         try:
-            return self._listed | Directory(self._transport, self._broker, timeout=self._timeout).recommend(_OFFER)
+            return self._listed | Directory(self._transport, self._broker, timeout=self._timeout).recommend(offer)
         except PeerError as error:
-            heard.silences["the broker"] = str(error)
+            silences["the broker"] = str(error)
             return self._listed
 
     def _ask(
@@ -179,15 +191,18 @@ def _read_question(message: Message) -> tuple[set[str], Floats]:
     raise MessageError("the content must be (advise ((SCHEME REVISION) ...) ((FEATURE VALUE) ...)), with every feature")
 
 
-def _read_answer(reply: Message | PeerError, possible: Callable[[str], bool]) -> Answer:
+def told(reply: Message | PeerError) -> object:
+    """The content of a `tell`. Any other reply raises `PeerError` with the reason."""
     if isinstance(reply, PeerError):
         raise reply
-    match reply.performative, reply.content:
-        case "sorry", _:
-            raise PeerError("it abstains")
-        case "error", _:
-            raise PeerError(f"it says {reply.get('comment')!r:.200}")
-        case "tell", ("advice", str() as method, p, n, tuple() as costs) if len(costs) == 9:
+    if reply.performative != "tell":
+        raise PeerError("it abstains" if reply.performative == "sorry" else f"it says {reply.get('comment')!r:.200}")
+    return reply.content
+
+
+def _read_answer(reply: Message | PeerError, possible: Callable[[str], bool]) -> Answer:
+    match told(reply):
+        case ("advice", str() as method, p, n, tuple() as costs) if len(costs) == 9:
             confidence, experience = number(p), number(n)
             if not (0 <= confidence <= 1 and 1 <= experience < math.inf):
                 raise PeerError("its confidence or experience is out of range")

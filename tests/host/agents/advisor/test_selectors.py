@@ -7,12 +7,12 @@ from picosla.agents.advisor.selectors import SELECTORS
 from picosla.errors import InputError
 
 
-def solvers(count, seed):
+def solvers(count, seed, noise=0.05):
     """Times of a direct, an iterative and a multigrid solver, by unknowns, singularity and two idle features."""
     rng = np.random.default_rng(seed)
     unknowns, singular = 10 ** rng.uniform(1, 6, count), rng.random(count)
     times = np.column_stack([unknowns**2 / 1e3, unknowns**1.5 / 30, 3 * unknowns * 30**singular])
-    return np.column_stack([unknowns, singular, rng.random((count, 2))]), times * rng.lognormal(0, 0.05, times.shape)
+    return np.column_stack([unknowns, singular, rng.random((count, 2))]), times * rng.lognormal(0, noise, times.shape)
 
 
 @pytest.mark.parametrize("selector", SELECTORS)
@@ -22,13 +22,31 @@ def test_each_selector_learns_which_solver_is_fastest(selector):
     assert np.mean(chosen == times.argmin(axis=1)) > 0.7  # the commonest winner has 0.45
 
 
-def test_confidence_is_low_where_it_errs():
-    features, times = solvers(200, 1)
-    advisor = Advisor("cases").fit(*solvers(40, 0))
-    confidence = advisor.confidence(features)
-    hits = times[np.arange(200), advisor.predict(features)] <= 1.1 * times.min(axis=1)
-    assert confidence.mean() == pytest.approx(hits.mean(), abs=0.1)
-    assert confidence[~hits].mean() < confidence[hits].mean() - 0.1
+@pytest.mark.parametrize("selector", ["trees", "bayes"])
+def test_confidence_is_the_hit_rate_in_every_fifth(selector):
+    features, times = solvers(2000, 1, noise=0.7)
+    chosen, confidence, *_ = Advisor(selector).fit(*solvers(800, 0, noise=0.7)).choose(features)
+    hits = times[np.arange(2000), chosen] <= 1.1 * times.min(axis=1)
+    fifths = confidence.argsort().reshape(5, -1)
+    assert confidence[fifths].mean(axis=1) == pytest.approx(hits[fifths].mean(axis=1), abs=0.1)
+    assert hits[fifths[0]].mean() < hits[fifths[-1]].mean() - 0.2
+
+
+def test_the_manuals_example_is_right_on_every_row_and_between_them():
+    def times(unknowns):
+        return np.hstack([unknowns**2, 2000 * unknowns])
+
+    known, fresh = np.geomspace(10, 1e6, 60)[:, None], np.geomspace(3, 3e6, 300)[:, None]
+    advisor = Advisor().fit(known, times(known))
+    assert (advisor.predict(known) == times(known).argmin(axis=1)).all()
+    assert (times(fresh)[np.arange(300), advisor.predict(fresh)] < 1.2 * times(fresh).min(axis=1)).all()
+
+
+def test_one_cost_of_0_changes_little():
+    (features, times), fresh = solvers(200, 0), solvers(300, 1)[0]
+    usual = Advisor().fit(features, times).predict(fresh)
+    times[times.argmin() // 3, 0] = 0
+    assert np.mean(Advisor().fit(features, times).predict(fresh) == usual) > 0.95
 
 
 def test_gaps_failures_and_negative_costs():

@@ -1,0 +1,130 @@
+"""`picosla advise --cases`: advice on the user's own methods."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from picosla.cli.common import report
+from picosla.cli.rules import split_names
+from picosla.cli.run_options import group
+from picosla.errors import InputError
+from picosla.labels import labelled, tabulated
+
+if TYPE_CHECKING:
+    from picosla.agents.advisor.own_cases import Cases
+    from picosla.agents.advisor.peers import Peers
+    from picosla.readers.sheets import Sheet
+
+DEFAULT_DOMAIN = "default"
+READING_OPTIONS = ("cost", "method", "methods", "ignore", "maximise")
+
+cases_options = group(
+    click.option("--cases", type=click.Path(path_type=Path), help="A CSV of your own problems, methods and costs."),
+    click.option("--problem", "problems", metavar="A=1,B=x", multiple=True, help="A new problem, by its features."),
+    click.option("--limit", "limits", metavar="FORMULA", multiple=True, help="To keep to, like 'error < 1e-6'."),
+    click.option("--cost", metavar="COLUMN", help="What to minimise.  [default: cost, time, runtime or seconds]"),
+    click.option("--maximise", is_flag=True, help="The cost is a score, so more is better."),
+    click.option("--method", metavar="COLUMN", help="The methods' names.  [default: method, solver or algorithm]"),
+    click.option("--methods", metavar="A,B", multiple=True, help="For a table with a column of costs for each method."),
+    click.option("--ignore", metavar="A,B", multiple=True, help="Columns that are not features."),
+    click.option("--domain", metavar="NAME", help="Peers answer only within one domain.  [default: default]"),
+    heading="Your own methods",
+)
+
+
+def open_cases(path: Path, *, methods: tuple[str, ...], ignore: tuple[str, ...], **options: Any) -> "Cases":
+    from picosla.agents.advisor.own_cases import Cases
+
+    return Cases(path, methods=split_names(methods), ignore=split_names(ignore), **options)
+
+
+def advise_on_cases(
+    cases: "Cases | None",
+    source: str | None,
+    typed: tuple[str, ...],
+    limits: tuple[str, ...],
+    *,
+    peers: "Peers | None",
+    domain: str,
+    min_confidence: float,
+    as_json: bool,
+) -> None:
+    from picosla.agents.advisor.own_cases import problem_column
+    from picosla.agents.advisor.own_peers import consult
+    from picosla.readers.sheets import read_sheet
+
+    if source and typed:
+        raise click.UsageError("give the new problems in a file or with --problem, not both")
+    limit = " and ".join(f"({each})" for each in limits)
+    result: dict[str, Any] = {"limit": " and ".join(limits) or None, "advice": [], "silent_peers": {}}
+    if cases:
+        advisor = cases.advisor(limit)
+        result |= {"problems": len(cases), "methods": cases.methods, "features": list(cases.features)}
+        result["held_out"] = {"gap_closed": advisor.oob_score_, "near_best": advisor.oob_hit_rate_}
+    if source or typed:
+        sheet = read_sheet(source) if source else _typed(typed)
+        answers: list[Any] = cases.recommend(sheet, limit) if cases else [None] * len(sheet)
+        label = problem_column(sheet)
+        if peers:
+            private = [label, *(cases.other_columns if cases else ())]
+            hidden = {sheet.index(name) for name in private if name and name in sheet}
+            sent = [name for at, name in enumerate(sheet.names) if name and at not in hidden]
+            answers, result["silent_peers"] = consult(peers, domain, sheet, limit, sent, answers, min_confidence)
+        if not any(answers):
+            causes = "".join(f"; {name}: {why}" for name, why in result["silent_peers"].items())
+            raise InputError(f"no peer has a confident answer in the domain {domain!r}{causes}")
+        names = sheet.text(label) if label else typed or [f"line {line}" for line in sheet.lines]
+        result["advice"] = [
+            {"problem": name} | (dataclasses.asdict(answer) if answer else {"method": None})
+            for name, answer in zip(names, answers, strict=True)
+        ]
+    report(result, _describe(result), as_json=as_json)
+
+
+def _typed(texts: tuple[str, ...]) -> "Sheet":
+    from picosla.readers.sheets import Sheet
+
+    pairs = [[part.partition("=") for part in text.split(",")] for text in texts]
+    if not all(name.strip() and equals for row in pairs for name, equals, _ in row):
+        raise InputError("write --problem like size=1000,kind=sparse, with decimal points")
+    rows = [{name.strip().lower(): value.strip() for name, _, value in row} for row in pairs]
+    if any(row.keys() != rows[0].keys() for row in rows):
+        raise InputError("each --problem must name the same features; write ? for an unknown number")
+    columns = tuple([row[name] for row in rows] for name in rows[0])
+    return Sheet(Path("--problem"), tuple(rows[0]), columns, range(1, len(rows) + 1))
+
+
+def _describe(result: dict[str, Any]) -> str:
+    rows = {"Limit": result["limit"]}
+    if held := result.get("held_out"):
+        rows = {
+            "Cases": f"{result['problems']:,} problems, with the methods {', '.join(result['methods'])}",
+            "Features": ", ".join(result["features"]),
+            **rows,
+            "Held out": f"the advice was within 10% of the best for {held['near_best']:.0%} of the problems,\nand "
+            f"closed {held['gap_closed']:.0%} of the gap from the best single method to the best for each",
+        }
+    rows["Silent peers"] = "\n".join(f"{name}: {why}" for name, why in result["silent_peers"].items())
+    shown = {
+        "problem": "{problem}",
+        "method": "{method}",
+        "confidence": "{confidence:.0%}",
+        "typical cost": "{expected_cost:.3g}",
+        "within limit": "{chance_within_limit:.0%}" * bool(result["limit"]),
+    }
+    advice = [each for each in result["advice"] if each["method"]]
+    columns = {heading: [form.format_map(each) for each in advice] for heading, form in shown.items()}
+    columns["note"] = [_note(each) for each in advice]
+    unanswered = [f"No answer for {each['problem']}." for each in result["advice"] if not each["method"]]
+    return "\n\n".join(filter(None, [labelled(rows), advice and tabulated(columns), *unanswered]))  # type: ignore[list-item]
+
+
+def _note(advice: dict[str, Any]) -> str:
+    notes = {
+        f"from {advice['source']}": advice["source"] != "local",
+        "a guess: unlike any known problem": not advice["experience"],
+        "no method is likely to keep to the limit": advice["chance_within_limit"] < 0.5,
+    }
+    return "; ".join(note for note, applies in notes.items() if applies)
