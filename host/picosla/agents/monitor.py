@@ -24,6 +24,7 @@ class Monitor(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._settings, signals = env.unwrapped.prober.settings, env.unwrapped.signals
         self._inputs = {name: each for name, each in signals.items() if name not in ("action", "last_action")}
+        self._binned = [name for name in env.unwrapped.observed if signals[name].edges is not None]
         self._steps: deque[list[float]] = deque(maxlen=_LATEST_STEPS)
 
     def step(self, action: Any) -> Any:
@@ -47,6 +48,10 @@ class Monitor(gymnasium.Wrapper[Any, Any, Any, Any]):
             beyond = (values < low) | (values > high) | (signal.analog & (values > _RAIL_VOLTS))
             if (share := beyond.mean()) > _MOST_SATURATED:
                 _LOG.warning("%s was saturated in %.0f%% of the last %d steps.", name, 100 * share, len(values))
+            if name in self._binned and np.ptp(values) and not np.ptp(np.searchsorted(signal.edges, values, "right")):
+                _LOG.warning(
+                    "%s varied only within one of its bins; give it a `range` that fits, or other `bins`.", name
+                )
         perfect = self._settings.plant != "adc" and len(columns) == 1 and (columns[0] == self._settings.maximise).all()
         if not (alive or perfect):
             raise BoardError(f"no signal: no input followed the last {len(actions):,} actions; check the sensors")

@@ -101,3 +101,13 @@ def test_plan_and_arbitrate_fail_on_a_dead_sensor(command, reading, status):
     Path("agent.toml").write_text("environment = 'plant.toml'\n[[module]]\nname = 'a'\nstate = []\nreward = 'reward'")
     result = invoke(f"{command} --port emulator")
     assert (result.exit_code, "no signal" in result.stderr) == (status, bool(status))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(3e-9, 0), (1, -70)])
+def test_plan_and_arbitrate_learn_at_any_scale(scale, offset):
+    Path("plant.py").write_text(PLANT.format(f"{scale} * ((setting == 1) + 50 * jitter) + {offset}"))
+    Path("plant.toml").write_text("plant = 'plant.py'\nactions = 3\nmaximise = true\nrate = 200\nepisode_length = 100")
+    Path("agent.toml").write_text("environment = 'plant.toml'\n[[module]]\nname = 'a'\nstate = []\nreward = 'reward'")
+    planned = json.loads(invoke("plan plant.toml --steps 200 --episodes 1 --port emulator --json").stdout)
+    arbitrated = json.loads(invoke("arbitrate agent.toml --steps 1000 --port emulator --json").stdout)
+    assert [planned["mean_utility"], arbitrated["score"]] == pytest.approx([scale + offset] * 2, abs=0.05 * scale)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits, make_moons
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -109,20 +109,19 @@ def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
     assert (tmp_path / "subset.csv").read_bytes().splitlines() == [b"ID;A;B;Note;Kind", *(rows[n] for n in chosen)]
 
 
-def test_labelling_on_request_beats_twice_as_many_random_labels():
-    inputs, classes = make_moons(1000, noise=0.1, random_state=1)
+def test_labelling_on_request_beats_half_as_many_more_random_labels():
+    inputs, classes = load_digits(return_X_y=True)
+    known = np.full(1200, np.nan)
+    for seed in range(5):
+        rows = rows_to_label(inputs[:1200], known, budget=20, seed=seed)
+        assert np.isnan(known[rows]).all() and len(set(rows)) == 20
+        known[rows] = classes[rows]
 
-    def accuracies(seed):
-        known = np.full(1000, np.nan)
-        for _ in range(5):
-            rows = rows_to_label(inputs, known, budget=4, seed=seed)
-            assert np.isnan(known[rows]).all() and len(set(rows)) == 4
-            known[rows] = classes[rows]
-        picks = ~np.isnan(known), np.random.default_rng(seed).permutation(1000)[:40]
-        return [SVC(C=100).fit(inputs[rows], classes[rows]).score(inputs, classes) for rows in picks]
+    def accuracy(rows):
+        return SVC(C=10).fit(inputs[rows], classes[rows]).score(inputs[1200:], classes[1200:])
 
-    asked, chance = np.mean([accuracies(seed) for seed in range(3)], axis=0)
-    assert asked >= chance
+    chance = np.mean([accuracy(np.random.default_rng(seed).permutation(1200)[:150]) for seed in range(10)])
+    assert accuracy(np.flatnonzero(~np.isnan(known))) > chance
 
 
 @pytest.mark.parametrize("method", METHODS)
