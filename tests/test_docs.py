@@ -108,7 +108,7 @@ def _at_a_users_desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ports.list_ports, "comports", list)  # whatever is plugged into this computer is left alone
     monkeypatch.setattr(bootsel, "_boot_drives", list)
-    monkeypatch.setattr(bootsel, "_LINUX_BOOT_DEVICE", tmp_path / "absent")
+    monkeypatch.setattr(bootsel, "_LINUX_LABELS", tmp_path / "absent")
     monkeypatch.delenv("DISPLAY", raising=False)
     give_users_files()
 
