@@ -62,6 +62,7 @@ def advise_on_cases(
     if cases:
         advisor = cases.advisor(limit)
         result |= {"problems": len(cases), "methods": cases.methods, "features": list(cases.features)}
+        result["too_few_runs"] = [name for name, used in zip(cases.methods, advisor.tried_, strict=True) if not used]
         result["held_out"] = {"gap_closed": advisor.oob_score_, "near_best": advisor.oob_hit_rate_}
     if source or typed:
         sheet = read_sheet(source) if source else _typed(typed)
@@ -101,6 +102,7 @@ def _describe(result: dict[str, Any]) -> str:
     if held := result.get("held_out"):
         rows = {
             "Cases": f"{result['problems']:,} problems, with the methods {', '.join(result['methods'])}",
+            "Too few runs": ", ".join(result["too_few_runs"]),
             "Features": ", ".join(result["features"]),
             **rows,
             "Held out": f"the advice was within 10% of the best for {held['near_best']:.0%} of the problems,\nand "

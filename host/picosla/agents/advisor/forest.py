@@ -52,9 +52,9 @@ class Forest:
         leaves = self._leaves_of(points)
         return _normalised(self._marks(leaves, np.ones(leaves.shape, bool))) @ self._members
 
-    def out_of_bag_weights(self) -> sparse.csr_array:
-        """The same for the known problems, each judged only by the trees that were grown without it."""
-        return _normalised(self._marks(self._leaves, ~self._drawn)) @ self._members
+    def out_of_bag_weights(self, rows: Any) -> sparse.csr_array:
+        """The same for these known problems, each judged only by the trees that were grown without it."""
+        return _normalised(self._marks(self._leaves[rows], ~self._drawn[rows])) @ self._members
 
     def _leaves_of(self, points: Floats) -> Any:
         points = np.ascontiguousarray(points, np.float32)

@@ -119,16 +119,19 @@ class Cases:
         keys = map(folded, sheet.text(label)) if label else zip(*cells.values(), strict=True)
         numbers: dict[Any, int] = {}
         problem_of = np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
-        firsts = np.unique(problem_of, return_index=True)[1]
-        self.features = {
-            name: categories(column)
-            for name, column in columns.items()
-            if cells[name] == [cells[name][row] for row in firsts[problem_of]]
-        }
+        self.features: dict[str, list[str]] = {}  # with the categories of those that are text
+        points = []
+        for name, column in columns.items():
+            filled = ~np.isin(cells[name], ["nan", "None"])  # a feature need not be repeated in every run
+            values = np.full(len(numbers), None if column.dtype == object else np.nan)
+            values[problem_of[filled]] = column[filled]
+            if (values[problem_of[filled]] == column[filled]).all():
+                self.features[name] = categories(values)
+                points.append(encoded(values, self.features[name]))
         self.other_columns = [name for name in sheet.names if name not in self.features]
         if not self.features:
             raise InputError(f"{sheet.path} has no column that describes the problems, the same in all their runs")
-        self._points = np.hstack([encoded(columns[name][firsts], kinds) for name, kinds in self.features.items()])
+        self._points = np.hstack(points)
         self._pairs = problem_of[self._rows] * len(self.methods) + self._method_of
 
     def _read_costs(self, name: str) -> Floats:

@@ -20,7 +20,7 @@ from picosla.errors import InputError
 from picosla.tables.table import Floats
 
 SELECTORS = ("trees", "cases", "blend", "fuzzy", "bayes", "neural")
-_ENOUGH_TRIES = 10  # of a method, before the Gaussian process chooses it for problems that it has not met
+_ENOUGH_TRIES = 10  # problems on which a method must have run, or else half as many as any other method
 _LARGEST = 1e100  # of a cost, whose square must be a number
 _FAILURE = 10  # times the worst finite cost, as in PAR10
 _NEAR_BEST = 0.1
@@ -28,6 +28,7 @@ _NEAR_BEST = 0.1
 # and the mean log would care as much for a millisecond as for an hour.
 _ROOT = 0.25
 _SAFE_ENOUGH = 0.95  # chance of keeping to the limit
+_MOST_CALIBRATING = 5000  # problems
 _FOLDS = 4  # for calibrating a selector other than the trees
 _MISSING = -0.25  # where the trees see an unknown feature; the known ones lie from 0 to 1
 
@@ -66,7 +67,8 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         within = np.ones(table.shape) if within_limit is None else np.asarray(within_limit, float)
         if within.shape != table.shape:
             raise InputError(f"within_limit needs the shape of the costs, {table.shape}, not {within.shape}")
-        self.tried_ = ~np.isnan(table).all(axis=0)
+        tries = (~np.isnan(table)).sum(axis=0)
+        self.tried_ = tries >= min(_ENOUGH_TRIES, tries.max() / 2)  # one lucky run must not win everywhere
         table, within = table[:, self.tried_], within[:, self.tried_]
         within = np.where(np.isnan(table), np.nan, within)
         table = np.where(within < 1, _failure(table), table)
@@ -131,13 +133,16 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
 
     def _calibrate(self) -> None:
         """Learn how often a choice is right, given how often it is right for similar problems (Platt's scaling)."""
-        weights, every = self.forest_.out_of_bag_weights(), np.arange(len(self.hits_))
+        every = np.random.default_rng(0).permutation(len(self.hits_))[:_MOST_CALIBRATING]
+        weights, places = self.forest_.out_of_bag_weights(every), np.arange(len(every))
         losses = weights @ self._losses(self.filled_)
-        for held in (every % _FOLDS == fold for fold in range(_FOLDS * (self.model_ is not None and len(every) > 10))):
-            losses[held] = self._expected_losses(self._fit_model(every[~held]), self.points_[held], weights[held])
+        for held in (places % _FOLDS == fold for fold in range(_FOLDS * (self.model_ is not None and len(every) > 10))):
+            losses[held] = self._expected_losses(
+                self._fit_model(every[~held]), self.points_[every[held]], weights[held]
+            )
         chosen = _cheapest_safe(losses, weights @ self.within_)
-        shares, hits = (weights @ self.hits_)[every, chosen], self.hits_[every, chosen]
-        self.oob_score_, self.oob_hit_rate_ = _gap_closed(self.costs_, chosen), float(hits.mean())
+        shares, hits = (weights @ self.hits_)[places, chosen], self.hits_[every, chosen]
+        self.oob_score_, self.oob_hit_rate_ = _gap_closed(self.costs_[every], chosen), float(hits.mean())
         # A few pseudo-problems keep the confidence modest while there are few real ones.
         prior = np.linspace(0, 1, 4)
         shares, hits = np.r_[shares, prior], np.r_[hits, 0.25 + prior / 2]

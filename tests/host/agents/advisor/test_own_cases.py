@@ -47,6 +47,13 @@ def test_it_advises_the_cheapest_method_that_keeps_to_the_limit():
     assert limited["advice"][1]["expected_cost"] == pytest.approx(2000 * 90000, rel=0.5)
 
 
+def test_one_lucky_run_or_one_empty_cell_changes_nothing():
+    write_runs()
+    Path("runs.csv").write_text(Path("runs.csv").read_text() + "\np0,,smooth,typo,0.001,0")
+    found = advise("--cases", "runs.csv", "--problem", "size=90000,kind=rough", "--limit", "error<1e-6")
+    assert (methods(found), found["too_few_runs"], found["features"]) == (["multigrid"], ["typo"], ["size", "kind"])
+
+
 def test_it_says_when_it_is_guessing_or_nothing_meets_the_limit():
     write_runs()
     words = "advise --cases runs.csv --problem size=1e9,kind=rough --limit error<0"
