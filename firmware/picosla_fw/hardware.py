@@ -34,6 +34,8 @@ _SIO_FUNCTION = const(5)
 _PAD_INPUT_ENABLED = const(1 << 6)
 _USB_SUSPEND = const(1 << 14)
 _WATCHDOG_ENABLED = const(1 << 30)
+_WATCHDOG_ARMED = const(0x6AB73121)  # the Pico SDK leaves this in a scratch register, and clears it for a reboot
+_MARK = const(0x51A)
 _ABOVE_USB = const(0x40)  # an interrupt's priority. MicroPython leaves USB's at 0x80, and lower comes first.
 
 # The clock uses PIO1's last two state machines. That leaves PIO0 to a user's plant, and room for a W's radio.
@@ -63,6 +65,11 @@ def sleep_us(duration: int) -> None:
         utime.sleep_ms(duration // 1000 - 1)
     while ticks_diff(ticks_us(), began) < duration:
         pass
+
+
+def doze(longest_us: int) -> None:
+    """Sleep for one pass of the main loop, when there is nothing to do for 20 ms or more."""
+    utime.sleep_ms(18)
 
 
 def identify() -> Config:
@@ -181,6 +188,35 @@ def stop_watchdog() -> None:
     _watchdog = None
     if _chip:  # MicroPython cannot stop it, so do what the Pico SDK's watchdog_disable does
         mem32[_chip.WATCHDOG_CTRL + registers.CLEAR] = _WATCHDOG_ENABLED
+
+
+# ---- Resets
+
+_was_soft = False
+if _chip:  # every reset but a soft one clears the mark
+    _was_soft = mem32[registers.RESET_MARK] == _MARK
+    mem32[registers.RESET_MARK] = _MARK
+
+
+def reset_cause() -> str:
+    if _was_soft or not _chip:
+        return "soft"
+    if mem32[_chip.WATCHDOG_CTRL + registers.REASON]:
+        return "watchdog" if kept(4) == _WATCHDOG_ARMED else "reboot"
+    for bit, cause in _chip.RESET_CAUSES:
+        if mem32[_chip.CHIP_RESET] >> bit & 1:
+            return cause
+    return "unknown"
+
+
+def keep(slot: int, value: int) -> None:
+    """Slots 0 and 1 keep a number through a reset by the watchdog."""
+    if _chip:
+        mem32[_chip.WATCHDOG_CTRL + registers.SCRATCH + 4 * slot] = value
+
+
+def kept(slot: int) -> int:
+    return mem32[_chip.WATCHDOG_CTRL + registers.SCRATCH + 4 * slot]
 
 
 # ---- Pins

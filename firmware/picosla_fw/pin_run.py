@@ -1,5 +1,7 @@
 """A kernel scheme in a closed loop through the pins."""
 
+from typing import Any
+
 from picosla_fw import hardware
 from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
@@ -42,9 +44,17 @@ class PinRun(ClockedRun):
             ClockedRun.halt(self)
             self._watch.scan(self.memory.address)
 
+    def pause_for(self, write: Any) -> None:
+        if self._rest_ends_ms is None:
+            ClockedRun.pause_for(self, write)
+        else:
+            write()
+
+    def lacks_signal(self) -> bool:
+        return self._lost or self._watch.dark()
+
     def outcome(self) -> Config:
-        silent = self._lost or self._watch.dark() or self._watch.doubtful()
-        return {"best": None if silent else self._engine.best()}
+        return {"best": None if self.lacks_signal() or self._watch.doubtful() else self._engine.best()}
 
     def _open_clock(self) -> None:
         ClockedRun._open_clock(self)
@@ -68,4 +78,5 @@ class PinRun(ClockedRun):
             self._rest_ends_ms = hardware.ticks_add(hardware.ticks_ms(), milliseconds)
             self._plant.park()
             self._tell_of_pause(milliseconds, "no-signal")
+            self._write_files()
         return self._patient

@@ -23,6 +23,8 @@ def describe(error: BaseException) -> str:
 class Plant:
     """The latch alone, or nothing if the pins are to be left alone. stepped_plant.py adds the user's code."""
 
+    retries, retried = 0, ""  # how many failures the run has outlived by trying again, and the latest one's text
+
     def __init__(self, config: Config, latch: hardware.Latch | None) -> None:
         self.latch, self._safe_action = latch, config["safe_action"]
         self._held: int | None = self._safe_action if latch else None

@@ -10,12 +10,15 @@ from picosla_fw.dialect import const
 DMA_ROW = const(0x5000000)
 PIO_ROW = const(0x5030000)  # PIO1
 SCRATCH_ROW = const(0xD000008)  # an interpolator's two accumulators, which MicroPython does not use
+RESET_MARK = const(0xD0000088)  # the same interpolator's first base
 PIO_PADOUT = const(0x5030003C)
 LATCH_EXECCTRL = const(0x50300114)  # of PIO1's last state machine
 GPIO_OUT = const(0xD0000010)
 USB_INTERRUPT_ENABLES = const(0x50110090)
 INTERRUPT_PRIORITIES = const(0xE000E400)  # a byte for each interrupt
 
+REASON = const(0x08)  # after WATCHDOG_CTRL
+SCRATCH = const(0x0C)
 CLEAR = const(0x3000)  # added to a peripheral's address, it makes each 1 that is written clear that bit
 
 
@@ -26,6 +29,8 @@ class RP2040:
     PADS = 0x4001C004  # GP0's, then every fourth byte
     PAD_ISOLATED = 0  # its pads are never isolated
     WATCHDOG_CTRL = 0x40058000
+    CHIP_RESET = 0x40064008
+    RESET_CAUSES = ((8, "power"), (16, "run-pin"), (20, "debugger"))  # its bits; a brown-out shows as "power"
     ADC = 0x4004C000
     CLOCK_INTERRUPTS = (9, 11)  # PIO1's first and DMA's first
 
@@ -37,6 +42,8 @@ class RP2350:
     PADS = 0x40038004
     PAD_ISOLATED = 1 << 8
     WATCHDOG_CTRL = 0x400D8000
+    CHIP_RESET = 0x4010002C
+    RESET_CAUSES = ((16, "power"), (17, "brown-out"), (18, "run-pin"), (19, "debugger"), (26, "glitch"))
     ADC = 0x400A0000
     CLOCK_INTERRUPTS = (17, 10)
 

@@ -1,5 +1,7 @@
 """A run, as the main loop sees it, and a run on a table. pin_run.py and stepping.py have the other kinds."""
 
+from typing import Any
+
 from picosla_fw import hardware, slots, storage
 from picosla_fw.count import FAR, Count
 from picosla_fw.dialect import Config, Memory, const
@@ -15,7 +17,7 @@ _BATCHES_PER_POLL = const(64)
 
 
 class Run:
-    """Runs to its end in stretches, and saves what it has learned between them. `memory` holds its records."""
+    """Runs to its end in stretches, and writes to flash only between them. `memory` holds its records."""
 
     memory: Memory
     _learned: memoryview
@@ -28,6 +30,12 @@ class Run:
         self._end = self.first + (config["iterations"] or _FOR_EVER)
         # An endless run waits for a lost signal to return, and so does one that the board started by itself.
         self._patient = not config["iterations"] or config["resume"] == "may"
+        self._save_at = self.first + (config["save_every"] or _FOR_EVER)
+        self._write: Any = None
+
+    @property
+    def plant(self) -> Plant:
+        return self._plant
 
     def start(self) -> None:
         """Begin a stretch."""
@@ -49,6 +57,11 @@ class Run:
         """`best` is the action that the scheme names, or None if the plant gave no signal."""
         raise NotImplementedError
 
+    def pause_for(self, write: Any) -> None:
+        """End the stretch early, and then call a function that writes to flash."""
+        self._write = write
+        self._end_stretch_soon()
+
     def describe(self) -> Config:
         """What a host needs to read the records."""
         return {"record_bytes": 1 << self.memory.words[slots.WIDTH]}
@@ -62,7 +75,21 @@ class Run:
         return {}
 
     def _set_goal(self) -> None:
-        self._goal = Count(min(self._end, self.done.value() + (self._config["save_every"] or _FOR_EVER)))
+        self._goal = Count(min(self._end, self._save_at))
+
+    def _end_stretch_soon(self) -> None:
+        self._goal = Count(self.done.value())
+
+    def _write_files(self) -> str:
+        """Between two stretches. Returns what the pause was for."""
+        write, self._write = self._write, None
+        if write:
+            write()
+        if self.done.value() < self._save_at:
+            return "history"
+        self.save()
+        self._save_at = self.done.value() + self._config["save_every"]
+        return "save"
 
 
 class ClockedRun(Run):
@@ -107,6 +134,9 @@ class ClockedRun(Run):
         self._clock.close()
         self._catch_up_with_missed()
 
+    def lacks_signal(self) -> bool:
+        return False
+
     def outcome(self) -> Config:
         return {"best": self._engine.best()}
 
@@ -118,8 +148,8 @@ class ClockedRun(Run):
 
     def _between_stretches(self) -> bool:
         began = hardware.ticks_ms()
-        self.save()
-        self._tell_of_pause(hardware.ticks_diff(hardware.ticks_ms(), began), "save")
+        cause = self._write_files()
+        self._tell_of_pause(hardware.ticks_diff(hardware.ticks_ms(), began), cause)
         self.start()
         return True
 

@@ -44,8 +44,8 @@ class SteppedRun(Run):
         self._begin(loaded, saved)
 
         self._rounding: Any = array(hardware.FLOAT, [0])  # so that the chooser is told what is logged, on every target
-        self._format = "<%d%sIH%dH" % (1 + len(plant.input_names), hardware.FLOAT, len(axes))
-        self._width = record_width(struct.calcsize(self._format))
+        self.record_format = "<%d%sIH%dH" % (1 + len(plant.input_names), hardware.FLOAT, len(axes))
+        self._width = record_width(struct.calcsize(self.record_format))
         self.memory = hardware.Buffer(slots.AUTOMATON + STEPPED_RING_BYTES)
         self._words = words = self.memory.words
         words[slots.RING], words[slots.WIDTH], words[slots.COUNT] = slots.AUTOMATON, self._width, self.done.low
@@ -141,7 +141,7 @@ class SteppedRun(Run):
         """Between two stretches."""
         self._closing = self.done.value() >= self._end
         if not self._closing:
-            self.save()
+            self._write_files()
             self._set_goal()
             self._elapse()
             skipped = max(0, self._phase_us // self._period_us - 1)
@@ -169,8 +169,10 @@ class SteppedRun(Run):
         """Wait for that long after the latest tick, but for one pass at most. Returns whether the time has come."""
         self._elapse()
         left = phase_us - self._phase_us
-        if left > 0:
-            hardware.sleep_us(min(left, LONGEST_PASS_US))
+        if left > LONGEST_PASS_US:
+            hardware.doze(left)
+        elif left > 0:
+            hardware.sleep_us(left)
         return left <= LONGEST_PASS_US
 
     @micropython.native
@@ -216,7 +218,7 @@ class SteppedRun(Run):
         count = self.done.low
         offset = slots.AUTOMATON + ((count & self._mask) << self._width)
         fields = plant.inputs + [self._idle_ticks & slots.COUNT_MASK, flags] + plant.setting  # noqa: RUF005
-        struct.pack_into(self._format, self.memory.octets, offset, reading, *fields)
+        struct.pack_into(self.record_format, self.memory.octets, offset, reading, *fields)
         self._words[slots.COUNT] = count = (count + 1) & slots.COUNT_MASK
         self.done.follow(count)
         if chooser.state == NO_SIGNAL and not self._patient:

@@ -30,7 +30,7 @@ class Emulator:
         self.pins = VirtualPins(wiring)
         self.hardware = self.hardware_class(self.files, self.pins, heap_bytes)
         self._server: Any = None  # None at the REPL
-        self._boot()
+        self._boot("power")
 
     def read(self) -> bytes:
         self._run(_LONGEST_READ, until_output=True)
@@ -49,7 +49,7 @@ class Emulator:
             self.hardware.from_host += data
         elif _CTRL_D in data:
             self.hardware.to_host += b"MPY: soft reboot\r\n"
-            self._boot()
+            self._boot("soft")
         else:
             self.hardware.to_host += data.translate(None, b"\n\x02").replace(b"\r", b"\r\n>>> ")
 
@@ -63,13 +63,13 @@ class Emulator:
     def stall(self, seconds: float) -> None:
         """Let the board run while the host takes nothing from it."""
         self.hardware.host_reads = False
+        self.hardware.left_alone_until = self.hardware.steps + round(seconds * STEP_HZ)
         self._run(round(seconds * STEP_HZ), until_output=False)
         self.hardware.host_reads = True
 
     def power_cycle(self) -> None:
         """Everything is lost but the files."""
-        self.pins.high = 0
-        self._boot()
+        self._boot("power")
 
     def high_pins(self, mask: int) -> int:
         """Those of the GPIOs in the mask that are driven high."""
@@ -80,10 +80,14 @@ class Emulator:
         self.pins.wiring = wiring
         return lambda: setattr(self.pins, "wiring", None)
 
-    def _boot(self) -> None:
-        before, self.hardware = self.hardware, self.hardware_class(self.files, self.pins, self._heap_bytes)
+    def _boot(self, reset: str) -> None:
+        if reset != "soft":
+            self.pins.high = 0
+        before, self.hardware = self.hardware, self.hardware_class(self.files, self.pins, self._heap_bytes, reset)
         self.hardware.steps, self.hardware.to_host = before.steps, before.to_host
-        self.hardware.host_reads = before.host_reads
+        self.hardware.host_reads, self.hardware.left_alone_until = before.host_reads, before.left_alone_until
+        if reset != "power":
+            self.hardware.scratch = before.scratch
         self._server = Runtime(self.hardware).module("picosla_fw.server").Server()
         self._hung = False
         self._execute(self._server.autostart)
@@ -94,7 +98,7 @@ class Emulator:
         except Hung:
             self._hung = True
         except WatchdogReset:
-            self.power_cycle()
+            self._boot("watchdog")
 
     def _run(self, steps: int, *, until_output: bool) -> None:
         end = self.hardware.steps + steps

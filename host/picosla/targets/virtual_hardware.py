@@ -17,6 +17,8 @@ from picosla_fw.protocol import PACKET, STEP_HZ, STEPS_PER_US
 _LOG = logging.getLogger(__name__)
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
 _WATCHDOG_STEPS = 8 * STEP_HZ
+_DOZE_US = 20_000
+_LONGEST_DOZE_US = 4_000_000  # half of what the watchdog allows
 _LOOP_US = 20  # what a pass of a `while` costs a user's plant
 
 
@@ -35,13 +37,16 @@ class VirtualHardware:
     Buffer = Buffer
     replace_file = staticmethod(os.replace)
 
-    def __init__(self, files: Path, pins: VirtualPins, heap_bytes: int) -> None:
+    def __init__(self, files: Path, pins: VirtualPins, heap_bytes: int, reset: str = "power") -> None:
         self.ROOT = f"{files}{os.sep}"
         self.pins = pins
         self._heap_bytes = heap_bytes
         self.steps = 0
         self.from_host, self.to_host = bytearray(), bytearray()
         self.host_reads = True
+        self.left_alone_until = 0  # no host will speak before this step
+        self.scratch = [0, 0]
+        self._reset = reset
         self.watchdog_due: int | None = None
         self._timer: Callable[[object], bool] | None = None
         self._timer_due = 0
@@ -100,6 +105,11 @@ class VirtualHardware:
         self.advance(max(0, end - self.steps))
 
     sleep_us = wait_us
+
+    def doze(self, longest_us: int) -> None:
+        """With no host to look after, many passes of the main loop are taken as one, so that days go by quickly."""
+        alone_us = (self.left_alone_until - self.steps) // STEPS_PER_US
+        self.wait_us(max(_DOZE_US, min(longest_us, alone_us, _LONGEST_DOZE_US)))
 
     def each_second(self, callback: Callable[[object], bool]) -> Callable[[], None]:
         self._timer, self._timer_due = callback, self.steps + STEP_HZ
@@ -165,6 +175,15 @@ class VirtualHardware:
 
     def stop_watchdog(self) -> None:
         self.watchdog_due = None
+
+    def reset_cause(self) -> str:
+        return self._reset
+
+    def keep(self, slot: int, value: int) -> None:
+        self.scratch[slot] = value
+
+    def kept(self, slot: int) -> int:
+        return self.scratch[slot]
 
     def digital_input(self, number: int) -> Callable[[], int]:
         return lambda: int(is_high(self.pins.volts(number, undriven=3.3)))
