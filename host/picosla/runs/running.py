@@ -50,7 +50,7 @@ def run(
             if settings.iterations:
                 raise KeyboardInterrupt
         elif summary["ending"] not in ORDERLY:
-            raise BoardError(describe_ending(summary) or summary["ending"]) from (function and function.error)
+            raise BoardError(describe_ending(summary) or summary["ending"]) from (function.error if function else None)
         return load(path)
 
 
