@@ -35,7 +35,8 @@ class Controller:
         hardware.collect_garbage()
         self.arena_bytes = min(ARENA_BYTES, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
         self._arena: hardware.Buffer | None = hardware.Buffer(self.arena_bytes)  # while the heap is in one piece
-        self._kernel_name = ""
+        self._lasting_modules = hardware.loaded_modules()
+        self._kind_of_run: tuple[str, bool] | None = None
         self._plant: Plant | None = None  # the last to drive anything
         self._latch: hardware.Latch | None = None
         self.loaded: Loaded | None = None
@@ -53,20 +54,18 @@ class Controller:
             raise Fault("unknown-chip", identity["machine"])
         self.loaded = None
         self._outbox.unfollow()
+        kind = config["scheme"], config["plant"] == "user"
+        if kind != self._kind_of_run:  # the heap has room for the modules of one
+            self._kind_of_run = kind
+            hardware.unload_all_but(self._lasting_modules)
         layout = Layout(config, self.arena_bytes)
         size = layout.size if layout.stepped else self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
             hardware.collect_garbage()
             self._arena = hardware.Buffer(size)
-        name = "kernel_" + layout.module if layout.module else ""
-        if self._kernel_name not in ("", name):  # the heap has room for one kernel
-            hardware.unload("picosla_fw." + self._kernel_name)
-            self._kernel_name = ""
-            hardware.collect_garbage()
-        if name:
-            self.loaded = Engine(config, layout, self._arena, _load(name))
-            self._kernel_name = name
+        if layout.module:
+            self.loaded = Engine(config, layout, self._arena, _load("kernel_" + layout.module))
         else:
             self.loaded = Loaded(config, layout, self._arena)
 

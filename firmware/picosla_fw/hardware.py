@@ -87,10 +87,16 @@ def run_source(source: bytes, names: Config) -> None:
     exec(compile(source, "plant.py", "exec"), names)
 
 
-def unload(module: str) -> None:
-    package, name = module.rsplit(".", 1)
-    del sys.modules[module]
-    delattr(sys.modules[package], name)
+def loaded_modules() -> list[str]:
+    return [name for name in sys.modules if name.startswith("picosla_fw.")]
+
+
+def unload_all_but(kept: list[str]) -> None:
+    for module in sorted(loaded_modules(), reverse=True):  # a package goes after its modules
+        if module not in kept:
+            package, name = module.rsplit(".", 1)
+            del sys.modules[module]
+            delattr(sys.modules[package], name)
 
 
 collect_garbage = gc.collect
@@ -287,6 +293,7 @@ def analog_input(number: int) -> Any:
     """Returns the function that reads it, to 16 bits. `convert` reads the input set up last."""
     read = machine.ADC(Pin(number)).read_u16
     read()  # selects the channel
+    mem32[(registers.SCRATCH_ROW << 4) + 4] = _chip.ADC
     return read
 
 
@@ -315,7 +322,7 @@ def queue_action(fifo: ptr32, action: int) -> None:
 def convert(conversions: int) -> int:
     """The sum of that many 12-bit conversions, 2 µs each."""
     row = registers.SCRATCH_ROW
-    adc = ptr32(ptr32(row << 4)[1])  # `Clock` leaves the ADC's address there
+    adc = ptr32(ptr32(row << 4)[1])  # `analog_input` leaves the ADC's address there
     total = 0
     while conversions:
         adc[0] |= 4  # start one
@@ -419,7 +426,6 @@ class Clock:
     def __init__(self, arena: Memory, latch: Latch | None, response: int, period: int, settle: int) -> None:
         self._arena, self._latch, self._dma = arena, latch, None
         mem32[registers.SCRATCH_ROW << 4] = arena.address
-        mem32[(registers.SCRATCH_ROW << 4) + 4] = _chip.ADC
         outputs: Config = {}
         bases: Config = {}
         if latch:

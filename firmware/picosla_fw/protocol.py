@@ -38,6 +38,7 @@ USER_SPAN = const(16384)
 
 # A stepped run's record: the reading and each input as floats, idle ticks u32, flags u16, and a u16 for each axis.
 STEPPED_RING_BYTES = const(16384)
+VOLTS_PER_LEVEL = 13_844_583 / (1 << 38)  # of the ADC: 3.3 / 65520, as a number that a 32-bit float holds exactly
 MOST_INPUTS = const(16)
 STATE_SHIFT = const(1)  # the flags are the penalty bit, two bits of the chooser's state, and the next
 LIMIT_BROKEN = const(8)

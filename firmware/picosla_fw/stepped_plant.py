@@ -7,10 +7,9 @@ from picosla_fw.axes import Axis, action_of, named, setting_of
 from picosla_fw.dialect import Config, micropython
 from picosla_fw.hardware import convert
 from picosla_fw.plant import Plant, clip, describe
-from picosla_fw.protocol import LONGEST_CALL_S, MOST_INPUTS, Fault
+from picosla_fw.protocol import LONGEST_CALL_S, MOST_INPUTS, VOLTS_PER_LEVEL, Fault
 
 _NAN = float("nan")
-_VOLTS_PER_LEVEL = 13_844_583 / (1 << 38)  # 3.3 / 65520, as a number that a 32-bit float holds exactly
 
 
 class SteppedPlant(Plant):
@@ -77,7 +76,7 @@ class SteppedPlant(Plant):
     def read(self) -> float:
         """What `measure` returns, or else the ADC's volts. It is NaN if there was no reading."""
         if not self._names:
-            value = _adc_level(self._average) * _VOLTS_PER_LEVEL
+            value = _adc_level(self._average) * VOLTS_PER_LEVEL
         else:
             value = self._call(self._names["measure"])
         self.strobe(False)

@@ -7,6 +7,7 @@ import picosla
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
 from picosla.runs.records import RecordFormat
+from picosla.runs.simulation import simulated_wiring
 from picosla.runs.timing import shortest_period, top_rate
 from picosla.schemes import KERNEL_SCHEMES
 
@@ -61,11 +62,22 @@ def test_largest_smallest_and_largest_again(chip):
 
 def test_adaptive_with_readings_restarts_without_missing_a_tick(image):
     options = {"plant": "adc", "simulate": "neville", "switch_every": 150, "iterations": 600, "seed": 1, "settle": 3}
+    options["scheme"] = "adaptive"
     options["rate"] = 1e7 / shortest_period(resolve(**options), 30)
     real, emulated = (picosla.run(port=port, image=image, **options) for port in ("chip", "emulator"))
     assert real.actions.tolist() == emulated.actions.tolist()
     assert real.summary["missed_ticks"] == 0
     assert real.table_penalties[-50:].mean() < 0.15
+
+
+def test_track_reads_the_adc_and_a_whole_arena_is_there_afterwards(chip):
+    options = {"plant": "adc", "simulate": "neville", "rate": 300, "iterations": 80, "seed": 1}
+    disconnect = chip.wire(simulated_wiring(resolve(**options)))
+    real, emulated = (picosla.run(port=port, **options) for port in (chip, "emulator"))
+    disconnect()
+    assert (real.summary["scheme"], real.actions.tolist()) == ("track", emulated.actions.tolist())
+    assert (real.readings.tolist(), real.best_action) == (emulated.readings.tolist(), 99)
+    assert picosla.run("needle", port=chip, iterations=5).summary["ending"] == "finished"
 
 
 def test_options_of_the_addie(chip):

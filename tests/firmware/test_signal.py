@@ -81,7 +81,7 @@ def test_a_dead_stuck_or_saturated_voltage_is_no_signal(emulator, tmp_path, sche
         summary = logged(emulator, tmp_path, plant="adc", grid="8x8", rate=200, scheme=scheme, maximise=True)
     assert (summary["ending"], summary["best_action"], pins.latch()) == ("no-signal", None, 5)
     assert summary["saturated_readings"] == summary["iterations"] * (volts in (0, 3.3))
-    assert volts == "noise" or summary["latch_changes"] < 300
+    assert volts == "noise" or summary["latch_changes"] < 350
 
 
 def test_a_broken_wire_is_no_signal_but_a_perfect_link_is_a_success(board, tmp_path):

@@ -38,6 +38,11 @@ if TYPE_CHECKING:
 @click.option("--iterations", type=int, help="The length of each run.  [default: 2000]")
 @click.option("--seed", type=int, default=0, help="The first run's seed. Each later run adds 1.")
 @group(*(scheme_option(option, ranges=True) for option in OPTIONS.values()), heading="Options of the schemes")
+@click.option("--graded", is_flag=True, help="Read each penalty as a noisy number, not as a bit. track implies it.")
+@click.option("--simulate-noise", type=float, help="The noise of that number, which runs from 0 to 1.  [default: 0.05]")
+@click.option(
+    "--good-enough", type=float, help="For track: hold still at this many volts, where a penalty of 1 is 3.3."
+)
 @prior_option
 @size_options
 @table_options

@@ -174,7 +174,7 @@ def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: A
 def _choose_scheme(asked: str, *, graded: bool, ordered: bool, holding: bool) -> str:
     scheme = asked
     if asked == AUTO:
-        scheme = GRADED_SCHEME if graded and (ordered or holding) and GRADED_SCHEME in SCHEMES else FALLBACK_SCHEME
+        scheme = GRADED_SCHEME if graded and (ordered or holding) else FALLBACK_SCHEME
     if scheme in SCHEMES and not SCHEMES[scheme].kernel and not graded:
         raise InputError(f"{scheme} needs a graded reading; to rehearse on a table, give --plant adc --simulate TABLE")
     if holding and scheme in KERNEL_SCHEMES:

@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from concurrent import futures
 
-from picosla.runs.options import resolve
 from picosla.runs.settings import Settings
+from picosla.sweeps.cases import expand
 from picosla.sweeps.chunks import Chunk, chunk_runs, run_chunk
 from picosla.sweeps.scaling import Model, cores, nominal_seconds, present_load, remember
 
@@ -42,8 +42,9 @@ def calibrate(cases: Sequence[Settings], runs: int, workers: int) -> Model:
     if budget < _SHORTEST_LOAD_S / 10:
         return dataclasses.replace(model, serial=1)  # the sweep is too short for more threads to help
 
-    remember(factors)
-    empty = Chunk(resolve([0, 1], scheme=cases[0].scheme, iterations=1, seed=0, paced=False), range(32))
+    if not any(case.is_graded for case in cases):  # those have other costs
+        remember(factors)
+    empty = Chunk(expand([0, 1], cases[0].scheme, graded=cases[0].is_graded, iterations=1, seed=0)[0], range(32))
     run_seconds = min(_cpu_seconds(empty) for _ in range(2)) / len(empty.seeds)
     handovers = _RELEASES * runs * len(cases)
     model = dataclasses.replace(
@@ -60,7 +61,7 @@ def calibrate(cases: Sequence[Settings], runs: int, workers: int) -> Model:
 
 def _probe(case: Settings, runs: int, seconds: float) -> Chunk:
     """A chunk that should take about `seconds`. Its runs are shortened if a whole one would take longer."""
-    affordable = max(_SHORTEST_PROBE, int(case.iterations * seconds / nominal_seconds(case, 1)))
+    affordable = max(_SHORTEST_PROBE >> 6 * case.is_graded, int(case.iterations * seconds / nominal_seconds(case, 1)))
     settings = dataclasses.replace(case, iterations=min(case.iterations, affordable))
     return Chunk(settings, range(min(runs, chunk_runs(case), affordable // settings.iterations)))
 

@@ -16,7 +16,10 @@ MOST_CASES = 1000
 
 
 def expand(table: TableSource, schemes: str | Iterable[str], **options: Any) -> list[Settings]:
-    """Each scheme with every combination of the values of the options that it has."""
+    """Each scheme with every combination of the values of the options that it has.
+
+    If one scheme needs a graded reading, all are given one, so that they can be compared.
+    """
     names = [name.strip().lower() for name in (schemes.split(",") if isinstance(schemes, str) else schemes)]
     if not names:
         raise InputError(f"name a scheme; there are {', '.join(SCHEMES)}")
@@ -33,8 +36,11 @@ def expand(table: TableSource, schemes: str | Iterable[str], **options: Any) -> 
     count = sum(math.prod(map(len, each.values())) for each in axes.values())
     if count > MOST_CASES:
         raise InputError(f"these ranges make {count:,} cases, and a sweep takes {MOST_CASES:,} at most")
+    needs_readings = any(name in SCHEMES and not SCHEMES[name].kernel for name in names)
+    graded = shared.pop("graded", False) or needs_readings or "simulate_noise" in shared
+    shared |= {"plant": "adc", "simulate": table} if graded else {"table": table}
     return [
-        resolve(table, scheme=name, paced=False, **shared, **dict(zip(each, values, strict=True)))
+        resolve(scheme=name, paced=False, **shared, **dict(zip(each, values, strict=True)))
         for name, each in axes.items()
         for values in itertools.product(*each.values())
     ]

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
+from picosla.sweeps.graded import GradedEngine, prepare
 from picosla.toolchain.jit import jit
 
 CURVE_POINTS = 100
@@ -48,7 +49,7 @@ class Scores:
 
 
 def chunk_runs(settings: Settings) -> int:
-    return min(_CHUNK_RUNS, max(1, _CHUNK_ITERATIONS // settings.iterations))
+    return min(_CHUNK_RUNS, max(1, (_CHUNK_ITERATIONS >> 5 * settings.is_graded) // settings.iterations))
 
 
 def split(settings: Settings, runs: int, *, keep_actions: bool = False) -> Iterator[Chunk]:
@@ -70,9 +71,10 @@ def action_regrets(settings: Settings) -> NDArray[np.float64]:
     return penalties - penalties[:, settings.allowed].min(axis=1, keepdims=True)
 
 
-def warm_up(settings: Settings) -> None:
+def warm_up(settings: Settings, runs: int) -> None:
     """Compile the case's kernel, or load it from the cache."""
-    engine = OfflineEngine(settings, compiled=True)
+    prepare(settings, runs * settings.iterations)
+    engine = engine_for(settings)
     engine.begin(0)
     engine.step(1)
     engine.best()
@@ -83,7 +85,7 @@ def run_chunk(chunk: Chunk, pulse: Callable[[int], None]) -> Scores:
     """`pulse` is called with the number of iterations after each pass of the ring. It may raise to stop the work."""
     started = time.thread_time()
     settings, runs, iterations = chunk.settings, len(chunk.seeds), chunk.settings.iterations
-    engine = OfflineEngine(settings, compiled=True)
+    engine = engine_for(settings)
     ring, regrets, ends = _ring(engine), action_regrets(settings), checkpoints(iterations)
     curves = np.zeros((runs, 2, len(ends)))
     penalties, best_actions = [0] * runs, [0] * runs
@@ -118,7 +120,13 @@ def run_chunk(chunk: Chunk, pulse: Callable[[int], None]) -> Scores:
     )
 
 
-def _ring(engine: OfflineEngine) -> NDArray[Any]:
+def engine_for(settings: Settings) -> OfflineEngine | GradedEngine:
+    return GradedEngine(settings) if settings.is_graded else OfflineEngine(settings, compiled=True)
+
+
+def _ring(engine: OfflineEngine | GradedEngine) -> NDArray[Any]:
+    if isinstance(engine, GradedEngine):
+        return engine.ring
     return np.frombuffer(engine.region("ring"), f"u{1 << engine.layout.width}")
 
 

@@ -9,12 +9,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from picosla.errors import InputError, MissingExtraError, PicoslaError
-from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
+from picosla.schemes import SCHEMES
 from picosla.sweeps.calibration import calibrate
-from picosla.sweeps.chunks import CURVE_POINTS, Chunk, Scores, run_chunk, warm_up
+from picosla.sweeps.chunks import CURVE_POINTS, Chunk, Scores, engine_for, run_chunk, warm_up
 from picosla.sweeps.scaling import Model
 from picosla.sweeps.work_queue import Platform, Progress
+from picosla.toolchain.compiled import compiled_kernel
 
 CONNECT_S = 10
 _FIRST_WORKER_S = 60
@@ -29,7 +30,7 @@ def cluster(address: str, cases: Sequence[Settings], runs: int, progress: Progre
     except ImportError:
         raise MissingExtraError("--scheduler", "dask") from None
     for settings in cases:
-        OfflineEngine(settings, compiled=True)  # a bad option is refused here, and not by a worker
+        engine_for(settings)  # a bad option is refused here, and not by a worker
     try:
         client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -49,7 +50,7 @@ def cluster(address: str, cases: Sequence[Settings], runs: int, progress: Progre
 
     with client:
         stop = distributed.Event(client=client)
-        _prepare(client, list({settings.scheme: settings for settings in cases}.values()))
+        _prepare(client, list({settings.scheme: settings for settings in cases}.values()), runs)
         seconds = _predict(client, cases, runs)
         try:
             yield Platform("dask", sum(client.nthreads().values()), seconds, submit, collect)
@@ -58,14 +59,14 @@ def cluster(address: str, cases: Sequence[Settings], runs: int, progress: Progre
             raise
 
 
-def _prepare(client: Any, cases: list[Settings]) -> None:
+def _prepare(client: Any, cases: list[Settings], runs: int) -> None:
     try:
         client.wait_for_workers(1, timeout=_FIRST_WORKER_S)
     except TimeoutError:
         raise PicoslaError(f"no worker joined the cluster in {_FIRST_WORKER_S} s") from None
     ours = _kernel_names(cases)
     try:
-        tasks = [client.submit(_warm_worker, cases, workers=[name], pure=False) for name in client.nthreads()]
+        tasks = [client.submit(_warm_worker, cases, runs, workers=[name], pure=False) for name in client.nthreads()]
         alike = all(theirs == ours for theirs in client.gather(tasks))
     except (ImportError, RuntimeError):  # Dask raises these when a worker cannot unpack a task
         alike = False
@@ -103,12 +104,12 @@ def _predict(client: Any, cases: Sequence[Settings], runs: int) -> float:
 
 def _kernel_names(cases: list[Settings]) -> list[str]:
     """A kernel's name holds a hash of its source, so equal names mean the same code."""
-    return [OfflineEngine(settings, compiled=True).kernel.__name__ for settings in cases]
+    return [compiled_kernel(SCHEMES[case.scheme].kernel or case.scheme).__name__ for case in cases]
 
 
-def _warm_worker(cases: list[Settings]) -> list[str]:
+def _warm_worker(cases: list[Settings], runs: int) -> list[str]:
     for settings in cases:
-        warm_up(settings)
+        warm_up(settings, runs)
     return _kernel_names(cases)
 
 

@@ -68,7 +68,7 @@ def _threads(workers: int | None, cases: Sequence[Settings], runs: int, progress
                 return future.result()
 
     for settings in cases:
-        warm_up(settings)
+        warm_up(settings, runs)
     most = min(workers or cores(), runs * len(cases))
     model = calibrate(cases, runs, most)
     count = most if workers else model.best_workers(most)

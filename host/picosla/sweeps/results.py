@@ -14,6 +14,7 @@ from picosla.files import replacing
 from picosla.runs.settings import Settings
 from picosla.schemes import SCHEMES
 from picosla.sweeps.chunks import action_regrets
+from picosla.sweeps.graded import NO_ACTION
 
 Z_95 = 1.959964
 
@@ -64,7 +65,7 @@ class SweepResult:
     def found(self) -> NDArray[np.bool_]:
         """Whether each run named a best allowed action of its last iteration's bank."""
         bank = self.settings.banks_at(np.array([self.settings.iterations - 1]))[0]
-        return action_regrets(self.settings)[bank, self.best_actions] == 0
+        return (action_regrets(self.settings)[bank, self.best_actions] == 0) & (self.best_actions != NO_ACTION)
 
     @property
     def found_best(self) -> float:

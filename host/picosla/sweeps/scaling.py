@@ -24,6 +24,7 @@ from picosla.runs.settings import Settings
 _WORTH_A_WORKER = 1.05  # use the fewest workers whose time is within this factor of the best
 
 # Typical costs in seconds: to set up a run, and for an iteration (a fixed part, and a part for each level of the tree).
+_GRADED_ITERATION_S = 5e-6  # Python makes each reading
 _RUN_S = 12e-6
 _ITERATION_S = {"adaptive": (25e-9, 1.5e-9), "pursuit": (10e-9, 3e-9)}
 _OTHER_ITERATION_S = (8e-9, 2.3e-9)
@@ -101,6 +102,7 @@ def present_load(seconds: float = _LOAD_PROBE_S) -> float:
 def nominal_seconds(case: Settings, runs: int) -> float:
     """The CPU time on a typical machine. A calibration measures how many times longer this machine takes."""
     fixed, per_level = _ITERATION_S.get(case.scheme, _OTHER_ITERATION_S)
+    fixed += _GRADED_ITERATION_S * case.is_graded
     return runs * (_RUN_S + case.iterations * (fixed + per_level * case.levels))
 
 

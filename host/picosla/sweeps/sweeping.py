@@ -107,8 +107,8 @@ def write_outputs(results: Sequence[SweepResult], paths: dict[str, Path]) -> Non
 def _check(cases: Sequence[Settings], runs: int, keep_actions: bool) -> None:
     units.whole("--runs" if len(cases) == 1 else f"--runs, with {len(cases)} cases,", runs, 1, MOST_RUNS // len(cases))
     for case in cases:
-        if case.plant != "table":
-            raise InputError("a sweep runs on a table, not on a real or simulated plant")
+        if case.table is None or case.plant not in ("table", "adc"):
+            raise InputError("a sweep runs on a table, not on a real plant")
         if not case.iterations:
             raise InputError("a sweep's runs must end; give --iterations of 1 or more")
         if case.seed + runs > 1 << 64:

@@ -139,8 +139,11 @@ class VirtualHardware:
     def collect_garbage(self) -> None:
         """A host's heap needs no help, and collecting it would take longer than most runs."""
 
-    def unload(self, module: str) -> None:
-        """A host has room for every kernel."""
+    def loaded_modules(self) -> list[str]:
+        return []
+
+    def unload_all_but(self, kept: list[str]) -> None:
+        """A host has room for every module."""
 
     def allow_ctrl_c(self, allowed: bool) -> None:
         """The emulator delivers Ctrl-C only between passes of the main loop."""

@@ -46,11 +46,24 @@ class _SignedLoads(ast.NodeTransformer):
         self.generic_visit(node)
         return ast.Call(ast.Name("numba.int64"), [node], []) if isinstance(node.ctx, ast.Load) else node
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """numba would also compile a function again for each constant that it is called with."""
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id not in ("range", "numba.int64"):
+            node.args = [
+                ast.Call(ast.Name("numba.int64"), [each], []) if _is_constant(each) else each for each in node.args
+            ]
+        return node
+
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         if has_effects(node.target):
             raise SyntaxError(f"{ast.unparse(node)}: work out the index in a statement of its own")
         loaded = ast.parse(ast.unparse(node.target), mode="eval").body
         return self.generic_visit(ast.Assign([node.target], ast.BinOp(loaded, node.op, node.value), lineno=0))
+
+
+def _is_constant(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant)
 
 
 def _numba_text(scheme_module: str) -> str:

@@ -24,14 +24,14 @@ def measure():
 
 
 def response(coil, bias):
-    return 1e9 + 40 * (coil - 0.11) ** 2 + (bias - 35) ** 2 / 1000
+    return 1000 + 40 * (coil - 0.11) ** 2 + (bias - 35) ** 2 / 1000
 
 
 @pytest.mark.parametrize("plant", [response, lambda setting: response(**setting)])
 def test_a_function_is_tuned_in_the_users_units(plant):
     run = picosla.run(plant=plant, axes=AXES, iterations=600, seed=1)
     assert (run.summary["target"], run.best_setting) == ("host", {"coil": 0.11, "bias": 35})
-    assert run.best_reading == pytest.approx(1e9, abs=0.01)
+    assert run.best_reading == pytest.approx(1000, abs=0.01)
     assert run.readings.tolist() == list(map(response, run.values["coil"], run.values["bias"]))
 
 

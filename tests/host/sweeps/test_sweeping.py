@@ -161,3 +161,12 @@ def test_the_command_writes_only_what_is_asked(tmp_path, monkeypatch):
     assert [float(row["mean_regret"]) for row in rows] == [each["mean_regret"] for each in results]
     assert (tmp_path / "x.png").read_bytes().startswith(b"\x89PNG")
     assert "--force" in CliRunner().invoke(main, [*words, "-o", "x.csv"]).stderr
+
+
+def test_a_graded_sweep_takes_the_actions_of_a_simulated_voltage():
+    options = {"iterations": 300, "switch_at": 150, "simulate_noise": 0.02, "exclude": "40-44"}
+    results = picosla.sweep("neville", scheme=["track", "adaptive"], runs=2, seed=3, keep_actions=True, **options)
+    for result in results:
+        scheme = result.settings.scheme
+        run = picosla.run(plant="adc", simulate="neville", scheme=scheme, seed=4, rate=100, port="emulator", **options)
+        assert (result.actions[1].tolist(), result.best_actions[1]) == (run.actions.tolist(), run.best_action)

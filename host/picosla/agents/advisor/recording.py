@@ -14,6 +14,7 @@ from picosla.board.frames import Frame
 from picosla.runs.log import ENDING, read_frames
 from picosla.runs.recorded import assemble
 from picosla.runs.settings import Settings
+from picosla.schemes import KERNEL_SCHEMES
 from picosla_fw.protocol import BLOCK
 from picosla_fw.slots import EXCLUDED
 
@@ -34,7 +35,7 @@ def record_sweep(results: "Sequence[SweepResult]", knowledge: KnowledgeBase) -> 
 def measurements(results: "Sequence[SweepResult]") -> list[Measurement]:
     """The results must be of one plant, horizon and switching, as those of `picosla.sweep` are."""
     settings = results[0].settings
-    if not settings.table or _has_prior(settings):
+    if not settings.table or settings.is_graded or _has_prior(settings):
         return []
     description = describe(settings, settings.table.penalties)
     rows = []
@@ -49,7 +50,13 @@ def record_run(path: Path, knowledge: KnowledgeBase) -> None:
     """A run that resumed or lost records says nothing of a method's regret from the start, and is left out."""
     with harmless():
         run = assemble(_beginning(path), str(path))
-        if not len(run.actions) or run.gaps or run.summary["resumed"] or _has_prior(run.settings):
+        if (
+            run.settings.scheme not in KERNEL_SCHEMES
+            or not len(run.actions)
+            or run.gaps
+            or run.summary["resumed"]
+            or _has_prior(run.settings)
+        ):
             return
         settings, penalties = dataclasses.replace(run.settings, iterations=len(run.actions)), penalties_of(run)
         least = penalties[:, settings.allowed].min(axis=1)
