@@ -1,11 +1,11 @@
-"""Tuning an L-network in 300 probes, across .s1p sweeps: `adaptive` beside a coarse-then-fine climb."""
+"""Tuning an L-network in 300 probes, across .s1p sweeps: `track` beside a coarse-then-fine climb."""
 
 import itertools
 from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
-from closed_loop import Controller, adaptive, drive, engine_for, panels, parser, percent, row
+from closed_loop import Controller, Track, drive, panels, parser, percent, row
 from numpy.typing import NDArray
 
 from picosla.examples import antenna
@@ -14,6 +14,7 @@ from picosla.tables.table import Floats
 
 PROBES = 300
 FREQUENCIES = 50  # of each file
+MATCHED = 0.01  # an SWR of 1.22, at which both methods stop
 NOISES = (0.002, 0.01, 0.05)
 CLIMBS = tuple(itertools.product((4, 6, 8), (1, 2, 4)))  # coarse points on an axis, and readings of a fine point
 MOVES = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))
@@ -40,7 +41,7 @@ class Climb:
         for start in sorted(self._coarse, key=self._coarse.__getitem__):
             yield from self._read(start)
             yield from self._climb(start)
-            if min(self._readings.values()) < 0.01:  # an SWR of 1.22
+            if min(self._readings.values()) < MATCHED:
                 break
         best = self.best()
         while True:
@@ -72,40 +73,48 @@ class Climb:
         return setting[0] << 14 | setting[1] << 7 | setting[2]
 
 
-def score(good: NDArray[np.bool_], actions: NDArray[np.int64], best: int) -> tuple[bool, bool, int]:
-    """Whether a good setting was probed, whether one is named at the end, and the relay operations."""
+def track(seed: int) -> Track:
+    axes = {"side": [0, 1], "coil": antenna.MICROHENRIES.tolist(), "capacitor": antenna.PICOFARADS.tolist()}
+    scales = {"coil": "log", "capacitor": "log"}
+    return Track(axes, scales=scales, relays=list(axes), good_enough=MATCHED, seed=seed)
+
+
+def score(good: NDArray[np.bool_], actions: NDArray[np.int64], best: int) -> tuple[int, bool, int]:
+    """The probes until the first good setting, whether one is named at the end, and the relay operations."""
     latched = np.concatenate([[0], actions, [best]])
-    return bool(good[actions].any()), bool(good[best]), int(np.bitwise_count(latched[1:] ^ latched[:-1]).sum())
+    return (
+        int(np.append(good[actions], True).argmax()),
+        bool(good[best]),
+        int(np.bitwise_count(latched[1:] ^ latched[:-1]).sum()),
+    )
 
 
 def compare(plants: list[Floats], noise: float, seeds: int) -> dict[str, Floats]:
     """Scores by plant and seed. The climb has the tuning that did best, the earliest of any tie."""
-    engine = engine_for(antenna.GRID)
     scores = np.zeros((1 + len(CLIMBS), len(plants), seeds, 3))
     for index, plant in enumerate(plants):
         good = antenna.swr(plant) < antenna.GOOD_SWR
         for turn in range(seeds):
             seed = index * seeds + turn
-            actions = drive(adaptive(engine, seed), plant[None], stay=PROBES, noise=noise, seed=seed)
-            scores[0, index, turn] = score(good, actions, engine.best())
-            for place, climb in enumerate(itertools.starmap(Climb, CLIMBS), 1):
-                actions = drive(climb.probes(), plant[None], stay=PROBES, noise=noise, seed=seed)
-                scores[place, index, turn] = score(good, actions, climb.best())
+            methods: list[Track | Climb] = [track(seed), *itertools.starmap(Climb, CLIMBS)]
+            for place, method in enumerate(methods):
+                actions = drive(method.probes(), plant[None], stay=PROBES, noise=noise, seed=seed)
+                scores[place, index, turn] = score(good, actions, method.best())
     best = int(scores[1:, ..., 1].mean(axis=(1, 2)).argmax())
     points, repeats = CLIMBS[best]
-    return {"adaptive": scores[0], f"climb from 2×{points}×{points}, averaging {repeats}": scores[1 + best]}
+    return {"track": scores[0], f"climb from 2×{points}×{points}, averaging {repeats}": scores[1 + best]}
 
 
 def draw(path: Path, plants: list[Floats], megahertz: list[float], scores: dict[str, Floats]) -> None:
     shown = int(np.abs(np.array(megahertz) - 7.1).argmin())
     side = int(plants[shown].argmin()) >> 14
-    actions = drive(adaptive(engine_for(antenna.GRID), 0), plants[shown][None], stay=PROBES, noise=NOISES[1], seed=0)
+    actions = drive(track(0).probes(), plants[shown][None], stay=PROBES, noise=NOISES[1], seed=0)
     sides, coils, capacitors = np.unravel_index(actions, antenna.GRID)
     with panels(path, 1, 2, height=3.1) as (surface, bands):
         reflected = 100 * plants[shown].reshape(antenna.GRID)[side]
         shading = surface.contourf(reflected, [0, 4, 10, 25, 50, 75, 90, 100], cmap="Blues_r")
         surface.plot(capacitors[sides == side], coils[sides == side], ".", color=VERMILION, markersize=3)
-        surface.set(title=f"Probes of adaptive: {megahertz[shown]:.1f} MHz, side {side}", xlabel="C code")
+        surface.set(title=f"Probes of track: {megahertz[shown]:.1f} MHz, side {side}", xlabel="C code")
         surface.set_ylabel("L code")
         surface.figure.colorbar(shading, label="reflected power, %")
         edges = np.linspace(min(megahertz), max(megahertz), 9)
@@ -119,7 +128,7 @@ def draw(path: Path, plants: list[Floats], megahertz: list[float], scores: dict[
 
 
 def main() -> None:
-    options = parser(__doc__, seeds=10)
+    options = parser(__doc__, seeds=4)
     options.add_argument("sweeps", type=Path, nargs="+")
     arguments = options.parse_args()
     plants, megahertz, counts = [], [], []
@@ -132,12 +141,12 @@ def main() -> None:
                 megahertz.append(hertz / 1e6)
     spread = np.percentile(counts, [0, 10, 50, 90, 100]).round()
     print(f"{len(plants)} of {len(counts)} can be matched. Good settings (least, 10%, median, 90%, most): {spread}")
-    row("Noise", "Method", "Probed one, %", "Ends on one, %", "Relay operations")
+    row("Noise", "Method", "Probes to the first", "Ends on one, %", "Relay operations")
     results = {noise: compare(plants, noise, arguments.seeds) for noise in NOISES}
     for noise, scores in results.items():
         for name, each in scores.items():
             probed, named, operations = each.mean(axis=1).T
-            row(f"{noise:.1%}", name, percent(probed), percent(named), f"{operations.mean():.0f}")
+            row(f"{noise:.1%}", name, f"{probed.mean():.0f}", percent(named), f"{operations.mean():.0f}")
     if arguments.figure:
         draw(arguments.figure, plants, megahertz, results[NOISES[1]])
 

@@ -1,9 +1,11 @@
 """What the benchmarks of the worked examples share: one loop for every controller, and their reports."""
 
 import argparse
-from collections.abc import Generator, Iterator, Sequence
+import functools
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,10 @@ from picosla.plots.style import figure_style
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
 from picosla.tables.table import Floats
+from picosla.toolchain import modules
+from picosla.toolchain.compiled import compiled_kernel
+from picosla.toolchain.interpreted import Runtime
+from picosla.toolchain.memory import Buffer
 from picosla_fw import slots
 from picosla_fw.protocol import FULL_SCALE
 
@@ -22,7 +28,7 @@ Controller = Generator[int, float, None]
 
 
 def engine_for(grid: Sequence[int]) -> OfflineEngine:
-    return OfflineEngine(resolve(plant="adc", grid=grid, paced=False), compiled=True)
+    return OfflineEngine(resolve(plant="adc", grid=grid, scheme="adaptive", paced=False), compiled=True)
 
 
 def adaptive(engine: OfflineEngine, seed: int) -> Controller:
@@ -32,6 +38,40 @@ def adaptive(engine: OfflineEngine, seed: int) -> Controller:
     while True:
         words[slots.READING] = round(FULL_SCALE * (yield engine.action()))
         engine.step(1)
+
+
+def tuner_for(axes: Mapping[str, Any], **options: Any) -> Any:
+    """A `picosla.Tuner` whose kernel numba has compiled. It chooses the same settings, only sooner."""
+    return _compiled_tuner()(axes, **options)
+
+
+@functools.cache
+def _compiled_tuner() -> Any:
+    kernels = {modules.kernel_name("track"): compiled_kernel("track")}
+    return Runtime(SimpleNamespace(Buffer=Buffer), kernels).module("picosla_fw.tuner").Tuner
+
+
+class Track:
+    """The scheme `track` on a table's axes. With `maximise` it is told 1 − loss, as a power meter would read."""
+
+    def __init__(self, axes: Mapping[str, Any], **options: Any) -> None:
+        self._tuner, self._maximise = tuner_for(axes, **options), options.get("maximise")
+        self._places = {name: {value: at for at, value in enumerate(values)} for name, values in axes.items()}
+
+    def probes(self) -> Controller:
+        while True:
+            loss = yield self._action(self._tuner.ask())
+            self._tuner.tell(1 - loss if self._maximise else loss)
+
+    def best(self) -> int:
+        """With no peak to name, it is left where it is."""
+        return self._action(self._tuner.best or self._tuner.ask())
+
+    def _action(self, setting: Mapping[str, float]) -> int:
+        action = 0
+        for name, places in self._places.items():
+            action = action * len(places) + places[setting[name]]
+        return action
 
 
 def drive(controller: Controller, losses: Floats, *, stay: int, noise: float, seed: int) -> NDArray[np.int64]:

@@ -1,10 +1,10 @@
-"""Energy harvested under moving shade: `adaptive` beside perturb-and-observe, alone and with a periodic sweep."""
+"""Energy harvested under moving shade: `track` beside perturb-and-observe, alone and with a periodic sweep."""
 
 import itertools
 from pathlib import Path
 
 import numpy as np
-from closed_loop import Controller, adaptive, drive, engine_for, panels, parser, percent, row
+from closed_loop import Controller, Track, drive, panels, parser, percent, row
 
 from picosla.examples import solar
 from picosla.plots.style import VERMILION
@@ -14,7 +14,7 @@ ACTIONS = len(solar.DUTY_CYCLES)
 USUAL_PEAK = 36  # about 0.8 of the open-circuit voltage, where trackers start
 SWEPT = range(16, 112)  # no peak lies near either end
 STEPS, PERIODS, STRIDES = (1, 2), (50, 100, 300, 1000, 3000), (4, 8, 12, 16)
-CASES = ((20, 0.005), (200, 0.005), (20, 0.03), (200, 0.03))  # probes in a bank, and noise
+CASES = ((20, 0.005), (100, 0.005), (20, 0.03), (100, 0.03))  # probes in a bank, and noise
 Tuning = tuple[int, int, int]
 
 
@@ -35,6 +35,10 @@ def perturb_and_observe(step: int, period: int = 0, stride: int = 1) -> Controll
             action, last = action + step, reading
 
 
+def track(seed: int) -> Controller:
+    return Track({"duty": solar.DUTY_CYCLES.tolist()}, maximise=True, seed=seed).probes()
+
+
 def harvest(controller: Controller, losses: Floats, stay: int, noise: float, seed: int) -> float:
     """As a share of what the best duty cycle of each moment gives."""
     actions = drive(controller, losses, stay=stay, noise=noise, seed=seed).reshape(-1, stay)
@@ -43,8 +47,7 @@ def harvest(controller: Controller, losses: Floats, stay: int, noise: float, see
 
 def compare(scenes: list[Floats], stay: int, noise: float) -> Tuning:
     """Print a row, in which each rival has its best tuning in hindsight. Returns the sweep's."""
-    engine = engine_for([ACTIONS])
-    ours = np.array([harvest(adaptive(engine, seed), each, stay, noise, seed) for seed, each in enumerate(scenes)])
+    ours = np.array([harvest(track(seed), each, stay, noise, seed) for seed, each in enumerate(scenes)])
     cells = []
     for tunings in (itertools.product((*STEPS, 4, 8), [0], [1]), itertools.product(STEPS, PERIODS, STRIDES)):
         shares = {
@@ -60,7 +63,7 @@ def compare(scenes: list[Floats], stay: int, noise: float) -> Tuning:
 def draw(path: Path, losses: Floats, tuning: Tuning) -> None:
     stay, noise = CASES[0]
     controllers = {
-        "adaptive": adaptive(engine_for([ACTIONS]), 0),
+        "track": track(0),
         "P&O": perturb_and_observe(tuning[0]),
         "P&O with a sweep": perturb_and_observe(*tuning),
     }
@@ -80,7 +83,7 @@ def draw(path: Path, losses: Floats, tuning: Tuning) -> None:
 def main() -> None:
     arguments = parser(__doc__, seeds=20).parse_args()
     scenes = [solar.surface(seed=seed).table.penalties for seed in range(arguments.seeds)]
-    row("Probes", "Noise", "adaptive", "P&O", "With a sweep", "Its step, period, stride", "adaptive less sweep")
+    row("Probes", "Noise", "track", "P&O", "With a sweep", "Its step, period, stride", "track less sweep")
     tunings = [compare(scenes, stay, noise) for stay, noise in CASES]
     if arguments.figure:
         draw(arguments.figure, scenes[0], tunings[0])
