@@ -31,6 +31,8 @@ _FREE_PORT = "0"
 @click.option("--max-regret", type=float, help="Say whether the run's regret is expected to stay under this.")
 @size_options
 @table_options
+@click.option("--graded", is_flag=True, help="The table is read as a noisy voltage, at 200 Hz unless --rate says.")
+@click.option("--simulate-noise", type=float, help="That voltage's noise, as a share of its range.  [default: 0.05]")
 @click.option("--trials", type=int, metavar="RUNS", help="First sweep every method that the board can run.")
 @knowledge_option
 @click.option("--no-starter", is_flag=True, help="Use only your own cases.")
@@ -125,11 +127,8 @@ def command(
         return
     assert source
     asked: dict[str, Any] = given(options) | {"knowledge": known, "peers": peers, "min_confidence": min_confidence}
-    if options["trials"]:
-        with progress_bar(None, "it") as bar:
-            advice = advise(source, progress=bar.update, **asked)
-    else:
-        advice = advise(source, **asked)
+    with progress_bar(None, "it") as bar:
+        advice = advise(source, progress=bar.update, **asked)
     report(advice.to_json(), _describe(advice), as_json=as_json)
 
 
@@ -177,7 +176,9 @@ def _describe(advice: "Advice") -> str:
         "Plant": f"{advice.plant}, {advice.actions:,} actions",
         "Scheme": advice.scheme,
         "Parameters": advice.method.partition(" ")[2] or ("the defaults" if advice.parameters else "it has none"),
-        "Platform": f"a Pico at {format_hertz(advice.rate_hz)}; it could reach {top_rate}",
+        "Platform": f"a Pico at {format_hertz(advice.rate_hz)}; it could reach {top_rate}"
+        if advice.platform == "pico"
+        else f"this computer at {format_hertz(advice.rate_hz)}",
         "Time": length if advice.iterations else "until you stop it",
         "Regret": _describe_regret(advice),
         "Confidence": f"{advice.confidence:.0%} that this is within 10% of the best method's regret",
@@ -198,10 +199,22 @@ def _describe_regret(advice: "Advice") -> str | None:
         return None
     regrets = (advice.expected_regret, *advice.regret_range, advice.chance_regret)
     expected, low, high, chance = (f"{_three_digits(regret):,.15g}" for regret in regrets)
-    return f"about {expected}, and {low} to {high} for four plants in five; random actions would give {chance}"
+    spread = (
+        f"with an 80% interval of {low} to {high}"
+        if advice.rehearsed
+        else f"and {low} to {high} for four plants in five"
+    )
+    return f"about {expected}, {spread}; random actions would give {chance}"
 
 
 def _describe_cases(advice: "Advice") -> str:
+    if advice.rehearsed:
+        regrets = (f"  {method}: {_three_digits(regret):,.15g}" for method, regret in advice.rehearsed.items())
+        return "\n".join(
+            [f"{_count(advice.experience, 'simulated run')} of each method, with these mean regrets:", *regrets]
+        )
+    if not advice.features:
+        return ""
     heading = _count(advice.experience, "similar case")
     if advice.source != "local":
         heading += f" known to {advice.source}"

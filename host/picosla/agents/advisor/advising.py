@@ -11,11 +11,12 @@ from picosla.agents.advisor.experience import Answer
 from picosla.agents.advisor.features import FEATURES
 from picosla.agents.advisor.knowledge import KnowledgeBase
 from picosla.agents.advisor.methods import PORTFOLIO, method_of, with_method
-from picosla.agents.advisor.problem import ENDLESS_HORIZON, Problem, pose
+from picosla.agents.advisor.problem import Problem, pose
+from picosla.agents.advisor.rehearsal import rehearse
 from picosla.errors import InputError
 from picosla.readers import units
 from picosla.runs.options import TableSource
-from picosla.schemes import KERNEL_SCHEMES
+from picosla.schemes import KERNEL_SCHEMES, SCHEMES
 from picosla.sweeps.scaling import remembered_model
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 ENOUGH_CONFIDENCE = 0.7
 MOST_TRIALS = 100_000
 _FROM_AN_ESTIMATE = 0.85  # about how often advice on a short log is as good as advice on the table
+_USE_READINGS = ("track", "adaptive")
 _CHECKING_RUNS = 1000
 _TRIAL_SEED = 1 << 40  # far from the seeds that users pick, so that trials do not repeat their sweeps
 
@@ -47,12 +49,13 @@ class Advice:
     expected_seconds: float | None  # None for a run with no end
     expected_regret: float | None
     regret_range: tuple[float, float] | None  # holds the mean regret four times in five
-    chance_regret: float
+    chance_regret: float | None
     meets_max_regret: bool | None
     sweep: dict[str, Any] | None  # where and how fast this machine would check the advice
     source: str  # "local", or a peer's name
-    experience: int
+    experience: int  # similar cases, or the runs of each method that was rehearsed
     reasonableness: float
+    rehearsed: dict[str, float]  # for a graded reading: the mean regret of each method that was tried
     similar_cases: list[dict[str, Any]]
     peers: dict[str, Any] | None  # None if none were asked
     ruled_out: dict[str, str]  # by scheme
@@ -80,6 +83,9 @@ def advise(
     if not 0 <= min_confidence <= 1:
         raise InputError(f"--min-confidence must be from 0 to 1, not {min_confidence!r}")
     problem, knowledge = pose(source, **constraints), knowledge or KnowledgeBase()
+    trials = units.whole("--trials", trials, 0, MOST_TRIALS)
+    if problem.settings.is_graded:
+        return _graded_advice(problem, trials, knowledge, max_regret, progress)
     if trials:
         _try_all(problem, trials, knowledge, progress)
     features, first = problem.description.features, next(filter(problem.possible, PORTFOLIO))
@@ -94,13 +100,29 @@ def advise(
     return _advice(problem, answer or Answer(first, 0, 0, ()), whose, heard, max_regret)
 
 
+def _graded_advice(
+    problem: Problem, runs: int, knowledge: KnowledgeBase, max_regret: float | None, progress: "Progress"
+) -> Advice:
+    """It rehearses each scheme that uses the size of a reading, and the best known of the others."""
+    settings, methods = problem.settings, list(filter(problem.possible, problem.methods))
+    if not problem.penalties.size or settings.good_enough is not None:  # then only one scheme can run
+        return _advice(problem, Answer(methods[0], 1, 0, ()), "local", None, max_regret)
+    if not (case := problem.description).chance_regret:
+        return _advice(problem, Answer(methods[0], 1, 0, (0,) * 9), "local", None, max_regret)
+    if not runs:
+        first = [method for method in methods if method in _USE_READINGS]
+        other = knowledge.experience().answer(case.features, lambda each: each in methods and each not in first)
+        methods = [*first, *([other.method] if other else [])] or methods[:1]
+    answer, regrets = rehearse(settings, problem.penalties, case, methods, runs, progress)
+    return _advice(problem, answer, "local", None, max_regret, regrets)
+
+
 def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "Progress") -> None:
     from picosla.agents.advisor.recording import measurements
     from picosla.sweeps.sweeping import run_cases
 
     if problem.settings.plant != "table":
         raise InputError("--trials needs a table; a real plant cannot be swept")
-    runs = units.whole("--trials", runs, 1, MOST_TRIALS)
     knowledge.add([])  # a file that cannot be written is refused before the work
     settings = dataclasses.replace(problem.settings, seed=_TRIAL_SEED)
     cases = [with_method(settings, method) for method in PORTFOLIO if problem.possible(method)]
@@ -108,26 +130,38 @@ def _try_all(problem: Problem, runs: int, knowledge: KnowledgeBase, progress: "P
 
 
 def _advice(
-    problem: Problem, answer: Answer, whose: str, heard: "Consultation | None", max_regret: float | None
+    problem: Problem,
+    answer: Answer,
+    whose: str,
+    heard: "Consultation | None",
+    max_regret: float | None,
+    rehearsed: dict[str, float] | None = None,
 ) -> Advice:
-    settings, description = with_method(problem.settings, answer.method), problem.description
+    settings, description = (
+        with_method(problem.settings, answer.method),
+        problem.description if problem.penalties.size else None,
+    )
     method, iterations = method_of(settings), problem.options.get("iterations", settings.iterations)
-    low, _, _, _, regret, _, _, _, high = description.regret(np.array(answer.costs)).tolist() or [None] * 9
+    low, _, _, _, regret, _, _, _, high = (description and description.regret(np.array(answer.costs)).tolist()) or [
+        None
+    ] * 9
     meets = None if max_regret is None or regret is None else bool(regret <= max_regret)
-    flat = not description.chance_regret
+    flat, alone = bool(description and not description.chance_regret), settings.is_graded and regret is None
     cure = "; --trials 100 would measure it" if settings.plant == "table" else ""
     notes = {
         "Every action is as good as any other, so any scheme will do.": flat,
-        "Nothing is known of such a plant, so this is only the first scheme that the board can run.": regret is None,
+        "Nothing is known of such a plant, so this is only the first scheme that the board can run.": regret is None
+        and not alone,
+        f"Only {method} can do this, so there was nothing to compare, and the regret is unknown.": alone,
         f"No known case is close to this one, so the advice is a guess{cure}.": (
             regret is not None and not answer.experience and not flat
         ),
-        f"The run has no end, so the regret is that of its first {ENDLESS_HORIZON:,} iterations.": not iterations,
+        f"The regret is that of the run's first {settings.iterations:,} iterations.": regret is not None
+        and iterations != settings.iterations,
         f"The plant is estimated from the log, which tried {problem.tried_actions or 0:,} of {settings.actions:,} "
         "actions. The confidence is lowered for that; it and the regret are only rough.": problem.tried_actions
-        is not None,
-        "The known cases have rewards and penalties. adaptive also uses the size of a reading, so it may do better "
-        "than they say.": settings.plant in ("adc", "user"),
+        is not None
+        and not alone,
         f"No method is expected to keep the regret under {max_regret or 0:g}.": meets is False,
         "No peer's answer was more reasonable than none, so none was accepted and nothing was learned.": (
             heard is not None and heard.accepted is None
@@ -139,25 +173,30 @@ def _advice(
         scheme=settings.scheme,
         parameters=settings.options,
         method=method,
-        confidence=answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions else 1.0),
+        confidence=answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions and not alone else 1.0),
         command=problem.command(method),
-        platform="pico",
+        platform=problem.options.get("port", "pico"),
         iterations=iterations,
         rate_hz=problem.rate_hz(method),
         top_rate_hz=problem.top_rate(method),
         expected_seconds=iterations / problem.rate_hz(method) or None,
         expected_regret=regret,
         regret_range=None if low is None or high is None else (low, high),
-        chance_regret=description.chance_regret,
+        chance_regret=description.chance_regret if description else None,
         meets_max_regret=meets,
-        sweep=_checking_sweep(problem, method) if settings.table else None,
+        sweep=_checking_sweep(problem, method) if settings.table and not settings.is_graded else None,
         source=whose,
         experience=answer.experience,
         reasonableness=answer.reasonableness,
+        rehearsed=rehearsed or {},
         similar_cases=list(answer.similar),
         peers=_what_peers_said(heard) if heard else None,
-        ruled_out={scheme: why for scheme in KERNEL_SCHEMES if (why := problem.obstacle(scheme))},
-        features=dict(zip(FEATURES, description.features.tolist(), strict=True)),
+        ruled_out={
+            scheme: why
+            for scheme in (SCHEMES if settings.is_graded else KERNEL_SCHEMES)
+            if (why := problem.obstacle(scheme))
+        },
+        features=dict(zip(FEATURES, description.features.tolist(), strict=True)) if description else {},
         notes=[note for note, applies in notes.items() if applies],
     )
 

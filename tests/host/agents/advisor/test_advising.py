@@ -122,6 +122,25 @@ def test_a_real_plant_is_estimated_from_its_log():
     assert "do not fit" in invoke("advise", "a.sla", "--iterations", "2000", "--deadline", "1s").stderr
 
 
+def test_a_graded_table_is_rehearsed_and_the_advice_holds():
+    advice = result("advise", "neville", "--graded", "--iterations", "300")
+    assert {"track", "adaptive"} < set(advice["rehearsed"])
+    assert advice["method"] == min(advice["rehearsed"], key=advice["rehearsed"].get)
+    (fresh,) = picosla.sweep("neville", scheme=advice["scheme"], graded=True, iterations=300, runs=60, seed=500)
+    assert advice["expected_regret"] == pytest.approx(fresh.mean_regret, rel=0.3)
+    assert follow(advice).plant == "adc"
+    assert "track" in advise("neville", graded=True, rate="20kHz", iterations=100).ruled_out
+
+
+def test_a_log_on_a_huge_space_can_only_be_tracked():
+    axes = {name: range(4096) for name in "abc"}
+    picosla.run(plant=lambda a, b, c: abs(a - 9) + b + c, axes=axes, iterations=50, output="a.sla")
+    advice = result("advise", "a.sla")
+    assert (advice["scheme"], advice["platform"], advice["expected_regret"]) == ("track", "host", None)
+    assert "32,768 actions at most" in advice["ruled_out"]["adaptive"]
+    assert "Only track" in invoke("advise", "a.sla").stdout
+
+
 def test_it_never_advises_what_the_board_cannot_hold_or_pace():
     rng = np.random.default_rng(0)
     for actions, rate in [(2, 90_000), (100, 25_000), (5000, 45_000), (32_768, 2000), (32_768, 24_000)]:
