@@ -101,9 +101,20 @@ function modelFlashCache() {
   }
 }
 
-// The emulator lacks the Cortex-M33's instructions that round a float, which MicroPython's round() and floor() use.
-function roundFloat(pc) {
-  const [first, second] = [mcu.readUint16(pc), mcu.readUint16(pc + 2)];
+// The emulator moves only half of a double register. The Pico SDK cancels a timer with one, and so ran out of timers.
+function moveDouble(first, second, pc) {
+  if ((first & 0xff20) !== 0xed00 || (second & 0x0f00) !== 0x0b00) return false;
+  const words = new Uint32Array(core.regs.s.buffer), base = first & 15, offset = (second & 255) * (first & 128 ? 4 : -4);
+  const address = (base === 15 ? (pc + 4) & ~3 : core.regs.r[base]) + offset;
+  for (const half of [0, 1]) {
+    if (first & 16) words[2 * (second >> 12) + half] = mcu.readUint32(address + 4 * half);
+    else mcu.writeUint32(address + 4 * half, words[2 * (second >> 12) + half]);
+  }
+  return true;
+}
+
+// It also lacks the instructions that round a float, which MicroPython's round() and floor() use.
+function roundFloat(first, second) {
   const toEven = (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
   const away = (x) => Math.sign(x) * Math.round(Math.abs(x));
   const operations = {
@@ -111,10 +122,9 @@ function roundFloat(pc) {
     0xfeb80a40: away, 0xfeb90a40: toEven, 0xfeba0a40: Math.ceil, 0xfebb0a40: Math.floor,
   };
   const operation = operations[(((first & 0xffbf) << 16) | (second & 0x0fd0)) >>> 0];
-  if (!operation || core.regs.itState) return false;
+  if (!operation) return false;
   const floats = core.regs.s;
   floats[((second >> 11) & 30) | ((first >> 6) & 1)] = operation(floats[((second << 1) & 30) | ((second >> 5) & 1)]);
-  core.PC = pc + 4;
   return true;
 }
 
@@ -125,8 +135,12 @@ function execute() {
     const registers = isRP2350 ? core.regs.r : core.registers;
     romCalls.get(pc)(...registers);
     core.PC = registers[14] & ~1;
-  } else if (isRP2350 && pc >>> 24 === FLASH >>> 24 && (mcu.flash16[(pc - FLASH) >> 1] & 0xefb0) === 0xeeb0) {
-    if (roundFloat(pc)) return 1;
+  } else if (isRP2350 && pc >>> 24 === FLASH >>> 24 && !core.waiting && !core.regs.itState) {
+    const first = mcu.flash16[(pc - FLASH) >> 1], second = mcu.flash16[(pc - FLASH + 2) >> 1];
+    if ((first & 0xec00) === 0xec00 && (moveDouble(first, second, pc) || roundFloat(first, second))) {
+      core.PC = pc + 4;
+      return 2;
+    }
   }
   const before = core.cycles;
   core.executeInstruction();
