@@ -9,6 +9,7 @@ The registers' addresses are in registers.py. On a chip that is not there, `iden
 import binascii
 import gc
 import os
+import struct
 import sys
 from typing import Any
 
@@ -22,7 +23,7 @@ from micropython import kbd_intr
 
 from picosla_fw import registers, slots
 from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
-from picosla_fw.protocol import PACKET, STEP_HZ
+from picosla_fw.protocol import STEP_HZ
 
 ROOT = "/"
 FLOAT = "f"  # the format of a float, as `struct` names it
@@ -40,7 +41,14 @@ _ABOVE_USB = const(0x40)  # an interrupt's priority. MicroPython leaves USB's at
 
 # The clock uses PIO1's last two state machines. That leaves PIO0 to a user's plant, and room for a W's radio.
 _CLOCK_MACHINE, _LATCH_MACHINE = 6, 7
+_TRANSMIT_FIFO = const(7)  # the latch machine's, among the PIO's words
+_RECEIVE_FIFO = const(11)
 _LATCH_DREQ = const(11)  # tells DMA that the latch machine's transmit FIFO has room
+_SAMPLE_WAITS = const(1 << 3)  # the source of an interrupt: the latch machine's receive FIFO is not empty
+
+# ldr r0, first word; ldr r3, second word; movs r1, 0; movs r2, 0; bx r3; nop. The two words follow.
+_CALL_WITH_NO_ARGUMENTS = struct.pack("<6H", 0x4802, 0x4B03, 0x2100, 0x2200, 0x4718, 0x46C0)
+_THUMB = const(1)  # the low bit of an address that the processor jumps to
 
 # PIO instructions, ready assembled, for the processor to give to a state machine.
 _PULL, _PUSH, _OSR_TO_ISR, _NOT_ISR_TO_Y = 0x80A0, 0x8000, 0xA0C7, 0xA04E
@@ -117,10 +125,14 @@ class Buffer:
 _input, _output = uselect.poll(), uselect.poll()
 _input.register(sys.stdin, uselect.POLLIN)
 _output.register(sys.stdout, uselect.POLLOUT)
-_poll_input, _poll_output = _input.ipoll, _output.ipoll
-_write: Any = sys.stdout.buffer.write
+_poll_input = _input.ipoll
 _stdin: Any = sys.stdin.buffer
 _byte = bytearray(1)
+
+# `for _ in usb_room(0): usb_write(octets, offset, count)` sends bytes if USB has room, and never blocks.
+# They are MicroPython's own methods, because a function around them would slow the fastest runs by a tenth.
+usb_room: Any = _output.ipoll
+usb_write: Any = sys.stdout.buffer.write
 
 
 def ignore_usb_suspend() -> None:
@@ -150,15 +162,6 @@ def input_waits() -> bool:
 def receive_line(limit: int) -> bytes:
     """The rest of a line, much faster than byte by byte. It blocks."""
     return _stdin.readline(limit)
-
-
-@micropython.native
-def send_packet(octets: memoryview, offset: int) -> int:
-    """Returns the bytes sent: a whole packet, or 0 rather than block."""
-    for _ in _poll_output(0):
-        _write(octets, offset, PACKET)
-        return PACKET
-    return 0
 
 
 def allow_ctrl_c(allowed: bool) -> None:
@@ -308,14 +311,16 @@ def find_arena() -> int:
 
 
 @inline
-def take_sample(fifo: ptr32) -> int:
-    """Returns the ticks missed << 1 | the response pin. Viper casts a state machine to its receive FIFO's address."""
-    return fifo[0]
+def take_sample() -> int:
+    """Returns the ticks missed << 1 | the response pin."""
+    row = registers.PIO_ROW
+    return ptr32(row << 4)[_RECEIVE_FIFO]
 
 
 @inline
-def queue_action(fifo: ptr32, action: int) -> None:
-    ptr32(int(fifo) - 16)[0] = action << 1  # type: ignore[call-overload]
+def queue_action(action: int) -> None:
+    row = registers.PIO_ROW
+    ptr32(row << 4)[_TRANSMIT_FIFO] = action << 1
 
 
 @inline
@@ -367,14 +372,11 @@ def _played(arena: int) -> int:
 
 
 @micropython.viper
-def _collect_samples(arena: int) -> bool:
+def _collect_samples(arena: int) -> None:
     row = registers.PIO_ROW
     pio = ptr32(row << 4)
-    any_sample = False
     while not pio[1] & 0x800:  # the latch machine's receive FIFO is not empty
-        ptr32(arena)[slots.MISSED] = pio[11] >> 1 & slots.COUNT_MASK
-        any_sample = True
-    return any_sample
+        ptr32(arena)[slots.MISSED] = pio[_RECEIVE_FIFO] >> 1 & slots.COUNT_MASK
 
 
 def _clock_program() -> None:
@@ -409,7 +411,6 @@ def _latch_program(inverted: bool) -> Any:
         wait(1, irq, 5)
         in_(pins, 1)
         push(noblock)
-        irq(rel(0))
         set(pins, 0)  # type: ignore[call-overload]
         mov(isr, invert(y))  # between iterations too, ISR holds the ticks missed before the latest strobe
 
@@ -459,7 +460,7 @@ class Clock:
             self._ticker.exec(_CLEAR_FLAG | flag)
         self._ticker.exec(_SET_FLAG | 5)  # the latch program starts by waiting for it
         self._latcher.active(1)
-        for interrupt in _chip.CLOCK_INTERRUPTS:  # USB's interrupt would otherwise cost a tick now and then
+        for interrupt in (_chip.PIO_INTERRUPT, _chip.DMA_INTERRUPT):  # or USB's would cost a tick now and then
             word, shift = registers.INTERRUPT_PRIORITIES + (interrupt & ~3), 8 * (interrupt & 3)
             mem32[word] = mem32[word] & ~(255 << shift) | _ABOVE_USB << shift
 
@@ -469,14 +470,22 @@ class Clock:
         state_machine.exec(_PULL)
 
     def on_sample(self, handler: Any) -> None:
-        self._latcher.irq(handler, hard=True)
+        """Make each sample interrupt the processor straight into `handler`, a viper function of no arguments.
+
+        MicroPython's own way to a hard handler takes 7 µs, and several times that when its code has dropped out of
+        the flash cache. This way runs wholly from RAM. Nothing guards it, so the handler must not allocate or raise.
+        """
+        # A viper function's machine code takes the function's object and its counts of arguments, and the object's
+        # fourth word is the code's address. Native .mpy files depend on both, so their version fixes them.
+        self._handler, self._entry = handler, bytearray(_CALL_WITH_NO_ARGUMENTS)
+        self._entry.extend(struct.pack("<II", id(handler), mem32[id(handler) + 12] | _THUMB))
+        mem32[mem32[registers.VECTOR_TABLE] + 4 * (16 + _chip.PIO_INTERRUPT)] = uctypes.addressof(self._entry) | _THUMB
+        mem32[_chip.PIO_INTERRUPT_SOURCES] = _SAMPLE_WAITS
+        mem32[registers.INTERRUPT_FORGET] = 1 << _chip.PIO_INTERRUPT
+        mem32[registers.INTERRUPT_ENABLE] = 1 << _chip.PIO_INTERRUPT
 
     def queue(self, action: int) -> None:
         self._latcher.put(action << 1)
-
-    def sampled(self) -> bool:
-        """Whether a sample was taken since the last call. Not for use with `on_sample`."""
-        return _collect_samples(self._arena.address)
 
     def stream_ring(self) -> None:
         words = self._arena.words
@@ -505,7 +514,8 @@ class Clock:
 
     def close(self) -> None:
         """After `pause`: give the pins back to the latch, and leave the final count in MISSED."""
-        self._latcher.irq(None)
+        mem32[registers.INTERRUPT_DISABLE] = 1 << _chip.PIO_INTERRUPT
+        mem32[_chip.PIO_INTERRUPT_SOURCES] = 0
         self._latcher.active(0)
         if self._latch:
             self._latch.take_back()
@@ -513,9 +523,9 @@ class Clock:
             self._dma.irq(None)  # first, because aborting a transfer can interrupt, and `_feed` would start another
             self._dma.active(0)
             self._dma.close()
-        self.sampled()
+        _collect_samples(self._arena.address)
         self._latcher.exec(_SHIFT_ISR)  # a sample has the count above its response bit
         self._latcher.exec(_PUSH)
-        self.sampled()
+        _collect_samples(self._arena.address)
         for program in self._programs:
             rp2.PIO(1).remove_program(program)

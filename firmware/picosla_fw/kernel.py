@@ -96,13 +96,13 @@ def iterate(arena: int) -> None:
 
 
 @micropython.viper
-def on_sample(machine: ptr32) -> None:
+def on_sample() -> None:
     """The hard interrupt at the end of the settling time: one iteration against the pins."""
     arena = find_arena()
     loop = ptr32(arena)
     base = arena + AUTOMATON
     state = ptr32(base)
-    sample = take_sample(machine)
+    sample = take_sample()
     first = draw(state)
     second = draw_second(state, first)
     if loop[SOURCE] == FROM_GPIO:
@@ -119,7 +119,7 @@ def on_sample(machine: ptr32) -> None:
     action = choose(base, state, first)
     count = (loop[COUNT] + 1) & COUNT_MASK
     if count != loop[LIMIT]:
-        queue_action(machine, action)  # before the bookkeeping, since the next tick is coming
+        queue_action(action)  # before the bookkeeping, since the next tick is coming
     state[ACTION] = action
     _write_record(arena + loop[RING], loop, loop[COUNT], answered << 1 | penalty, reading)
     loop[COUNT] = count

@@ -79,7 +79,9 @@ class Outbox:
         self._seal(FILLER, MESSAGE_BYTES)
         sent = 0
         while sent < frames * FRAME_BYTES and hardware.ticks_diff(hardware.ticks_ms(), began) < 1000:
-            sent += hardware.send_packet(self._octets, sent % FRAME_BYTES)
+            for _ in hardware.usb_room(0):
+                hardware.usb_write(self._octets, sent % FRAME_BYTES, PACKET)
+                sent += PACKET
         self._sent = sent % FRAME_BYTES or FRAME_BYTES
         return sent
 
@@ -101,19 +103,22 @@ class Outbox:
     def pump(self) -> None:
         """Send one packet, if there is one and USB has room."""
         if self._sent < self._size or self._fill_frame():
-            self._sent += hardware.send_packet(self._octets, self._sent)
+            for _ in hardware.usb_room(0):
+                hardware.usb_write(self._octets, self._sent, PACKET)
+                self._sent += PACKET
 
     @micropython.native
     def pump_between(self, work: Any, argument: int, calls: int) -> None:
-        """Call `work(argument)` that many times, and pump after each. This takes a third less time than `pump`."""
-        send, octets, sent, size = hardware.send_packet, self._octets, self._sent, self._size
+        """Call `work(argument)` that many times, and send a packet after each. It is quicker than calling `pump`."""
+        room, write, octets, sent, size = hardware.usb_room, hardware.usb_write, self._octets, self._sent, self._size
         for _ in range(calls):
             work(argument)
+            if sent == size and self._fill_frame():
+                sent, size = 0, self._size
             if sent < size:
-                self._sent = sent = sent + send(octets, sent)
-            else:
-                self.pump()
-                sent, size = self._sent, self._size
+                for _ in room(0):
+                    write(octets, sent, PACKET)
+                    self._sent = sent = sent + PACKET
 
     def _records_wait(self) -> bool:
         return bool(self._arena) and self._next.until(self._done) > _RECORD_BYTES >> 2

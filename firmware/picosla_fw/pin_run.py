@@ -7,11 +7,14 @@ from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
+from picosla_fw.protocol import STEP_HZ
 from picosla_fw.runs import ClockedRun
 from picosla_fw.signal_watch import SignalWatch
 from picosla_fw.storage import Saved
 
 _SCAN_MS = const(10)
+_SHORT_PERIOD = const(STEP_HZ // 4000)  # any longer, and one packet in each pass of the main loop is enough
+_PACKETS_PER_POLL = const(48)
 
 
 class PinRun(ClockedRun):
@@ -61,6 +64,8 @@ class PinRun(ClockedRun):
         self._clock.on_sample(self._engine.kernel.on_sample)
 
     def _work(self) -> None:
+        if self._period < _SHORT_PERIOD:
+            self._outbox.pump_between(bool, 0, _PACKETS_PER_POLL)  # the interrupts do the work
         now = hardware.ticks_ms()
         if not self._lost and hardware.ticks_diff(now, self._scanned_ms) >= _SCAN_MS:
             self._scanned_ms = now

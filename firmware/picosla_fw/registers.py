@@ -15,6 +15,10 @@ PIO_PADOUT = const(0x5030003C)
 LATCH_EXECCTRL = const(0x50300114)  # of PIO1's last state machine
 GPIO_OUT = const(0xD0000010)
 USB_INTERRUPT_ENABLES = const(0x50110090)
+INTERRUPT_ENABLE = const(0xE000E100)  # these three have a bit for each interrupt
+INTERRUPT_DISABLE = const(0xE000E180)
+INTERRUPT_FORGET = const(0xE000E280)
+VECTOR_TABLE = const(0xE000ED08)  # holds the address of the table of handlers, which the Pico SDK keeps in RAM
 INTERRUPT_PRIORITIES = const(0xE000E400)  # a byte for each interrupt
 
 REASON = const(0x08)  # after WATCHDOG_CTRL
@@ -32,7 +36,9 @@ class RP2040:
     CHIP_RESET = 0x40064008
     RESET_CAUSES = ((8, "power"), (16, "run-pin"), (20, "debugger"))  # its bits; a brown-out shows as "power"
     ADC = 0x4004C000
-    CLOCK_INTERRUPTS = (9, 11)  # PIO1's first and DMA's first
+    PIO_INTERRUPT_SOURCES = 0x50300138  # IRQ1_INTE of PIO1
+    PIO_INTERRUPT = 10  # PIO1's second, which MicroPython does not use
+    DMA_INTERRUPT = 11
 
 
 class RP2350:
@@ -45,7 +51,9 @@ class RP2350:
     CHIP_RESET = 0x4010002C
     RESET_CAUSES = ((16, "power"), (17, "brown-out"), (18, "run-pin"), (19, "debugger"), (26, "glitch"))
     ADC = 0x400A0000
-    CLOCK_INTERRUPTS = (17, 10)
+    PIO_INTERRUPT_SOURCES = 0x5030017C
+    PIO_INTERRUPT = 18
+    DMA_INTERRUPT = 10
 
 
 CHIPS = {"RP2040": RP2040, "RP2350": RP2350}

@@ -81,7 +81,7 @@ def test_a_run_allocates_nothing(chip, plant):
 import micropython
 from picosla_fw import hardware
 from picosla_fw.server import Server
-hardware.send_packet = lambda octets, offset: 64  # frames would confuse the REPL
+hardware.usb_write = lambda octets, offset, count: None  # frames would confuse the REPL
 server = Server()
 server._obey(dict(do="load", protocol=1, config={config_of(settings)!r}))
 server._obey(dict(do="start"))

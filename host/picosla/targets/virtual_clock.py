@@ -57,14 +57,14 @@ class VirtualClock:
         self._now, self._pins, self.arena, self._latch = now, pins, arena, latch
         self._response, self.period, self._settle = response, period, settle
         self.sample = 0
-        self._handler: Callable[[VirtualClock], None] | None = None
+        self._handler: Callable[[], None] | None = None
         self._tick_at: int | None = None
         self._sample_at: int | None = None
         self._queued: int | None = None
         self._played: int | None = None  # set when records come from the ring
         self._missed = self._missed_since_strobe = 0
 
-    def on_sample(self, handler: Callable[["VirtualClock"], None]) -> None:
+    def on_sample(self, handler: Callable[[], None]) -> None:
         self._handler = handler
 
     def queue(self, action: int) -> None:
@@ -127,4 +127,4 @@ class VirtualClock:
         self._sample_at = None
         self.close()
         if self._handler:
-            self._handler(self)
+            self._handler()

@@ -12,7 +12,7 @@ from picosla.targets.plant_code import micropython_time, run_plant
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
-from picosla_fw.protocol import PACKET, STEP_HZ, STEPS_PER_US
+from picosla_fw.protocol import STEP_HZ, STEPS_PER_US
 
 _LOG = logging.getLogger(__name__)
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
@@ -163,11 +163,11 @@ class VirtualHardware:
         del self.from_host[:length]
         return line
 
-    def send_packet(self, octets: memoryview, offset: int) -> int:
-        if not self.host_reads:
-            return 0
-        self.to_host += octets[offset : offset + PACKET]
-        return PACKET
+    def usb_room(self, _wait_ms: int) -> range:
+        return range(self.host_reads)
+
+    def usb_write(self, octets: memoryview, offset: int, count: int) -> None:
+        self.to_host += octets[offset : offset + count]
 
     def start_watchdog(self) -> None:
         self.watchdog_due = self.steps + _WATCHDOG_STEPS
@@ -195,17 +195,19 @@ class VirtualHardware:
         self._adc_pin = number
         return lambda: adc_counts(self.pins.volts(number, undriven=0)) * 65535 // 4095
 
-    # What the board's build writes into the kernel's interrupt handler, which gets the clock as its argument.
+    # What the board's build pastes into the kernel's interrupt handler.
 
     def find_arena(self) -> int:
         assert self.clock
         return self.clock.arena.address
 
-    @staticmethod
-    def take_sample(clock: VirtualClock) -> int:
-        return clock.sample
+    def take_sample(self) -> int:
+        assert self.clock
+        return self.clock.sample
 
-    queue_action = staticmethod(VirtualClock.queue)
+    def queue_action(self, action: int) -> None:
+        assert self.clock
+        self.clock.queue(action)
 
     def convert(self, conversions: int) -> int:
         return conversions * adc_counts(self.pins.volts(self._adc_pin, undriven=0))

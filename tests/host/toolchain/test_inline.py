@@ -95,10 +95,9 @@ def test_what_cannot_be_pasted_is_refused(add_firmware, helpers, line, words):
         modules.linked(f"picosla_fw.{KERNEL}", for_board=True)
 
 
-def test_a_register_is_read_once(add_firmware):
-    helpers = "from picosla_fw.hardware import take_sample\n@inline\ndef square(x): return x * x"
-    add_firmware({KERNEL: HEAD + kernel(helpers, "a = square(take_sample(b))")})
-    assert modules.linked(f"picosla_fw.{KERNEL}", for_board=True).count("b[0]") == 1
+def test_a_register_is_read_even_if_its_value_is_unused(add_firmware):
+    add_firmware({KERNEL: HEAD + kernel("from picosla_fw.hardware import take_sample", "take_sample()")})
+    assert modules.linked(f"picosla_fw.{KERNEL}", for_board=True).count("ptr32(") == 1
 
 
 class Program:
