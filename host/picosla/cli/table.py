@@ -105,21 +105,21 @@ def command(
     if output:
         save_table(surface.table, output, force=force)
     if plot:
-        save_figure(surface_figure(surface.table, fine=surface.fine, labels=surface.labels), plot)
-    result, text = _summary(surface.table, surface.labels)
+        save_figure(surface_figure(surface.table, fine=surface.fine), plot)
+    result, text = _summary(surface.table)
     report(result | {"notes": surface.notes}, text, as_json=as_json, wrote={"output": output, "figure": plot})
 
 
-def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], str]:
+def _summary(table: "Table") -> tuple[dict[str, Any], str]:
     from picosla.tables import format_grid
 
     best = table.penalties.argmin(axis=1).tolist()
     low, high = table.penalties.min(axis=1).tolist(), table.penalties.max(axis=1).tolist()
     shape = f"grid {format_grid(table.grid)}" if table.grid else "no grid"
     rows = {"Table": f"{table.name}: {table.actions:,} actions, {shape}"}
-    columns = list(zip(labels, table.coordinates.values(), strict=False))
+    columns = list(zip(table.labels, table.coordinates.values(), strict=True))
     for bank, action in enumerate(best[:_BANKS_LISTED]):
-        place = ", ".join(f"{label} = {column[action]:.7g}" for label, column in columns)
+        place = ", ".join(f"{label.heading} = {column[action]:.7g}" for label, column in columns)
         where = f" ({place})" if place else ""
         rows[f"Bank {bank}"] = f"penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}{where}"
     if table.banks > _BANKS_LISTED:
@@ -130,6 +130,8 @@ def _summary(table: "Table", labels: tuple[str, ...]) -> tuple[dict[str, Any], s
         "banks": table.banks,
         "grid": table.grid,
         "best_action": best[0],
+        "best_setting": {label.name: float(column[best[0]]) for label, column in columns} or None,
+        "units": {label.name: label.unit for label in table.labels},
         "best_actions": best,
         "min_penalty": min(low),
         "max_penalty": max(high),

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from picosla.errors import InputError, MissingExtraError
 from picosla.files import PathLike, check_input
 from picosla.readers import units
+from picosla.tables.axis_labels import AxisLabel
 from picosla.tables.generate import Surface
 from picosla.tables.table import Floats, Table
 
@@ -22,6 +23,11 @@ LINE_OHMS = 50.0
 INDUCTORS_UH = (0.05, 0.11, 0.22, 0.45, 1.0, 2.2, 4.5)
 CAPACITORS_PF = (10, 22, 47, 100, 220, 470, 1000)
 GRID = (2, 128, 128)
+LABELS = (
+    AxisLabel("side", relays=True),
+    AxisLabel("L", "µH", log=True, relays=True),
+    AxisLabel("C", "pF", log=True, relays=True),
+)
 GOOD_SWR = 1.5
 MAX_BYTES = 16 << 20
 
@@ -117,7 +123,6 @@ def surface(path: PathLike, *, frequency: str | float | None) -> Surface:
         f"gives {ratios.min():.2f}, and {np.sum(ratios < GOOD_SWR):,} give under {GOOD_SWR}."
     )
     return Surface(
-        Table(reflected.round(9), axes=(np.arange(2.0), MICROHENRIES, PICOFARADS), name=antenna.name),
-        labels=("side", "L (µH)", "C (pF)"),
+        Table(reflected.round(9), axes=(np.arange(2.0), MICROHENRIES, PICOFARADS), name=antenna.name, labels=LABELS),
         notes=(note,),
     )

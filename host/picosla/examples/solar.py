@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from picosla.errors import InputError, MissingExtraError
 from picosla.readers import units
+from picosla.tables.axis_labels import AxisLabel
 from picosla.tables.generate import Surface
 from picosla.tables.table import MAX_BANKS, Floats, Table
 
@@ -23,6 +24,7 @@ _CELL_CELSIUS = 45.0
 _BYPASS_VOLTS = 0.5
 _AMPS = np.linspace(9.2, 0, 800)
 _SHADOWS = 2
+_LABEL = AxisLabel("duty cycle")
 
 
 def string_power(irradiance: ArrayLike) -> Floats:
@@ -59,7 +61,6 @@ def surface(*, seed: int = 0, banks: int = MOMENTS) -> Surface:
     power = string_power(moving_shade(seed, units.whole("the number of banks", banks, 1, MAX_BANKS)))
     unshaded = string_power(np.full(SECTIONS, FULL_SUN)).max()
     return Surface(
-        Table((1 - power / unshaded).clip(0, 1).round(6), axes=(DUTY_CYCLES,), name="solar"),
-        labels=("duty cycle",),
+        Table((1 - power / unshaded).clip(0, 1).round(6), axes=(DUTY_CYCLES,), name="solar", labels=(_LABEL,)),
         notes=(f"A penalty is the share lost of {unshaded:.0f} W, the best without shade.",),
     )

@@ -1,6 +1,5 @@
 """The picture of a penalty table, and of the formula that it samples, with its optima marked."""
 
-from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -13,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from picosla.plots.style import BLUE, COLOUR_MAP, GREY, INK, VERMILION, figure_style
-from picosla.tables import AXIS_NAMES, Table, format_grid
+from picosla.tables import Table, format_grid
 from picosla.tables.optima import optima
 from picosla.tables.table import Floats
 
@@ -39,7 +38,7 @@ _GLOBAL: dict[str, Any] = {
 _LOCAL: dict[str, Any] = {**_MARK, "marker": "o", "markersize": 5.5, "markerfacecolor": "white", "zorder": 10}
 
 
-def surface_figure(table: Table, *, fine: Table | None = None, labels: Sequence[str] = AXIS_NAMES) -> Figure:
+def surface_figure(table: Table, *, fine: Table | None = None) -> Figure:
     """A row of panels for each of the first banks. `fine` is the same surface, sampled more finely."""
     dimensions = len(table.grid or ())
     if fine is not None and (len(fine.grid or ()), fine.banks) != (dimensions, table.banks):
@@ -55,7 +54,7 @@ def surface_figure(table: Table, *, fine: Table | None = None, labels: Sequence[
         figure = Figure(figsize=(_WIDTH_INCHES, height), layout="constrained")
         cells = figure.add_gridspec(len(banks) * rows_each, max(dimensions, 1))
         for bank in banks:
-            panels = _Panels(table, bank, found[bank][: 1 + MAX_LOCAL_OPTIMA], labels, norm)
+            panels = _Panels(table, bank, found[bank][: 1 + MAX_LOCAL_OPTIMA], norm)
             if dimensions < 2:
                 panels.curve(figure.add_subplot(cells[bank, 0]), fine)
             elif dimensions == 2:
@@ -87,9 +86,9 @@ def _legend(figure: Figure, local_count: int) -> None:
 class _Panels:
     """The views of one bank."""
 
-    def __init__(self, table: Table, bank: int, best: list[int], labels: Sequence[str], norm: Normalize) -> None:
+    def __init__(self, table: Table, bank: int, best: list[int], norm: Normalize) -> None:
         self.table, self.bank, self.best, self.norm = table, bank, best, norm
-        self.labels = labels if table.grid else ["action"]
+        self.labels = [label.heading for label in table.labels] or ["action"]
         self.heights = table.penalties[bank, best]
         self.places = [column[best] for column in table.coordinates.values()] or [np.array(best)]
 

@@ -68,6 +68,10 @@ class Sheet:
         """A column's cells, without surrounding spaces; an empty cell is ''."""
         return self.columns[self.index(name)]
 
+    def unit(self, name: str) -> str:
+        """The unit of the column's `numbers`. Percentages have none, as they are read as fractions."""
+        return name_and_unit(self.names[self.index(name)])[1].removesuffix("%")
+
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells look like numbers, so that one typo does not make a column text."""
         filled = [_bare(cell) for cell in self.text(name) if cell]
@@ -179,6 +183,12 @@ def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
                 raise InputError(f"{path}, line {line}: {cell!r} is in a column that has no name")
     names, kept = zip(*((name, column) for name, column in columns if name or any(column)), strict=True)
     return Sheet(path, names, kept, lines, header_line, separator)
+
+
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """Split a heading such as "L (µH)". The unit is '' if there is none."""
+    unit = _UNIT.search(heading)
+    return (heading[: unit.start()], unit[1].strip("()[] ")) if unit and unit.start() else (heading, "")
 
 
 def as_text(cell: str) -> str:

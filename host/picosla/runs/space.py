@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from picosla.errors import InputError
 from picosla.readers import units
-from picosla.tables import AXIS_NAMES, MAX_ACTIONS, Table, format_grid
+from picosla.tables import AXIS_NAMES, MAX_ACTIONS, AxisLabel, Table, format_grid
 from picosla_fw.axes import MOST_AXES, MOST_VALUES, Axis, Even, action_of, named, setting_of
 from picosla_fw.make_axes import make_axes
 
@@ -58,8 +58,8 @@ class Space:
         """Axes have the table's coordinates where those rise and a board could hold them, and otherwise indices."""
         if table.axes is None:
             return cls.of_actions(table.actions)
-        names, most = _names(len(table.axes)), MOST_LISTED_VALUES // len(table.axes)
-        return cls(tuple(Axis(name, _coordinates(axis, most)) for name, axis in zip(names, table.axes, strict=True)))
+        most = MOST_LISTED_VALUES // len(table.axes)
+        return cls(tuple(_table_axis(label, axis, most) for label, axis in zip(table.labels, table.axes, strict=True)))
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -115,11 +115,14 @@ def compact(values: NDArray[Any]) -> Even | list[float]:
     return listed
 
 
-def _coordinates(values: NDArray[Any], most_listed: int) -> Any:
+def _table_axis(label: AxisLabel, values: NDArray[Any], most_listed: int) -> Axis:
+    name = label.name + "_axis" * (label.name.lower() in COLUMN_NAMES)
     whole = np.all(values % 1 == 0) and np.abs(values).max() < 1e18
     coordinates = compact(values.astype(np.int64) if whole else values)
     usable = np.all(np.diff(values) > 0) and (isinstance(coordinates, Even) or len(values) <= most_listed)
-    return coordinates if usable else range(len(values))
+    if not usable:
+        return Axis(name, range(len(values)), unit="index" if label.unit else "", relays=label.relays)
+    return Axis(name, coordinates, unit=label.unit, log=label.log, relays=label.relays)
 
 
 def _names(count: int) -> Sequence[str]:

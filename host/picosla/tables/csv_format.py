@@ -2,17 +2,24 @@
 
 import csv
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.errors import InputError
-from picosla.readers.sheets import Sheet, read_sheet
-from picosla.tables.table import AXIS_NAMES, MAX_ACTIONS, MAX_BANKS, Floats, Table, format_grid
+from picosla.readers.sheets import Sheet, as_text, read_sheet
+from picosla.tables.axis_labels import AxisLabel
+from picosla.tables.table import AXIS_NAMES, FORMAT, MAX_ACTIONS, MAX_BANKS, Floats, Table, format_grid
 
 Indices = NDArray[np.int64]
+
+_FORMAT_COLUMN = "table_format"
+_LABEL_COLUMNS = {name: f"{name}_axis" for name in AXIS_NAMES}
+_OWN_COLUMNS = ("action", "bank", "penalty", *AXIS_NAMES, *_LABEL_COLUMNS.values(), _FORMAT_COLUMN)
 
 
 def read_csv(path: Path) -> Table:
@@ -40,8 +47,9 @@ def read_csv(path: Path) -> Table:
         rows = _place(sheet, banks, actions, math.prod(map(len, axes)), describe)
     else:
         rows = _rows_in_file_order(sheet, banks)
+    labels = _labels(sheet, names)
     try:
-        return Table(penalties[rows], axes=axes, name=path.stem)
+        return Table(penalties[rows], axes=axes, name=path.stem, labels=labels)
     except InputError as cause:
         raise InputError(f"{path}: {cause}") from None
 
@@ -53,17 +61,22 @@ def write_csv(table: Table, path: Path, extra_columns: Mapping[str, ArrayLike]) 
     columns |= table.coordinates
     columns["penalty"] = table.penalties
     for name, values in extra_columns.items():
-        if not name.isidentifier() or name.lower() in ("action", "bank", "penalty", *AXIS_NAMES):
+        if not name.isidentifier() or name.lower() in _OWN_COLUMNS:
             raise InputError(f"an extra column cannot be called {name!r}")
         array = np.asarray(values)
         if array.dtype.kind not in "iuf" or array.shape not in ((table.actions,), table.penalties.shape):
             raise InputError(f"the extra column {name!r} needs one number for each action")
         columns[name] = array
+    # Labels go in the first row of columns of their own, where spreadsheets keep them and other programs ignore them.
+    about = {}
+    if table.is_labelled:
+        about = {name: as_text(str(label)) for name, label in zip(_LABEL_COLUMNS.values(), table.labels, strict=False)}
+        about[_FORMAT_COLUMN] = str(FORMAT)
     cells = [np.broadcast_to(values, table.penalties.shape).ravel().tolist() for values in columns.values()]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(zip(*cells, strict=True))
+        writer.writerow([*columns, *about])
+        writer.writerows(zip_longest(*cells, *([cell] for cell in about.values())))
 
 
 def locate_on_grid(sheet: Sheet, names: Sequence[str]) -> tuple[tuple[Floats, ...], Indices]:
@@ -84,6 +97,22 @@ def point_describer(names: Sequence[str], axes: Sequence[Floats]) -> Callable[[i
         return ", ".join(f"{name} = {axis[index]:.12g}" for name, axis, index in point)
 
     return describe
+
+
+def _labels(sheet: Sheet, names: Sequence[str]) -> tuple[AxisLabel, ...]:
+    """From each axis's label column or, in format 1, from its own heading."""
+
+    def only_cell(column: str) -> str:
+        cells = set(sheet.text(column)) - {""} if column in sheet else set()
+        if len(cells) > 1:
+            raise InputError(f"{sheet.path}: the column {column} must hold one text, not {len(cells)} different ones")
+        return cells.pop().removeprefix("'") if cells else ""
+
+    version = only_cell(_FORMAT_COLUMN)
+    if version and not re.fullmatch(rf"[1-{FORMAT}]([.,]0*)?", version):
+        raise InputError(f"{sheet.path} is a table of format {version}; upgrade picosla")
+    texts = {name: version and only_cell(_LABEL_COLUMNS[name]) for name in names}
+    return tuple(AxisLabel.parse(text) if text else AxisLabel(name, sheet.unit(name)) for name, text in texts.items())
 
 
 def _place(sheet: Sheet, banks: Indices, actions: Indices, count: int, name: Callable[[int], str]) -> Indices:

@@ -8,7 +8,8 @@ import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.readers.sheets import read_sheet
+from picosla.readers.sheets import Sheet, name_and_unit, read_sheet
+from picosla.tables.axis_labels import AxisLabel
 from picosla.tables.csv_format import locate_on_grid, point_describer
 from picosla.tables.formula import evaluate
 from picosla.tables.table import AXIS_NAMES, Floats, Table, check_grid
@@ -28,11 +29,10 @@ Ranges = Mapping[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Surface:
-    """A table, with what its picture and summary need: a finer sampling, axis labels and notes for the user."""
+    """A table, with what its picture and summary need: a finer sampling, and notes for the user."""
 
     table: Table
     fine: Table | None = None  # the same formula, sampled finely for pictures
-    labels: tuple[str, ...] = AXIS_NAMES
     notes: tuple[str, ...] = ()
 
     def reflected(self) -> "Surface":
@@ -97,8 +97,7 @@ def from_measurements(
     scaling = _Scaling.fit(means, maximise=maximise, compression=compression, scale=scale)
     averaged = f"Averaged the repeated measurements of {np.sum(counts > 1)} of {counts.size} settings."
     return Surface(
-        Table(scaling.penalties(means), axes=coordinates, name=sheet.path.stem),
-        labels=tuple(sheet.names[sheet.index(name)] for name in axes),
+        Table(scaling.penalties(means), axes=coordinates, name=sheet.path.stem, labels=_labels(sheet, axes)),
         notes=(averaged,) if counts.max() > 1 else (),
     )
 
@@ -158,6 +157,13 @@ class _Scaling:
 
     def penalties(self, values: Floats) -> Floats:
         return _compress((values - self.best) / (self.worst - self.best), self.compression)
+
+
+def _labels(sheet: Sheet, axes: Sequence[str]) -> tuple[AxisLabel, ...]:
+    headings = [sheet.names[sheet.index(name)] for name in axes]
+    labels = tuple(AxisLabel(name_and_unit(heading)[0], sheet.unit(heading)) for heading in headings)
+    told_apart = len({label.name for label in labels}) == len(labels)
+    return labels if told_apart else tuple(map(AxisLabel, headings))
 
 
 def _compress(penalties: Floats, compression: float) -> Floats:

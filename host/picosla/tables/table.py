@@ -4,7 +4,7 @@ import base64
 import math
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from picosla.errors import InputError
 from picosla.labels import printable
 from picosla.readers import units
+from picosla.tables.axis_labels import AxisLabel
 from picosla_fw.protocol import MAX_ACTIONS as MAX_ACTIONS
 
 MAX_BANKS = 256
@@ -20,7 +21,7 @@ AXIS_NAMES = ("x", "y", "z")
 
 Floats = NDArray[np.float64]
 
-_JSON_VERSION = 1
+FORMAT = 2  # of the CSV and JSON forms. It adds the labels of axes, so a table without any is still written as format 1
 
 
 def parse_grid(text: str) -> tuple[int, ...]:
@@ -50,7 +51,8 @@ def check_grid(grid: str | Sequence[int]) -> tuple[int, ...]:
 class Table:
     """The probability of a penalty for each action, in latch order, in each bank.
 
-    The arrays are read-only copies. A grid given without `axes` has the coordinates 0, 1, 2 …
+    The arrays are read-only copies. A grid given without `axes` has the coordinates 0, 1, 2 …, and one
+    without `labels` has axes called x, y and z.
     Tables are equal when their penalties and coordinates are, whatever their names.
     """
 
@@ -58,6 +60,7 @@ class Table:
     grid: tuple[int, ...] | None = None  # the last axis varies fastest; None when actions have no order
     axes: tuple[Floats, ...] | None = None
     name: str = "table"
+    labels: tuple[AxisLabel, ...] = ()  # one for each axis
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "penalties", _checked_penalties(self.penalties))
@@ -76,6 +79,7 @@ class Table:
             raise InputError(f"the coordinates on each axis of {self.name} must be finite and distinct")
         object.__setattr__(self, "grid", grid)
         object.__setattr__(self, "axes", axes)
+        object.__setattr__(self, "labels", _checked_labels(self.labels, axes))
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -97,13 +101,18 @@ class Table:
         return int(self.penalties.shape[0])
 
     @property
+    def is_labelled(self) -> bool:
+        """Whether more is known of the axes than that they are x, y and z."""
+        return any(label != AxisLabel(name) for label, name in zip(self.labels, AXIS_NAMES, strict=False))
+
+    @property
     def prom(self) -> NDArray[np.uint8]:
         """The 8-bit values that the board holds: 0 never gives a penalty, and 255 always does."""
         return np.rint(255 * self.penalties).astype(np.uint8)
 
     @property
     def coordinates(self) -> dict[str, Floats]:
-        """Each action's coordinate, for each axis that the grid has."""
+        """Each action's coordinate, under x, y and z whatever the axes are called."""
         meshes = np.meshgrid(*self.axes or (), indexing="ij")
         return {name: mesh.ravel() for name, mesh in zip(AXIS_NAMES, meshes, strict=False)}
 
@@ -114,12 +123,16 @@ class Table:
         if stride >= self.actions:
             raise InputError(f"a stride of {stride} leaves one of the {self.actions} actions of {self.name}")
         axes = list(self.axes or ())
-        step = stride
+        step = int(stride)
         while len(axes) > 1 and step > 1 and step % len(axes[-1]) == 0:
             step //= len(axes.pop())
         on_grid = len(axes) == 1 or (len(axes) > 1 and len(axes[-1]) % step == 0)
-        kept = (*axes[:-1], axes[-1][::step]) if on_grid else None
-        return Table(self.penalties[:, ::stride], axes=kept, name=self.name)
+        if not on_grid:
+            return Table(self.penalties[:, ::stride], name=self.name)
+        *labels, last = self.labels[: len(axes)]
+        # Only a step that is a power of two leaves each bit of the index with a relay of its own.
+        labels.append(replace(last, relays=last.relays and step.bit_count() == 1))
+        return Table(self.penalties[:, ::stride], None, (*axes[:-1], axes[-1][::step]), self.name, tuple(labels))
 
     def reflected(self) -> "Table":
         """Add a second bank, which is the first with every axis reversed."""
@@ -129,24 +142,27 @@ class Table:
 
     def to_json(self) -> dict[str, Any]:
         """A lossless form for `json`. Arrays are little-endian float64, compressed by zlib, in base64."""
+        labelled = {"version": FORMAT, "labels": list(map(asdict, self.labels))} if self.is_labelled else {}
         return {
-            "version": _JSON_VERSION,
+            "version": 1,
             "name": self.name,
             "banks": self.banks,
             "actions": self.actions,
             "grid": self.grid and list(self.grid),
             "axes": self.axes and [_pack(axis) for axis in self.axes],
             "penalties": _pack(self.penalties),
+            **labelled,
         }
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Table":
         try:
-            if stored["version"] != _JSON_VERSION:
+            if stored["version"] not in (1, FORMAT):
                 raise ValueError(f"its format is version {stored['version']}; upgrade picosla")
             penalties = _unpack(stored["penalties"]).reshape(stored["banks"], stored["actions"])
             axes = stored["axes"] and tuple(_unpack(axis) for axis in stored["axes"])
-            return cls(penalties, stored["grid"], axes, str(stored["name"]))
+            labels = tuple(AxisLabel(**label) for label in stored.get("labels", ()))
+            return cls(penalties, stored["grid"], axes, str(stored["name"]), labels)
         except (KeyError, TypeError, ValueError, zlib.error) as cause:
             raise InputError(f"cannot read the stored table: {cause}") from None
 
@@ -172,6 +188,16 @@ def _checked_penalties(values: ArrayLike) -> Floats:
         value = penalties[bank, action]
         raise InputError(f"the penalty of action {action} in bank {bank} is {value:g}, not from 0 to 1")
     return penalties
+
+
+def _checked_labels(given: Sequence[AxisLabel], axes: Sequence[Floats]) -> tuple[AxisLabel, ...]:
+    labels = tuple(given or map(AxisLabel, AXIS_NAMES[: len(axes)]))
+    if not len(axes) == len(labels) == len({label.name for label in labels if label.name}):
+        raise InputError(f"{len(axes)} axes need as many different names, not {', '.join(map(str, labels))}")
+    for label, axis in zip(labels, axes, strict=True):
+        if label.log and axis.min() < 0:
+            raise InputError(f"{label.name} has negative values, so its scale cannot be log")
+    return labels
 
 
 def _pack(array: Floats) -> str:

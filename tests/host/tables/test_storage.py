@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from picosla.errors import InputError
-from picosla.tables import Table, load_table, save_table
+from picosla.runs.space import Space
+from picosla.tables import AxisLabel, Table, load_table, save_table
 
 
 @pytest.mark.parametrize("axes", [None, ([3, 1, 2], [0.1, -7.0]), ([1], [2, 1, 0], [5, 6])])
@@ -80,3 +81,21 @@ def test_damaged_files_load_or_raise_input_errors(tmp_path, name):
         path.write_bytes(clean[:at] + bytes(rng.choices(b'019,.-:e"\n\xff', k=rng.randrange(3))) + clean[at + 1 :])
         with contextlib.suppress(InputError):
             assert load_table(path, actions=4, banks=2).penalties.max() <= 1
+
+
+def test_labels_survive_csv_json_strides_and_reach_a_run(tmp_path):
+    labels = (AxisLabel("time", "s"), AxisLabel("=L, coil", "µH", log=True, relays=True))
+    table, path = Table(np.linspace(0, 1, 8), axes=([1, 2], [0, 0.1, 0.3, 0.9]), labels=labels), tmp_path / "t.csv"
+    save_table(table, path)
+    header, *rows = path.read_text("utf-8").splitlines()
+    assert header.startswith("action,x,y,penalty,") and "'=L" in rows[0]
+    path.write_text("\n".join([header, *reversed(rows)]), "utf-8")
+    assert load_table(path, stride=2).labels == Table.from_json(table.to_json()).labels == labels
+    axes = [(axis.name, axis.unit, axis.log, axis.relays) for axis in Space.of_table(table).axes]
+    assert axes == [("time_axis", "s", False, False), ("=L, coil", "µH", True, True)]
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "t.csv").write_text("penalty,table_format\n0,3\n1,\n")
+    with pytest.raises(InputError, match="format 3; upgrade"):
+        load_table(tmp_path / "t.csv")

@@ -49,7 +49,7 @@ def test_json_is_lossless(source):
     table = load_table(source)
     stored = json.loads(json.dumps(table.to_json()))
     assert Table.from_json(stored) == table != table.strided(2)
-    for damage in ({"version": 2}, {"actions": 7}, {"penalties": stored["penalties"][:-8]}):
+    for damage in ({"version": 3}, {"actions": 7}, {"penalties": stored["penalties"][:-8]}):
         with pytest.raises(InputError):
             Table.from_json(stored | damage)
 

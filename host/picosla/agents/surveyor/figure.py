@@ -11,7 +11,6 @@ from picosla.agents.surveyor.surveying import Survey
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
 from picosla.plots.style import BLUE, COLOUR_MAP, GREY, INK, VERMILION, figure_style, save_figure
-from picosla.tables import AXIS_NAMES
 
 _MOST_BARS = 256
 _ROUND = (1, 2, 5, 10)
@@ -66,6 +65,7 @@ def _planes(figure: Figure, survey: Survey, action: int) -> str:
         ("Uncertainty", np.where(survey.allowed, survey.uncertainty, np.nan).reshape(grid)[plane], "magma"),
         ("Probes", survey.counts.reshape(grid).sum(axis=hidden), "Greys"),
     )
+    names = [label.heading for label in survey.table.labels]
     x, y = coordinates[across], coordinates[up]
     rising = np.ix_(np.argsort(x), np.argsort(y))  # latch order need not be the order of the coordinates
     for axes, (title, values, colours) in zip(figure.subplots(1, 3, sharey=True), panels, strict=True):
@@ -73,8 +73,8 @@ def _planes(figure: Figure, survey: Survey, action: int) -> str:
         mesh = axes.pcolormesh(np.sort(x), np.sort(y), values[rising].T, cmap=colours, norm=shades, rasterized=True)
         figure.colorbar(mesh, ticks=MaxNLocator(5, steps=_ROUND, integer=title == "Probes"))
         axes.plot(x[best[across]], y[best[up]], visible=not survey.summary["error"], **_BEST)
-        axes.set(title=title, xlabel=AXIS_NAMES[across], ylabel=AXIS_NAMES[up])
+        axes.set(title=title, xlabel=names[across], ylabel=names[up])
         axes.label_outer()
         for side, places in ((axes.xaxis, x), (axes.yaxis, y)):
             side.set_major_locator(MaxNLocator(6, steps=_ROUND, integer=bool((places % 1 == 0).all())))
-    return "".join(f", at {AXIS_NAMES[axis]} = {coordinates[axis][best[axis]]:.4g}" for axis in hidden)
+    return "".join(f", at {names[axis]} = {coordinates[axis][best[axis]]:.4g}" for axis in hidden)

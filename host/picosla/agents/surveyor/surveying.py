@@ -133,7 +133,8 @@ def survey(
         "ending": ending,
         "error": error,
     }
-    mapped = Table(mean, settings.grid, settings.table.axes if settings.table else None, name)
+    axes, labels = (settings.table.axes, settings.table.labels) if settings.table else (None, ())
+    mapped = Table(mean, settings.grid, axes, name, labels)
     result = Survey(mapped, deviation, allowed, actions, penalties, summary)
     if output and ending != "no-signal":
         save_table(mapped, output, force=True, extra_columns={"uncertainty": deviation, "probes": result.counts})

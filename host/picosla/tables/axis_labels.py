@@ -1,0 +1,31 @@
+"""What a table knows of an axis besides its coordinates."""
+
+import re
+from dataclasses import dataclass
+
+from picosla.readers.sheets import name_and_unit
+
+_FLAG = re.compile(r"[;,]\s*(log|relays)\s*$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class AxisLabel:
+    name: str
+    unit: str = ""
+    log: bool = False  # its values matter by ratio
+    relays: bool = False  # each bit of its index switches a relay
+
+    @classmethod
+    def parse(cls, text: str) -> "AxisLabel":
+        """Read a label such as "L (µH); log; relays"."""
+        flags = {}
+        while flag := _FLAG.search(text):
+            text, flags[flag[1].lower()] = text[: flag.start()], True
+        return cls(*name_and_unit(text.strip()), **flags)
+
+    @property
+    def heading(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    def __str__(self) -> str:
+        return self.heading + "; log" * self.log + "; relays" * self.relays
