@@ -18,10 +18,11 @@ class AxisLabel:
     @classmethod
     def parse(cls, text: str) -> "AxisLabel":
         """Read a label such as "L (µH); log; relays"."""
-        flags = {}
+        flags = set()
         while flag := _FLAG.search(text):
-            text, flags[flag[1].lower()] = text[: flag.start()], True
-        return cls(*name_and_unit(text.strip()), **flags)
+            text = text[: flag.start()]
+            flags.add(flag[1].lower())
+        return cls(*name_and_unit(text.strip()), log="log" in flags, relays="relays" in flags)
 
     @property
     def heading(self) -> str:
