@@ -6,7 +6,7 @@ from picosla_fw import hardware
 from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine
 from picosla_fw.outbox import Outbox
-from picosla_fw.plant import Plant
+from picosla_fw.plant import LONGEST_PASS_US, Plant
 from picosla_fw.protocol import STEP_HZ
 from picosla_fw.runs import ClockedRun
 from picosla_fw.signal_watch import SignalWatch
@@ -33,7 +33,11 @@ class PinRun(ClockedRun):
     def poll(self) -> bool:
         if self._rest_ends_ms is None:
             return ClockedRun.poll(self)
-        if hardware.ticks_diff(hardware.ticks_ms(), self._rest_ends_ms) >= 0:
+        left_us = 1000 * hardware.ticks_diff(self._rest_ends_ms, hardware.ticks_ms())
+        if left_us > LONGEST_PASS_US:
+            hardware.doze(left_us)
+        else:
+            hardware.sleep_us(left_us)
             self._rest_ends_ms, self._lost = None, False
             self._open_clock()
             self.start()

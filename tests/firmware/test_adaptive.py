@@ -19,7 +19,7 @@ def swept(table, iterations, runs, **options):
 
 def follow(reading, iterations, *, seed, compiled=True, **size):
     """Drive the kernel with `reading(iteration, action)`, from 0 to 1. Returns the actions and the best."""
-    engine = OfflineEngine(resolve(plant="adc", paced=False, **size), compiled=compiled)
+    engine = OfflineEngine(resolve(plant="adc", scheme="adaptive", paced=False, **size), compiled=compiled)
     engine.begin(seed)
     engine.arena.words[slots.SOURCE] = slots.FROM_CALLER
     actions = []
