@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from picosla.cli.common import F, force_option, json_option, list_option, notice, output_option, plot_option, report
+from picosla.errors import InputError
 from picosla.labels import labelled
 
 if TYPE_CHECKING:
@@ -38,8 +39,9 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @_range_option("x")
 @_range_option("y")
 @_range_option("z")
-@click.option("--value", metavar="COLUMN", help="The column of a scan that holds the reading.")
+@click.option("--value", metavar="COLUMN", help="The column of a scan that holds the reading, or a formula of columns.")
 @list_option("--axes", metavar="COLUMNS", help="The 1 to 3 columns that hold the setting, with commas between.")
+@click.option("--matrix", is_flag=True, help="The scan is a grid of readings, with its two axes along the edges.")
 @click.option("--maximise", "--maximize", is_flag=True, help="High values are good; otherwise low ones are.")
 @click.option(
     "--scale",
@@ -58,7 +60,7 @@ def _range_option(axis: str) -> Callable[[F], F]:
 @click.option("--actions", type=int, help="The number of actions after the stride; a PROM image needs it.")
 @click.option("--banks", type=int, help="How many banks a PROM image has, or how many time slices to make.")
 @click.option("--link", metavar="0:18", help="The source and destination of a link in a .k7 radio trace.")
-@click.option("--frequency", metavar="7.1MHz", help="Where to tune the antenna of an .s1p file.")
+@click.option("--frequency", metavar="7.1MHz", help="Where to tune the antenna of an .s1p or .s2p file.")
 @click.option("--seed", type=int, help="For solar: chooses the shadows.  [default: 0]")
 @force_option
 @json_option
@@ -75,8 +77,8 @@ def command(
 
     A table gives each action's probability of a penalty, and stands in for real hardware.
 
-    SOURCE is a built-in (neville, needle, solar), a formula in x, y and z, a table file, a CSV of measurements,
-    a radio trace (.k7, .k7.gz) or an antenna's sweep (.s1p).
+    SOURCE is a built-in (neville, needle, solar), a formula in x, y and z, a table file, a scan (text or .xlsx),
+    a radio trace (.k7, .k7.gz) or an antenna's sweep (.s1p, .s2p).
 
     \b
       picosla table neville -o neville.hex --plot neville.png
@@ -87,10 +89,12 @@ def command(
     """
     from picosla.cli.table_source import make_surface
     from picosla.files import check_output
+    from picosla.readers.matrices import looks_like_matrix
     from picosla.tables import TABLE_SUFFIXES, save_table
 
+    is_scan = options["value"] or options["matrix"]
     if output:
-        check_output(output, force=force, suffixes=TABLE_SUFFIXES, inputs=[source] if options["value"] else [])
+        check_output(output, force=force, suffixes=TABLE_SUFFIXES, inputs=[source] if is_scan else [])
     if plot:
         from picosla.plots.style import FIGURE_SUFFIXES, save_figure
         from picosla.plots.surface import surface_figure
@@ -99,7 +103,12 @@ def command(
 
     ranges = {axis: ends for axis in "xyz" if (ends := options.pop(axis))}
     columns = [name.strip() for name in axes.split(",")] if axes else []
-    surface = make_surface(source, ranges=ranges, axes=columns, **options)
+    try:
+        surface = make_surface(source, ranges=ranges, axes=columns, **options)
+    except InputError as error:
+        if not options["matrix"] and looks_like_matrix(source):
+            raise InputError(f"{error}. It looks like a grid with its axes along the edges: try --matrix") from None
+        raise
     for note in surface.notes:
         notice(note)
     if output:

@@ -10,7 +10,7 @@ from picosla.tables import generate
 from picosla.tables.generate import Ranges, Surface
 from picosla.tables.storage import BUILT_INS, TABLE_SUFFIXES, load_table, read_table_file, stored_entries
 
-_FILE_SUFFIXES = (*TABLE_SUFFIXES, ".tsv", ".txt", ".xlsx")
+_FILE_SUFFIXES = (*TABLE_SUFFIXES, ".tsv", ".txt", ".dat", ".lvm", ".xlsx")
 
 
 def make_surface(
@@ -20,6 +20,7 @@ def make_surface(
     ranges: Ranges | None = None,
     value: str | None = None,
     axes: Sequence[str] = (),
+    matrix: bool = False,
     maximise: bool = False,
     scale: str = "auto",
     compression: float | None = None,
@@ -44,12 +45,14 @@ def make_surface(
     is_formula = not is_file and not example and built_in != "needle"
     if ranges and not is_formula:
         raise InputError(f"{source} has its own coordinates; axis ranges are for a formula")
-    if (value or axes) and not (is_file and value and axes):
+    if matrix and (value or not is_file):
+        raise InputError("--matrix needs a file whose cells are the readings, and takes no --value")
+    if (value or axes) and not matrix and not (is_file and value and axes):
         raise InputError("measurements need a CSV file, --value COLUMN and --axes COLUMNS")
 
-    if value:
+    if value or matrix:
         surface = generate.from_measurements(
-            source, value=value, axes=axes, maximise=maximise, compression=compression, scale=scale
+            source, value=value or None, axes=axes, maximise=maximise, compression=compression, scale=scale
         )
     elif is_formula and not built_in:
         if grid is None and actions is None:
@@ -64,7 +67,7 @@ def make_surface(
     elif scale != "auto" or (maximise and built_in != "neville"):
         raise InputError(
             f"{source} holds penalties already; --maximise and --scale are for a formula, "
-            "or for measurements named by --value and --axes"
+            "or for measurements named by --value and --axes, or by --matrix"
         )
     elif built_in == "neville":
         surface = generate.neville(grid or generate.NEVILLE_GRID, ranges=ranges, compression=compression)
@@ -89,11 +92,11 @@ def _example(
     source: str, *, banks: int | None, link: str | None, frequency: str | float | None, seed: int | None
 ) -> Surface | None:
     name = source.lower()
-    is_trace, is_antenna = name.endswith((".k7", ".k7.gz")), name.endswith(".s1p")
+    is_trace, is_antenna = name.endswith((".k7", ".k7.gz")), name.endswith((".s1p", ".s2p"))
     if link is not None and not is_trace:
         raise InputError("--link is for a radio trace, a .k7 or .k7.gz file")
     if frequency is not None and not is_antenna:
-        raise InputError("--frequency is for an antenna's .s1p file")
+        raise InputError("--frequency is for an antenna's .s1p or .s2p file")
     if seed is not None and name != "solar":
         raise InputError("--seed chooses the shade of `picosla table solar`; no other table is random")
     if is_trace:

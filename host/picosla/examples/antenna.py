@@ -4,6 +4,7 @@ An action is side << 14 | inductors << 7 | capacitors, a bit for each relay. Eac
 smaller ones together, so plain binary codes rise in value and the grid needs no reordering.
 """
 
+import io
 import re
 import warnings
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ LABELS = (
 GOOD_SWR = 1.5
 MAX_BYTES = 16 << 20
 
+# A comment may hold any bytes, and the parser takes some words in one for data. Only HFSS's impedances are data.
+_COMMENT = re.compile(r"!(?! Port Impedance\s*[-+]?\d).*")
 _RELAYS = np.arange(128)[:, None] >> np.arange(7) & 1
 MICROHENRIES: Floats = (_RELAYS @ np.array(INDUCTORS_UH)).round(2)
 PICOFARADS: Floats = _RELAYS @ np.array(CAPACITORS_PF, dtype=float)
@@ -82,23 +85,25 @@ class Antenna:
 
 
 def read_s1p(path: PathLike) -> Antenna:
-    """Read a one-port Touchstone file."""
+    """Read S11 from a Touchstone file of one port or two."""
     try:
         from skrf.io.touchstone import Touchstone  # not skrf.Network, which tries a file as a pickle first
     except ImportError:
-        raise MissingExtraError("reading an .s1p file", "examples") from None
+        raise MissingExtraError("reading a Touchstone file", "examples") from None
     path = check_input(Path(path), most_bytes=MAX_BYTES, too_large=f"the limit of {MAX_BYTES >> 20} MiB")
+    text = io.StringIO(_COMMENT.sub("", path.read_text(encoding="utf-8-sig", errors="replace")))
+    text.name = path.name  # its suffix gives the number of ports
     try:
         with warnings.catch_warnings(action="ignore"):
-            file = Touchstone(str(path), encoding="utf-8-sig")
+            file = Touchstone(text)
         frequencies, parameters = file.get_sparameter_arrays()
         if not len(frequencies):
             raise ValueError("it has no rows")
-        reflections, reference = parameters.reshape(len(frequencies)), complex(np.ravel(file.z0)[0])
+        reflections, reference = parameters[:, 0, 0], complex(np.ravel(file.z0)[0])
     except Exception as cause:  # the parser has no error of its own
         raise InputError(
             f"cannot read {path} ({cause}); a Touchstone file has a line like '# Hz S RI R 50', "
-            "then rows of three numbers with decimal points and spaces between"
+            "then rows of three numbers (nine in an .s2p) with decimal points and spaces between"
         ) from None
     if not (np.isfinite(frequencies).all() and np.isfinite(reflections).all() and 0 < reference.real < np.inf):
         raise InputError(f"{path} must hold finite numbers, and a reference above 0 Ω")
@@ -109,7 +114,7 @@ def read_s1p(path: PathLike) -> Antenna:
 def surface(path: PathLike, *, frequency: str | float | None) -> Surface:
     """The tuner's table at one frequency. A penalty is the share of the power that is reflected."""
     if frequency is None:
-        raise InputError("an .s1p file needs --frequency, such as 7.1MHz")
+        raise InputError("a Touchstone file needs --frequency, such as 7.1MHz")
     try:
         hertz = units.hertz(re.sub("(?i)mhz", "MHz", str(frequency)))  # nobody tunes an antenna in millihertz
     except InputError:

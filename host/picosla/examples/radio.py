@@ -16,4 +16,5 @@ def surface(path: PathLike, *, link: str | None, banks: int = 1) -> Surface:
     table = trace.table(ends[0], ends[1], banks=banks)
     hours = (trace.end - trace.start) / 3600 / banks
     note = f"Actions 0 upward are channels {', '.join(map(str, trace.channels))}. A bank spans {hours:.3g} h."
-    return Surface(table, notes=(note,))
+    left_out = f"Left out {trace.without_channel:,} row(s) whose channel is empty."
+    return Surface(table, notes=(note, left_out) if trace.without_channel else (note,))

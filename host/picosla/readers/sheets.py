@@ -1,38 +1,44 @@
-"""The one reader of delimited text, as spreadsheets save it and people type it.
+"""The one reader of named columns, as spreadsheets and instruments save them and people type them.
 
 A file that has only one reasonable meaning is read. Any other raises an InputError that names the line and the cause.
 """
 
-import csv
-import io
+import logging
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from picosla.errors import InputError
-from picosla.files import PathLike, check_input
+from picosla.files import PathLike
+from picosla.readers.numerals import decimal_marks, looks_numeric, read_number
+from picosla.readers.rows import (
+    MAX_LINES,
+    SPACES,
+    NoHeaderError,
+    Page,
+    Row,
+    is_statistic,
+    is_summary,
+    read_page,
+    used_width,
+)
 
-MAX_BYTES = 128 * 2**20
-HEADER_SEARCH_ROWS = 200
-
-# The comma is last because it is also a decimal mark.
-_SEPARATORS = "\t;|,"
+_LOG = logging.getLogger(__name__)
 _UNIT = re.compile(r" ?(\([^()]*\)|\[[^\[\]]*\]|%)$")
 _PERCENT_UNIT = re.compile(r"(%|\(%\)|\[%\])$")
-_NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+))(?:[eE]([+-]?\d{1,4}))?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
-# 1,234 and 1.234 are ambiguous: the mark may separate thousands or decimals.
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
-_ACCOUNTANTS_MINUS = re.compile(r"^(?:\(([\d.,' ]+)\)|([\d.,' ]+)-)$", re.ASCII)
-_PLAIN_COLUMN = re.compile(r"[0-9eE.+-]*")
-_TYPOGRAPHY = str.maketrans({"−": "-", "’": "'", "\u00a0": " ", "\u202f": " "})
+_PLAIN_COLUMN = re.compile(r"[0-9eE.+\n-]*")
+_DECIMAL_POINT = re.compile(r"\.(?!\d{3}$)|^[+-]?0\.", re.MULTILINE)  # one that cannot separate thousands
+_COMMENT = re.compile(r"#+(\s|$)")  # but not #3 or #N/A
+_WORD = re.compile(r"[^\s,;]+(?: [(\[][^()\[\]]{0,20}[)\]])?")
+_ROWS_COMPARED = 9  # below a row that may be the header
 
 
 @dataclass(frozen=True)
@@ -74,8 +80,8 @@ class Sheet:
 
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells look like numbers, so that one typo does not make a column text."""
-        filled = [_bare(cell) for cell in self.text(name) if cell]
-        return 2 * sum(map(_looks_numeric, filled)) > len(filled)
+        filled = [cell for cell in self.text(name) if cell]
+        return 2 * sum(map(looks_numeric, filled)) > len(filled)
 
     def numbers(self, name: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
         """A column of finite numbers; 25% is 0.25. With `allow_empty`, an empty cell is NaN."""
@@ -98,7 +104,10 @@ class Sheet:
 
     def _plain_numbers(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
         """A fast path for a column of plain numbers. Returns None if a cell needs more care."""
-        if not _PLAIN_COLUMN.fullmatch("".join(cells)) or self._has_commas:
+        text = "\n".join(cells)
+        if not _PLAIN_COLUMN.fullmatch(text):
+            return None
+        if "." in text and not _DECIMAL_POINT.search(text) and (self.separator != "," or self._has_commas):
             return None
         try:
             return np.array(cells, dtype=np.float64)
@@ -108,7 +117,7 @@ class Sheet:
     def _spelled_numbers(self, name: str, *, in_percent: bool, allow_empty: bool) -> NDArray[np.float64]:
         cells = self.text(name)
         some_percent = any(cell.endswith("%") for cell in cells)
-        marks = _decimal_marks(cells) or self._decimal_marks
+        marks = decimal_marks(cells) or self._decimal_marks or self._likely_marks(cells)
         known = {"": np.nan} if allow_empty else {}
         for row, cell in enumerate(cells):
             if cell in known:
@@ -117,12 +126,20 @@ class Sheet:
                 raise self.error(row, f"{name} is missing")
             percent = in_percent or cell.endswith("%")
             try:
-                known[cell] = _number(_bare(cell), marks, exponent=-2 if percent else 0)
+                known[cell] = read_number(cell, marks, exponent=-2 if percent else 0)
             except ValueError as cause:
                 raise self.error(row, f"{name} {cell!r} {cause}") from None
             if some_percent and not percent and known[cell]:
                 raise self.error(row, f"{name} {cell!r} has no % sign, but others in its column have")
         return np.array([known[cell] for cell in cells], dtype=np.float64)
+
+    def _likely_marks(self, cells: Sequence[str]) -> set[str]:
+        """For a file in which no number shows its decimal mark.
+
+        Semicolons are the separator of places that write 1.450 for 1450. With tabs, that column would have 950 too.
+        """
+        all_have_points = all("." in cell for cell in cells if cell)
+        return {"."} if self.separator in (",", SPACES) or (self.separator != ";" and all_have_points) else set()
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
@@ -138,51 +155,28 @@ class Sheet:
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        return {mark for column in self.columns for mark in _decimal_marks(column)}
+        return {mark for column in self.columns for mark in decimal_marks(column)}
 
 
-def read_sheet(path: PathLike, *, expect: Sequence[str] = ()) -> Sheet:
-    """Read a file of columns separated by commas, semicolons, tabs or bars.
+def read_sheet(
+    path: PathLike,
+    *,
+    expect: Sequence[str] = (),
+    hoping: Sequence[str] = (),
+    most_rows: Callable[[Sheet], int] = lambda _: MAX_LINES,
+) -> Sheet:
+    """Read a workbook, or a file of columns separated by commas, semicolons, tabs, bars or spaces.
 
-    The header is the row that holds every name in `expect` or, with none given, the first row as wide as
-    the data. Rows above it, blank rows, and columns with neither name nor content are left out.
+    The header is the row that holds every name in `expect`, and most of those in `hoping`. With none given, it is the
+    first row as wide as the data. Rows above it, blank rows, comments, and columns with neither name nor content are
+    left out. `most_rows` is given the header alone, and returns the limit of rows.
     """
-    path = check_input(path, most_bytes=MAX_BYTES, too_large=f"the limit of {MAX_BYTES >> 20} MiB")
-    return parse_sheet(path, path.read_text(encoding="utf-8-sig", errors="backslashreplace"), expect=expect)
+    return read_page(path, partial(_parse, expect=expect, hoping=hoping, most_rows=most_rows))
 
 
 def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
     """Like `read_sheet`, for text that has already been read or unpacked from `path`."""
-    text += "\n"
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
-    separator, header_line, header = _named_header(path, text, expect) if expect else _any_header(path, text)
-
-    width = len(header)
-    lines: list[int] = []
-    cells: list[str] = []  # flat, since a list for each row would keep the garbage collector busy
-    for line, row in _rows(path, text, separator, strict=True):
-        if line <= header_line:
-            continue
-        if len(row) != width:
-            # A short row is not padded: nothing says which of its cells was left out.
-            if len(row) < _used_width(header) or any(row[width:]):
-                hint = "; with decimal commas, separate by semicolons" if separator == "," else ""
-                cause = f"{len(row)} cells, but the header on line {header_line} has {width}"
-                raise InputError(f"{path}, line {line}: {cause}{hint if len(row) > width else ''}")
-            row = (row + [""] * width)[:width]
-        lines.append(line)
-        cells += row
-    if not lines:
-        raise InputError(f"{path} has no rows below its header on line {header_line}")
-
-    columns = [(name, cells[index::width]) for index, name in enumerate(header)]
-    for _, column in columns[_used_width(header) :]:
-        for line, cell in zip(lines, column, strict=True):
-            if cell:
-                raise InputError(f"{path}, line {line}: {cell!r} is in a column that has no name")
-    names, kept = zip(*((name, column) for name, column in columns if name or any(column)), strict=True)
-    return Sheet(path, names, kept, lines, header_line, separator)
+    return _parse(Page(path, text), expect, (), lambda _: MAX_LINES)
 
 
 def name_and_unit(heading: str) -> tuple[str, str]:
@@ -194,103 +188,161 @@ def name_and_unit(heading: str) -> tuple[str, str]:
 def as_text(cell: str) -> str:
     """The cell for a CSV file, with an apostrophe in front if a spreadsheet would run it. A signed number is kept."""
     text = cell.strip()
-    return f"'{cell}" if len(text) > 1 and text[0] in "=+-@＝＋－＠" and not _looks_numeric(_bare(text)) else cell
+    return f"'{cell}" if len(text) > 1 and text[0] in "=+-@＝＋－＠" and not looks_numeric(text) else cell
 
 
-def _rows(path: Path, text: str, separator: str, *, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line, last_line = 1, text.count("\n")
-    try:
-        for raw in reader:
-            row = [cell.strip() for cell in raw]
-            # An unclosed quote swallows the rest of the file, line end and all.
-            if strict and raw and raw[-1].endswith("\n") and reader.line_num == last_line:
-                raise csv.Error("a quotation mark is never closed")
-            if any(row):
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as cause:
-        if strict:  # while the separator is still a guess, an error only rules that guess out
-            raise InputError(f"{path}, line {line}: {cause}") from None
+@dataclass(frozen=True)
+class _Header:
+    """A row that is, or may be, the header."""
+
+    separator: str
+    line: int
+    names: list[str]
+    commented: bool = False  # it is behind a #
+    fits: bool = False  # the rows below are as wide
+
+    @classmethod
+    def at(cls, separator: str, rows: Sequence[Row], index: int) -> "_Header":
+        line, names = rows[index]
+        below = [row for _, row in rows[index + 1 : index + 2]]
+        data = list(islice((row for _, row in rows[index + 1 :] if not _COMMENT.match(row[0])), _ROWS_COMPARED))
+        # A lone # heads a column of row numbers, if the rows have a cell for it.
+        numbers_rows = names[0] == "#" and data and len(data[0]) >= len(names)
+        commented = names[0].startswith("#") and not (numbers_rows or names[0].startswith("# of "))
+        if commented and any(bare := _uncommented(names)):
+            names = bare
+            # numpy writes the header as it is given, whatever separates the rows.
+            if data and len(names) != len(data[0]) == len(words := _WORD.findall(" ".join(names))):
+                names = words
+            # QCoDeS has a second header, of labels with units.
+            if below and _COMMENT.match(below[0][0]) and len(labels := _uncommented(below[0])) == len(names):
+                names = list(map(_with_unit_of, names, labels))
+        header = cls(separator, line, names, commented)
+        return replace(header, fits=2 * sum(map(header.holds, data)) > len(data))
+
+    def holds(self, row: Sequence[str]) -> bool:
+        """A short row is not padded, as nothing says which cell it lacks. But LabVIEW omits an empty Comment."""
+        return self._least_width <= len(row) and not any(row[len(self.names) :])
+
+    def is_comment(self, row: Sequence[str]) -> bool:
+        return bool(_COMMENT.match(row[0])) and (self.commented or len(row) == 1 or not self.holds(row))
+
+    @cached_property
+    def _least_width(self) -> int:
+        width = used_width(self.names)
+        return width - (width > 1 and _key(self.names[width - 1]) == "comment")
 
 
-def _top_rows(path: Path, text: str, separator: str) -> list[tuple[int, list[str]]]:
-    return list(islice(_rows(path, text[: 2**22], separator), HEADER_SEARCH_ROWS))
+def _uncommented(row: Sequence[str]) -> list[str]:
+    first = row[0].lstrip("# ").strip('"')
+    return [first, *row[1:]] if first or len(row) == 1 else list(row[1:])
 
 
-def _named_header(path: Path, text: str, expect: Sequence[str]) -> tuple[str, int, list[str]]:
-    rows = [(sep, line, row) for sep in _SEPARATORS for line, row in _top_rows(path, text, sep)]
-    if not rows:
-        raise InputError(f"{path} is empty")
+def _with_unit_of(name: str, label: str) -> str:
+    unit = name_and_unit(label)[1]
+    return f"{name} ({unit})" if unit and not name_and_unit(name)[1] else name
 
-    def merit(candidate: tuple[str, int, list[str]]) -> tuple[int, int, int]:
-        _, line, row = candidate
-        found = sum(bool(_matches(row, name)) for name in expect)
-        return found, sum(map(bool, row)) if found else 0, -line
 
-    separator, line, header = max(rows, key=merit)
-    missing = [name for name in expect if not _matches(header, name)]
-    if missing:
-        raise InputError(
-            f"{path} has no column {missing[0]!r}: line {line} reads {', '.join(header)[:200]!r}. It needs a "
-            "header row, with commas, semicolons or tabs between the names"
+def _parse(page: Page, expect: Sequence[str], hoping: Sequence[str], most_rows: Callable[[Sheet], int]) -> Sheet:
+    path = page.path
+    header = _named_header(page, expect, hoping) if expect else _any_header(page)
+    width, limit = len(header.names), most_rows(Sheet(path, tuple(header.names), (), ()))
+    lines: list[int] = []
+    cells: list[str] = []  # flat, since a list for each row would keep the garbage collector busy
+    for line, row in dropwhile(lambda row: row[0] <= header.line, page.rows(header.separator)):
+        if "#" in row[0] and header.is_comment(row):
+            continue
+        if len(row) != width:
+            if not header.holds(row):
+                hint = "; with decimal commas, separate by semicolons" if header.separator == "," else ""
+                cause = f"{len(row)} cells, but the header on line {header.line} has {width}"
+                raise InputError(f"{path}, line {line}: {cause}{hint if len(row) > width else ''}")
+            row = (row + [""] * width)[:width]
+        if len(lines) == limit:
+            raise InputError(f"{path} has more than the limit of {limit:,} rows")
+        lines.append(line)
+        cells += row
+    if not lines:
+        raise InputError(f"{path} has no rows below its header on line {header.line}")
+
+    columns = [(name, cells[index::width]) for index, name in enumerate(header.names)]
+    for _, column in columns[used_width(header.names) :]:
+        for line, cell in zip(lines, column, strict=True):
+            if cell:
+                raise InputError(f"{path}, line {line}: {cell!r} is in a column that has no name")
+    names, kept = zip(*((name, column) for name, column in columns if name or any(column)), strict=True)
+    return _without_footer(Sheet(path, names, kept, lines, header.line, header.separator))
+
+
+def _without_footer(sheet: Sheet) -> Sheet:
+    """Last rows such as Total are left out if the word stands below numbers. Below other words it may be data."""
+    first = next((column for column in sheet.columns if column[-1]), sheet.columns[0])
+    footer = list(takewhile(is_statistic, reversed(first)))
+    end = len(sheet) - len(footer)
+    if not end or not any(map(is_summary, footer)):
+        return sheet
+    above = set(first[:end]) - {""}
+    if all(map(looks_numeric, above)):
+        _LOG.info("Left out the footer %r, from line %d of %s.", first[end], sheet.lines[end], sheet.path)
+        return replace(sheet, columns=tuple(column[:end] for column in sheet.columns), lines=sheet.lines[:end])
+    if set(map(_key, above)).isdisjoint(map(_key, footer)):
+        raise sheet.error(end, f"{first[end]!r} looks like a footer; delete the row or, if it is data, rename it")
+    return sheet
+
+
+def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> _Header:
+    first, *others = page.separators  # the first also stands for a single column
+    tops = {separator: page.top_rows(separator) for separator in [first, *filter(page.text.__contains__, others)]}
+    headers = [_Header.at(separator, rows, at) for separator, rows in tops.items() for at in range(len(rows))]
+    # Any line of prose splits at its spaces, so they separate only where nothing else does and the rows agree.
+    headers = [each for each in headers if each.separator != SPACES or (each.fits and _is_aligned(each, tops[SPACES]))]
+    if not headers:
+        raise InputError(f"{page.path} is empty")
+
+    def merit(header: _Header) -> tuple[int, ...]:
+        keys = {key for name in map(_key, header.names) for key in (name, _UNIT.sub("", name))}
+        found, width = sum(_key(name) in keys for name in expect), sum(map(bool, header.names))
+        if not found:
+            return 0, header.fits and width > 1 and header.separator != SPACES, -header.line
+        hoped = sum(_key(name) in keys for name in hoping)
+        return found, hoped, header.fits and width > 1, header.separator != SPACES, width, -header.line
+
+    header = max(headers, key=merit)
+    if missing := [name for name in expect if not _matches(header.names, name)]:
+        raise NoHeaderError(
+            f"{page.path} has no column {missing[0]!r}: line {header.line} reads {', '.join(header.names)[:200]!r}. "
+            "It needs a header row, with commas, semicolons, tabs or spaces between the names"
         )
-    return separator, line, header
+    return header
 
 
-def _any_header(path: Path, text: str) -> tuple[str, int, list[str]]:
-    for separator in _SEPARATORS:
-        rows = _top_rows(path, text, separator)
-        if not rows:
-            raise InputError(f"{path} is empty")
+def _is_aligned(header: _Header, rows: Sequence[Row]) -> bool:
+    """Whether several names head rows that hold a number, with none of the other separators among the names."""
+    first = next((row for line, row in rows if line > header.line and not _COMMENT.match(row[0])), [])
+    names = "".join(name_and_unit(name)[0] for name in header.names)
+    return len(header.names) > 1 and any(map(looks_numeric, first)) and not re.search("[,;|]", names)
+
+
+def _any_header(page: Page) -> _Header:
+    for separator in page.separators.replace(SPACES, ""):
+        rows = page.top_rows(separator)
         if 2 * sum(len(row) > 1 for _, row in rows) > len(rows):
             break
-    widths = Counter(_used_width(row) for _, row in reversed(rows))
-    line, header = next((line, row) for line, row in rows if _used_width(row) >= widths.most_common(1)[0][0])
-    if all(_looks_numeric(_bare(cell)) for cell in header if cell):
-        raise InputError(f"{path}, line {line}: numbers where a header row should name every column")
-    return separator, line, header
-
-
-def _used_width(row: Sequence[str]) -> int:
-    return max(index for index, cell in enumerate(row) if cell) + 1
+    if not rows:
+        raise InputError(f"{page.path} is empty")
+    widths = Counter(used_width(row) for _, row in reversed(rows))
+    at = next(at for at, (_, row) in enumerate(rows) if used_width(row) >= widths.most_common(1)[0][0])
+    header = _Header.at(separator, rows, at)
+    if all(looks_numeric(cell) for cell in header.names if cell):
+        raise NoHeaderError(f"{page.path}, line {header.line}: numbers where a header row should name every column")
+    return header
 
 
 def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name.lstrip("#") or name).replace("_", " ").casefold().split())
 
 
 def _matches(names: Sequence[str], wanted: str) -> list[int]:
     keys, key = [_key(name) for name in names], _key(wanted)
     exact = [index for index, name in enumerate(keys) if name == key]
     return exact or [index for index, name in enumerate(keys) if _UNIT.sub("", name) == key]
-
-
-def _bare(cell: str) -> str:
-    text = (cell if cell.isascii() else cell.translate(_TYPOGRAPHY)).removesuffix("%").rstrip()
-    return _ACCOUNTANTS_MINUS.sub(r"-\1\2", text) if text.endswith((")", "-")) else text
-
-
-def _looks_numeric(text: str) -> bool:
-    return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
-
-
-def _decimal_marks(cells: Sequence[str]) -> set[str]:
-    """The marks that these cells use, beyond doubt, for decimals."""
-    texts = [text for text in map(_bare, set(cells)) if not _AMBIGUOUS.fullmatch(text)]
-    return {mark for mark in ".," if any(mark in text and _NUMBER.fullmatch(text) for text in texts)}
-
-
-def _number(text: str, marks: set[str], *, exponent: int) -> float:
-    if ambiguous := _AMBIGUOUS.fullmatch(text):
-        if (marks or {"."}) != {ambiguous[1]}:
-            whole, decimal = text.replace(ambiguous[1], ""), text.replace(",", ".")
-            raise ValueError(f"is ambiguous: write {whole} or {decimal}0")
-    elif grouped := _GROUPED.fullmatch(text):
-        text = text.replace(grouped[1], "")
-    number = _NUMBER.fullmatch(text)
-    if not number:
-        raise ValueError("is not a number")
-    # Shifting the exponent, not dividing, makes 2.9% exactly the same float as 0.029.
-    return float(f"{number[1].replace(',', '.')}e{int(number[2] or 0) + exponent}")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.errors import InputError
+from picosla.readers.plain_sheets import read_plain_sheet
 from picosla.readers.sheets import Sheet, as_text, read_sheet
 from picosla.tables.axis_labels import AxisLabel
 from picosla.tables.table import AXIS_NAMES, FORMAT, MAX_ACTIONS, MAX_BANKS, Floats, Table, format_grid
@@ -20,11 +21,13 @@ Indices = NDArray[np.int64]
 _FORMAT_COLUMN = "table_format"
 _LABEL_COLUMNS = {name: f"{name}_axis" for name in AXIS_NAMES}
 _OWN_COLUMNS = ("action", "bank", "penalty", *AXIS_NAMES, *_LABEL_COLUMNS.values(), _FORMAT_COLUMN)
+_WRITTEN_HEADER = re.compile(rb"action(,bank)?(,x(,y(,z)?)?)?,penalty(?=[,\r\n])")
+_LARGE_BYTES = 1 << 18
 
 
 def read_csv(path: Path) -> Table:
     """Rows are placed by `action`, or else by rising x, y and z, or else in the order of the file."""
-    sheet = read_sheet(path, expect=["penalty"])
+    sheet = _as_written(path) or read_sheet(path, expect=["penalty"], most_rows=_most_rows)
     penalties = sheet.numbers("penalty")
     for row in np.flatnonzero((penalties < 0) | (penalties > 1)).tolist():
         cell = sheet.text("penalty")[row]
@@ -42,7 +45,7 @@ def read_csv(path: Path) -> Table:
         rows = _place(sheet, banks, actions, int(actions.max()) + 1, "action {}".format)
         axes = _axes_in_latch_order(sheet, names, rows) if names else None
     elif names:
-        axes, actions = locate_on_grid(sheet, names)
+        axes, actions = locate_on_grid(sheet, names, [sheet.numbers(name) for name in names])
         describe = point_describer(names, axes)
         rows = _place(sheet, banks, actions, math.prod(map(len, axes)), describe)
     else:
@@ -72,16 +75,18 @@ def write_csv(table: Table, path: Path, extra_columns: Mapping[str, ArrayLike]) 
     if table.is_labelled:
         about = {name: as_text(str(label)) for name, label in zip(_LABEL_COLUMNS.values(), table.labels, strict=False)}
         about[_FORMAT_COLUMN] = str(FORMAT)
-    cells = [np.broadcast_to(values, table.penalties.shape).ravel().tolist() for values in columns.values()]
+    arrays = [np.broadcast_to(values, table.penalties.shape) for values in columns.values()]
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*columns, *about])
-        writer.writerows(zip_longest(*cells, *([cell] for cell in about.values())))
+        for bank in range(table.banks):
+            notes = ([] if bank else [cell] for cell in about.values())
+            writer.writerows(zip_longest(*(array[bank].tolist() for array in arrays), *notes))
 
 
-def locate_on_grid(sheet: Sheet, names: Sequence[str]) -> tuple[tuple[Floats, ...], Indices]:
+def locate_on_grid(sheet: Sheet, names: Sequence[str], columns: Sequence[Floats]) -> tuple[tuple[Floats, ...], Indices]:
     """Returns each column's distinct values, rising, and each row's action on the grid that they form."""
-    axes, indices = zip(*(np.unique(sheet.numbers(name), return_inverse=True) for name in names), strict=True)
+    axes, indices = zip(*(np.unique(column, return_inverse=True) for column in columns), strict=True)
     grid = [len(axis) for axis in axes]
     if math.prod(grid) > MAX_ACTIONS:
         raise InputError(
@@ -97,6 +102,19 @@ def point_describer(names: Sequence[str], axes: Sequence[Floats]) -> Callable[[i
         return ", ".join(f"{name} = {axis[index]:.12g}" for name, axis, index in point)
 
     return describe
+
+
+def _as_written(path: Path) -> Sheet | None:
+    """A large table that is still as `write_csv` laid it out is read quickly, and at any size that a table can have."""
+    with path.open("rb") as file:
+        header = _WRITTEN_HEADER.match(file.readline(64))
+    if header and path.stat().st_size > _LARGE_BYTES:
+        return read_plain_sheet(path, numeric=header[0].count(b",") + 1, most_rows=_most_rows)
+    return None
+
+
+def _most_rows(header: Sheet) -> int:
+    return MAX_ACTIONS * (MAX_BANKS if "bank" in header else 1)
 
 
 def _labels(sheet: Sheet, names: Sequence[str]) -> tuple[AxisLabel, ...]:

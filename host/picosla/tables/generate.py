@@ -3,15 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.readers.sheets import Sheet, name_and_unit, read_sheet
-from picosla.tables.axis_labels import AxisLabel
-from picosla.tables.csv_format import locate_on_grid, point_describer
+from picosla.tables.csv_format import point_describer
 from picosla.tables.formula import evaluate
+from picosla.tables.scans import read_matrix_scan, read_scan
 from picosla.tables.table import AXIS_NAMES, Floats, Table, check_grid
 
 DEFAULT_COMPRESSION = 0.95
@@ -72,34 +72,20 @@ def from_formula(
 def from_measurements(
     path: PathLike,
     *,
-    value: str,
-    axes: Sequence[str],
+    value: str | None,
+    axes: Sequence[str] = (),
     maximise: bool = False,
     compression: float | None = None,
     scale: str = "auto",
 ) -> Surface:
-    """Make a table of a full scan, in any order. Repeated measurements of a setting are averaged."""
-    if not 1 <= len(axes) <= len(AXIS_NAMES):
-        raise InputError(f"--axes names the 1 to 3 columns that hold the setting, not {len(axes)}")
-    sheet = read_sheet(path, expect=[value, *axes])
-    if len({sheet.index(name) for name in (value, *axes)}) <= len(axes):
-        raise InputError("--value and --axes must all name different columns")
-    readings = sheet.numbers(value)
-    coordinates, actions = locate_on_grid(sheet, axes)
-    counts = np.bincount(actions, minlength=math.prod(map(len, coordinates)))
-    if (missing := np.flatnonzero(counts == 0)).size:
-        raise InputError(
-            f"{sheet.path}: {missing.size} of {counts.size} grid points are missing, the first at "
-            f"{point_describer(axes, coordinates)(missing[0])}; a table needs every setting measured"
-        )
-    # Averaging differences keeps equal readings exactly equal. Scaling would stretch any rounding error to 0–1.
-    means = readings[0] + np.bincount(actions, weights=readings - readings[0]) / counts
-    scaling = _Scaling.fit(means, maximise=maximise, compression=compression, scale=scale)
-    averaged = f"Averaged the repeated measurements of {np.sum(counts > 1)} of {counts.size} settings."
-    return Surface(
-        Table(scaling.penalties(means), axes=coordinates, name=sheet.path.stem, labels=_labels(sheet, axes)),
-        notes=(averaged,) if counts.max() > 1 else (),
-    )
+    """Make a table of a full scan, in any order. Repeated measurements of a setting are averaged.
+
+    `value` is a column or a formula of columns. With None, the file is a matrix with its axes along the edges.
+    """
+    scan = read_matrix_scan(path, axes) if value is None else read_scan(path, value, axes)
+    scaling = _Scaling.fit(scan.means, maximise=maximise, compression=compression, scale=scale)
+    table = Table(scaling.penalties(scan.means), axes=scan.axes, name=Path(path).stem, labels=scan.labels)
+    return Surface(table, notes=scan.notes)
 
 
 def neville(
@@ -157,13 +143,6 @@ class _Scaling:
 
     def penalties(self, values: Floats) -> Floats:
         return _compress((values - self.best) / (self.worst - self.best), self.compression)
-
-
-def _labels(sheet: Sheet, axes: Sequence[str]) -> tuple[AxisLabel, ...]:
-    headings = [sheet.names[sheet.index(name)] for name in axes]
-    labels = tuple(AxisLabel(name_and_unit(heading)[0], sheet.unit(heading)) for heading in headings)
-    told_apart = len({label.name for label in labels}) == len(labels)
-    return labels if told_apart else tuple(map(AxisLabel, headings))
 
 
 def _compress(penalties: Floats, compression: float) -> Floats:

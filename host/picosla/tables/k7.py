@@ -2,6 +2,8 @@
 
 A trace is a line of JSON, then a CSV with a row for each node that heard a burst of packets. A burst that
 a node missed altogether has no row, so it is inferred from the rows of the nodes that did hear it.
+
+An empty source or destination means all neighbours, and makes a link of its own. An empty channel is unknown.
 """
 
 import gzip
@@ -19,6 +21,7 @@ import numpy as np
 from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.readers import units
+from picosla.readers.rows import not_utf8
 from picosla.readers.sheets import parse_sheet
 from picosla.tables.table import MAX_BANKS, Floats, Table
 
@@ -39,6 +42,7 @@ class Trace:
     end: float
     heard: dict[tuple[str, str], Floats]  # for each link, rows of time, action and delivery ratio
     bursts: dict[tuple[str, int], Floats]  # for each sender and action, the times at which its bursts began
+    without_channel: int = 0  # the number of rows that were left out for that
 
     @property
     def links(self) -> list[tuple[str, str]]:
@@ -59,7 +63,7 @@ class Trace:
         penalties = np.ones((banks, len(self.channels)))
         for action in np.unique(rows[:, 1]).astype(int).tolist():
             times, _, delivered = rows[rows[:, 1] == action].T
-            bursts = self.bursts[link[0], action]
+            bursts = self.bursts[_sender(*link), action]
             missed = np.delete(bursts, np.searchsorted(bursts, times, side="right") - 1)
             elapsed = (np.concatenate([times, missed]) - self.start) / (self.end - self.start or 1)
             slices = np.minimum(elapsed * banks, banks - 1).astype(int)
@@ -81,8 +85,8 @@ def read_k7(path: PathLike) -> Trace:
     sent: dict[tuple[str, int], list[float]] = defaultdict(list)
     rows = zip(*map(sheet.text, _COLUMNS[:-1]), sheet.numbers("pdr").tolist(), strict=True)
     for row, (when, source, destination, channel, ratio) in enumerate(rows):
-        if not source or not destination:
-            raise sheet.error(row, "src or dst is missing")
+        if not channel:
+            continue
         if channel not in actions:
             raise sheet.error(row, f"channel {channel!r} is not among those on line 1")
         if not 0 <= ratio <= 1:
@@ -93,7 +97,9 @@ def read_k7(path: PathLike) -> Trace:
             raise sheet.error(row, f"datetime {when!r} is not like 2020-05-01T13:30:00") from None
         time = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         heard[source, destination].append((time, actions[channel], ratio))
-        sent[source, actions[channel]].append(time)
+        sent[_sender(source, destination), actions[channel]].append(time)
+    if not heard:
+        raise InputError(f"{path} has no row that names its channel")
     return Trace(
         name=path.name.removesuffix(".gz").removesuffix(".k7"),
         channels=channels,
@@ -101,14 +107,17 @@ def read_k7(path: PathLike) -> Trace:
         end=max(map(max, sent.values())),
         heard={link: np.array(found) for link, found in heard.items()},
         bursts={key: _beginnings(np.sort(times)) for key, times in sent.items()},
+        without_channel=sheet.text("channel").count(""),
     )
 
 
 def _unpacked(path: Path) -> str:
     try:
         opener: Callable[..., TextIO] = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as file:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
+    except UnicodeDecodeError:
+        raise not_utf8(path) from None
     except (OSError, EOFError, zlib.error) as cause:
         raise InputError(f"cannot read {path}: {cause}") from None
     if len(text) > MAX_BYTES:
@@ -124,6 +133,11 @@ def _channels(path: Path, header: str) -> tuple[int, ...]:
     if not 2 <= len(channels) <= MAX_CHANNELS:
         raise InputError(f"{path} must have 2 to {MAX_CHANNELS:,} channels, not {len(channels):,}")
     return channels
+
+
+def _sender(source: str, destination: str) -> str:
+    """A row about all neighbours says nothing of the bursts that any one of them missed."""
+    return source if source and destination else f"{source}:{destination}"
 
 
 def _beginnings(times: Floats) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from picosla.errors import InputError
-from picosla.readers import sheets
+from picosla.readers import rows
 from picosla.readers.sheets import read_sheet
 
 
@@ -31,7 +31,7 @@ def read(tmp_path):
         "Bench 3, Monday\nn;gain\n1;2,9 %\n2;150%\n",
         "n|gain [%]\n1|2.9\n2|150\n",
         "sep=;\nn;gain\n1;2,9E-2\n2;+1,5\n",
-        "Messung µ\nn;gain\n1;0,029\n2;1,5\n".encode("cp1252"),
+        "Messung µ\nn;gain\n1;0,029\n2;1,5\n",
     ],
 )
 def test_every_spelling_gives_the_same_numbers(read, content, expect):
@@ -44,7 +44,7 @@ def test_every_spelling_gives_the_same_numbers(read, content, expect):
     ("cells", "values"),
     [
         (["1,234", "0,5"], [1.234, 0.5]),
-        (["1.234", "7"], [1.234, 7]),
+        (["1.234", "7.000"], [1.234, 7]),
         (["1.234,5", "1 234", "1,234,567", "−2"], [1234.5, 1234, 1234567, -2]),
         (["(1,5)", "2,5-", "3"], [-1.5, -2.5, 3]),
     ],
@@ -58,6 +58,7 @@ def test_marks_are_read_from_their_context(read, cells, values):
     [
         ("n;v\n1;1,234\n", "line 2: v '1,234' is ambiguous"),
         ("n;v\n0,5;1.234\n", "line 2: v '1.234' is ambiguous"),
+        ("n\tv\n1\t950\n2\t1.450\n", "line 3: v '1.450' is ambiguous"),
         ("n,v\n\n1,\n", "line 3: v is missing"),
         ("n,v\n1,nan\n", "line 2: v 'nan' is not a number"),
         ("n,v\n1,1e999\n", "line 2: .* too large"),
@@ -91,7 +92,7 @@ def test_a_first_row_of_numbers_is_not_a_header(read):
 
 
 def test_size_limit(read, monkeypatch):
-    monkeypatch.setattr(sheets, "MAX_BYTES", 3)
+    monkeypatch.setattr(rows, "MAX_BYTES", 3)
     with pytest.raises(InputError, match="limit"):
         read("v\n1\n")
 

@@ -59,7 +59,6 @@ def test_order_case_separators_and_blank_lines_do_not_matter(tmp_path):
         ("0.75", "nan", "line 5: pdr 'nan'"),
         ("0.75", "0,75", "line 5: 8 cells"),
         ("2,12", "2,13", "line 5: channel '13'"),
-        ("0,2,12", ",2,12", "line 5: src or dst"),
         ("T03", "T33", "line 6"),
     ],
 )
@@ -92,3 +91,10 @@ def test_damage_gives_a_table_or_a_message(tmp_path, name):
             assert trace.table(*trace.links[0], banks=4).penalties.shape == (4, len(trace.channels))
             refused -= 1
     assert 0 < refused < 400
+
+
+def test_rows_with_an_empty_end_or_channel_change_no_link(tmp_path):
+    more = "".join(f"2020-05-01T02:00:00,{row},-70,0.6,100\n" for row in (",,11", "0,,11", "0,1,"))
+    plain, trace = (read_k7(written(tmp_path, text)) for text in (TRACE, TRACE + more))
+    assert (trace.table(0, 1), trace.without_channel) == (plain.table(0, 1), 1)
+    assert trace.table(0, "").penalties.tolist() == [[0.4, 1, 1]]

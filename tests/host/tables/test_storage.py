@@ -99,3 +99,22 @@ def test_a_later_format_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("penalty,table_format\n0,3\n1,\n")
     with pytest.raises(InputError, match="format 3; upgrade"):
         load_table(tmp_path / "t.csv")
+
+
+def test_a_written_table_is_read_past_the_limit_on_other_files(tmp_path, monkeypatch):
+    labels = (AxisLabel("a, b", "V"), AxisLabel("c", log=True))
+    table, path = Table(np.random.default_rng(0).random((3, 4096)), (64, 64), labels=labels), tmp_path / "t.csv"
+    save_table(table, path)
+    with monkeypatch.context() as patch:
+        patch.setattr("picosla.readers.rows.MAX_BYTES", 0)
+        assert load_table(path) == table and load_table(path).labels == labels
+    path.write_text(path.read_text().replace("\n9,0,0.0,9.0,0.", "\n9,0,0.0,9.0,0,"))
+    with pytest.raises(InputError, match="x_axis must hold one text"):
+        load_table(path)
+
+
+@pytest.mark.parametrize(("rows", "limit"), [(40_000, "32,768"), (9_000_000, "8,400,000")])
+def test_too_many_rows(tmp_path, rows, limit):
+    (tmp_path / "t.csv").write_text("penalty\n" + "0\n" * rows)
+    with pytest.raises(InputError, match=f"limit of {limit} rows"):
+        load_table(tmp_path / "t.csv")

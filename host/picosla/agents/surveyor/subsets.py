@@ -1,5 +1,6 @@
 """A data set in a CSV: its columns as numbers for the selector, and chosen rows copied out as they were written."""
 
+import codecs
 import csv
 import logging
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from picosla.agents.columns import categories, encoded, input_columns, read_colu
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
+from picosla.readers.rows import is_workbook
 from picosla.readers.sheets import Sheet, as_text
 from picosla.tables.table import Floats
 
@@ -42,19 +44,15 @@ def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str], task: str) -
 
 
 def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:
-    """The header and these rows, in the file's own order, separator and encoding. A formula gets an apostrophe."""
-    with sheet.path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-        lines = file.readlines()
-    mark = "\ufeff" * lines[0].startswith("\ufeff")
-    lines[0] = lines[0].removeprefix(mark)
+    """The header and these rows, in the file's own order, separator and line ends. A formula gets an apostrophe."""
+    with sheet.path.open("rb") as source:
+        first = b"" if is_workbook(sheet.path) else source.readline()
+    encoding = "utf-8-sig" if first.startswith(codecs.BOM_UTF8) else "utf-8"
     formulas = 0
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
-        file.write(mark)
-        writer = csv.writer(file, delimiter=sheet.separator, lineterminator="\r\n" if "\r" in lines[0] else "\n")
-        for line in (sheet.header_line, *(sheet.lines[row] for row in np.sort(rows))):
-            rest = map(lines.__getitem__, range(line - 1, len(lines)))
-            cells = next(csv.reader(rest, delimiter=sheet.separator, skipinitialspace=True))
-            safe = list(map(as_text, cells))
+    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=sheet.separator, lineterminator="\r\n" if b"\r" in first else "\n")
+        for cells in (sheet.names, *(tuple(column[row] for column in sheet.columns) for row in np.sort(rows))):
+            safe = tuple(map(as_text, cells))
             formulas += safe != cells
             writer.writerow(safe)
     if formulas:

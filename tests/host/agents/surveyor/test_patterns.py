@@ -102,7 +102,7 @@ def test_rows_are_copied_as_written_and_the_dialect_changes_nothing(tmp_path):
         f"{n:03},{a:.2f},{b:.4f},caf\xe9 {n},{'+-'[kind]}" for n, ((a, b), kind) in enumerate(zip(X, Y, strict=True))
     ]
     clean = select(tmp_path, "\n".join(["id,a,b,note,kind", *rows]).encode(), "--budget", "12")
-    rows = [row.replace(",", ";").replace(".", ",").encode("cp1252") for row in rows]
+    rows = [row.replace(",", ";").replace(".", ",").encode() for row in rows]
     other = select(tmp_path, b"\r\n".join([b"Title", b"", b"ID;A;B;Note;Kind", *rows]), "--budget", "12")
     chosen = json.loads(clean.stdout)["rows"]
     assert json.loads(other.stdout)["rows"] == chosen
