@@ -90,6 +90,7 @@ def command(
     from picosla.cli.table_source import make_surface
     from picosla.files import check_output
     from picosla.readers.matrices import looks_like_matrix
+    from picosla.readers.rows import NoHeaderError
     from picosla.tables import TABLE_SUFFIXES, save_table
 
     is_scan = options["value"] or options["matrix"]
@@ -105,7 +106,7 @@ def command(
     columns = [name.strip() for name in axes.split(",")] if axes else []
     try:
         surface = make_surface(source, ranges=ranges, axes=columns, **options)
-    except InputError as error:
+    except NoHeaderError as error:
         if not options["matrix"] and looks_like_matrix(source):
             raise InputError(f"{error}. It looks like a grid with its axes along the edges: try --matrix") from None
         raise

@@ -38,6 +38,7 @@ _PLAIN_COLUMN = re.compile(r"[0-9eE.+\n-]*")
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}$)|^[+-]?0\.", re.MULTILINE)  # one that cannot separate thousands
 _COMMENT = re.compile(r"#+(\s|$)")  # but not #3 or #N/A
 _WORD = re.compile(r"[^\s,;]+(?: [(\[][^()\[\]]{0,20}[)\]])?")
+_UNIT_CELL = re.compile(r"(?i)(?!(nan?|n/a|inf|null|none)$)[(\[]?((?:[^\W\d]|[%°])[\w°/^.·-]{0,9}|-?)[)\]]?")
 _ROWS_COMPARED = 9  # below a row that may be the header
 
 
@@ -216,7 +217,7 @@ class _Header:
                 names = words
             # QCoDeS has a second header, of labels with units.
             if below and _COMMENT.match(below[0][0]) and len(labels := _uncommented(below[0])) == len(names):
-                names = list(map(_with_unit_of, names, labels))
+                names = list(map(_with_unit, names, (name_and_unit(label)[1] for label in labels)))
         header = cls(separator, line, names, commented)
         return replace(header, fits=2 * sum(map(header.holds, data)) > len(data))
 
@@ -238,8 +239,7 @@ def _uncommented(row: Sequence[str]) -> list[str]:
     return [first, *row[1:]] if first or len(row) == 1 else list(row[1:])
 
 
-def _with_unit_of(name: str, label: str) -> str:
-    unit = name_and_unit(label)[1]
+def _with_unit(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit and not name_and_unit(name)[1] else name
 
 
@@ -271,7 +271,25 @@ def _parse(page: Page, expect: Sequence[str], hoping: Sequence[str], most_rows: 
             if cell:
                 raise InputError(f"{path}, line {line}: {cell!r} is in a column that has no name")
     names, kept = zip(*((name, column) for name, column in columns if name or any(column)), strict=True)
-    return _without_footer(Sheet(path, names, kept, lines, header.line, header.separator))
+    return _without_footer(_with_units_row(Sheet(path, names, kept, lines, header.line, header.separator)))
+
+
+def _with_units_row(sheet: Sheet) -> Sheet:
+    """A first row that holds nothing but units, above several columns of numbers, joins the header."""
+    matches = [_UNIT_CELL.fullmatch(column[0]) for column in sheet.columns]
+    units = [match[2].strip("-") for match in matches if match]
+    if len(sheet) < 2 or len(units) < len(matches):
+        return sheet
+    numeric = [looks_numeric(column[1]) for column in sheet.columns]
+    if (
+        sum(numeric) < 2
+        or not any(units)
+        or any(unit and not below for unit, below in zip(units, numeric, strict=True))
+    ):
+        return sheet
+    _LOG.info("Took line %d of %s for a row of units.", sheet.lines[0], sheet.path)
+    names = tuple(map(_with_unit, sheet.names, units))
+    return replace(sheet, names=names, columns=tuple(column[1:] for column in sheet.columns), lines=sheet.lines[1:])
 
 
 def _without_footer(sheet: Sheet) -> Sheet:
@@ -291,7 +309,7 @@ def _without_footer(sheet: Sheet) -> Sheet:
 
 
 def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> _Header:
-    first, *others = page.separators  # the first also stands for a single column
+    first, *others = list(page.separators)  # the first also stands for a single column
     tops = {separator: page.top_rows(separator) for separator in [first, *filter(page.text.__contains__, others)]}
     headers = [_Header.at(separator, rows, at) for separator, rows in tops.items() for at in range(len(rows))]
     # Any line of prose splits at its spaces, so they separate only where nothing else does and the rows agree.

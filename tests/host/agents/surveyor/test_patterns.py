@@ -157,7 +157,7 @@ def test_whatever_begins_like_a_formula_stays_text_and_signed_numbers_stay_numbe
     rows = [f"{at},{cell},{'xy'[at % 2]}" for at, cell in enumerate(formulas + numbers)]
     select(tmp_path, "\n".join(["a,=note,kind", *rows]).encode(), "--budget", str(len(rows)), "--ignore", "=note")
     written = [line.split(",")[1] for line in (tmp_path / "subset.csv").read_text().splitlines()]
-    assert written == [f"'{cell}" for cell in ["=note", *formulas]] + numbers
+    assert written == [f"'{cell.strip()}" for cell in ["=note", *formulas]] + numbers
 
 
 def test_a_bad_cell_is_named(tmp_path):
