@@ -54,15 +54,18 @@ class Page:
             raise InputError(f"{self.path} has more than the limit of {MAX_LINES:,} rows")
         object.__setattr__(self, "text", unicodedata.normalize("NFC", self.text) + "\n")
 
+    def lines(self) -> Iterator[str]:
+        """One at a time, since a list of them would take many times the memory."""
+        return (line[0] for line in re.finditer(".*\n", self.text))
+
     def rows(self, separator: str) -> Iterator[Row]:
         """Each row that is not blank."""
-        lines = (line[0] for line in re.finditer(".*\n", self.text))
         if separator == SPACES:
-            for number, text in enumerate(lines, 1):
+            for number, text in enumerate(self.lines(), 1):
                 if any(row := [quoted or word for quoted, word in _WORD.findall(text)]):
                     yield number, row
             return
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(self.lines(), delimiter=separator, skipinitialspace=True)
         line = 1
         try:
             for raw in reader:

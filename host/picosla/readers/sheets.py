@@ -7,7 +7,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import dropwhile, islice, takewhile
@@ -183,7 +183,7 @@ def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
 def name_and_unit(heading: str) -> tuple[str, str]:
     """Split a heading such as "L (µH)". The unit is '' if there is none."""
     unit = _UNIT.search(heading)
-    return (heading[: unit.start()], unit[1].strip("()[] ")) if unit and unit.start() else (heading, "")
+    return (heading[: unit.start()].rstrip(), unit[1].strip("()[] ")) if unit and unit.start() else (heading, "")
 
 
 def as_text(cell: str) -> str:
@@ -235,7 +235,7 @@ class _Header:
 
 
 def _uncommented(row: Sequence[str]) -> list[str]:
-    first = row[0].lstrip("# ").strip('"')
+    first = row[0].lstrip("#").strip().strip('"')
     return [first, *row[1:]] if first or len(row) == 1 else list(row[1:])
 
 
@@ -311,9 +311,9 @@ def _without_footer(sheet: Sheet) -> Sheet:
 def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> _Header:
     first, *others = list(page.separators)  # the first also stands for a single column
     tops = {separator: page.top_rows(separator) for separator in [first, *filter(page.text.__contains__, others)]}
+    spaced = tops.pop(SPACES, [])
     headers = [_Header.at(separator, rows, at) for separator, rows in tops.items() for at in range(len(rows))]
-    # Any line of prose splits at its spaces, so they separate only where nothing else does and the rows agree.
-    headers = [each for each in headers if each.separator != SPACES or (each.fits and _is_aligned(each, tops[SPACES]))]
+    headers += _aligned_headers(page, spaced)
     if not headers:
         raise InputError(f"{page.path} is empty")
 
@@ -329,16 +329,24 @@ def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> _
     if missing := [name for name in expect if not _matches(header.names, name)]:
         raise NoHeaderError(
             f"{page.path} has no column {missing[0]!r}: line {header.line} reads {', '.join(header.names)[:200]!r}. "
-            "It needs a header row, with commas, semicolons, tabs or spaces between the names"
+            "It needs a header row, with commas, semicolons, tabs or spaces between the names, and one for each column"
         )
     return header
 
 
-def _is_aligned(header: _Header, rows: Sequence[Row]) -> bool:
-    """Whether several names head rows that hold a number, with none of the other separators among the names."""
-    first = next((row for line, row in rows if line > header.line and not _COMMENT.match(row[0])), [])
-    names = "".join(name_and_unit(name)[0] for name in header.names)
-    return len(header.names) > 1 and any(map(looks_numeric, first)) and not re.search("[,;|]", names)
+def _aligned_headers(page: Page, rows: Sequence[Row]) -> Iterator[_Header]:
+    """Any prose splits at its spaces, so they separate only where nothing else does, above rows that hold numbers."""
+    texts = enumerate(page.lines(), 1)
+    for at, (line, words) in enumerate(rows):
+        below = next((row for _, row in rows[at + 1 :] if not _COMMENT.match(row[0])), [])
+        if not any(map(looks_numeric, below)):
+            continue
+        text = next(text for number, text in texts if number == line)
+        for names in (words, re.split(r"\s{2,}|\t", text.strip())):  # wider gaps tell apart names that hold spaces
+            header = _Header.at(SPACES, [(line, names), *rows[at + 1 :]], 0)
+            bare = "".join(name_and_unit(name)[0] for name in header.names)
+            if header.fits and len(header.names) > 1 and not re.search("[,;|]", bare):
+                yield header
 
 
 def _any_header(page: Page) -> _Header:

@@ -108,9 +108,11 @@ def _as_written(path: Path) -> Sheet | None:
     """A large table that is still as `write_csv` laid it out is read quickly, and at any size that a table can have."""
     with path.open("rb") as file:
         header = _WRITTEN_HEADER.match(file.readline(64))
-    if header and path.stat().st_size > _LARGE_BYTES:
-        return read_plain_sheet(path, numeric=header[0].count(b",") + 1, most_rows=_most_rows)
-    return None
+    if not header or path.stat().st_size <= _LARGE_BYTES:
+        return None
+    sheet = read_plain_sheet(path, numeric=header[0].count(b",") + 1, most_rows=_most_rows)
+    needed = ("bank", *AXIS_NAMES)  # a user may have added one after the penalty
+    return sheet if sheet and all(len(sheet.text(name)) == len(sheet) for name in needed if name in sheet) else None
 
 
 def _most_rows(header: Sheet) -> int:

@@ -118,3 +118,8 @@ def test_too_many_rows(tmp_path, rows, limit):
     (tmp_path / "t.csv").write_text("penalty\n" + "0\n" * rows)
     with pytest.raises(InputError, match=f"limit of {limit} rows"):
         load_table(tmp_path / "t.csv")
+
+
+def test_an_axis_after_the_penalty_of_a_large_table(tmp_path):
+    (tmp_path / "t.csv").write_text("action,penalty,x\n" + "".join(f"{at},0.5,{2 * at}\n" for at in range(20_000)))
+    assert load_table(tmp_path / "t.csv").axes[0][-1] == 39_998
