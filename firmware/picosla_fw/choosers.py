@@ -22,6 +22,8 @@ from picosla_fw.signal_watch import SignalWatch, note
 
 _GOLDEN_STEP = const(40503)  # of 65536, which spreads a walk evenly however long it gets
 _RETRIES = const(3)  # of a missing reading. An action that never gives one counts as the worst.
+_BOTH_BITS = const(3)  # a plant that has read 0 and 1, and nothing else, answers with a reward or a penalty
+_NOT_BITS = const(7)
 _SAME_READINGS = const(16)  # after which a scheme that is content with its first action is made to look around
 
 
@@ -36,7 +38,7 @@ class KernelChooser:
         self._words, self._worst = engine.arena.words, 0 if config["maximise"] else USER_SPAN
         self.scale = ReadingScale(config["user_range"], maximise=config["maximise"])
         self._watch = SignalWatch(config["actions"], binary=False)
-        self._rest_left = self._missing = self._told = 0
+        self._rest_left = self._missing = self._told = self._bits_seen = 0
         self._walk_at = config["seed"] & 65535
         self.state = SEARCHING
         starts = [axis.start for axis in axes]
@@ -65,12 +67,15 @@ class KernelChooser:
                 level = scale.level(reading)
             else:
                 scale.calibrate(reading)
+            if self._bits_seen != _NOT_BITS:
+                self._bits_seen |= 1 if reading == 0 else 2 if reading == 1 else _NOT_BITS
+                self._watch.expect_bits(self._bits_seen == _BOTH_BITS)
         watch, engine = self._watch, self._engine
         if scale.ends and not self._walking:
             self._words[slots.READING] = USER_LOW + level
             engine.step(1)
             penalty = engine.last_penalty()
-        note(watch.address, self._action, level << 1)
+        note(watch.address, self._action, (level if self._worst else USER_SPAN - level) << 1)
         if self._told < _SAME_READINGS:
             self._told += 1
         self._walking = not scale.ends or (self._told == _SAME_READINGS and not watch.varied())

@@ -43,7 +43,8 @@ class ReadingScale:
             spikes = int(first[1] < first[-2])  # the two extremes are left out, if the rest differ
             low, high = first[spikes], first[-1 - spikes]
             self._span(low, high)
-            self._widen(self.ends[1] - self.ends[0], good=False)
+            if (low, high) != (0, 1):  # those are a reward and a penalty, which nothing is worse than
+                self._widen(self.ends[1] - self.ends[0], good=False)
 
     def level(self, reading: float) -> int:
         """From 0 at the low end to USER_SPAN at the high end."""

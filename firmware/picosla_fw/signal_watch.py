@@ -50,12 +50,16 @@ class SignalWatch:
         self._words, self.address = memory.words, memory.address
         while (actions - 1) >> self._words[_SHIFT] >= _GROUPS:
             self._words[_SHIFT] += 1
-        self._words[_BINARY], self._words[_SEEN] = int(binary), seen
+        self._words[_SEEN] = seen
         self._words[_AGREEMENT] = _ZERO
         self._lap = 2 * actions + 64  # time enough for a scheme to find one good action among equals
-        # A bit says less than a reading does, so a faint signal takes longer to show.
-        self._patience = min(max(4 * actions, 1024), 4096) << (4 if binary else 0)
         self._rest_s = 0
+        self.expect_bits(binary)
+
+    def expect_bits(self, binary: bool) -> None:
+        """A bit says less than a reading does, so a faint signal takes longer to show."""
+        self._words[_BINARY] = int(binary)
+        self._patience = min(max(2 * self._lap, 1024), 4096) << (4 if binary else 0)
 
     def scan(self, arena: int) -> None:
         """Take in the newest records of a run against the pins."""

@@ -93,6 +93,14 @@ def test_a_broken_wire_is_no_signal_but_a_perfect_link_is_a_success(board, tmp_p
         assert logged(board, tmp_path, **options)["ending"] == "finished"
 
 
+def test_a_file_plant_that_seldom_penalises_is_a_success(summary_of, tmp_path):
+    (tmp_path / "p.py").write_text(
+        "import random\nr = random.Random(1)\napply = id\nmeasure = lambda: r.random() < 0.05"
+    )
+    summary = summary_of("--plant", tmp_path / "p.py", "--actions", 4, "--scheme", "lrp", "--iterations", 3000)
+    assert (summary["status"], summary["latch_changes"] > 1200) == (0, True)
+
+
 def test_a_flat_table_is_only_a_rehearsal():
     assert picosla.run(np.ones(8), port="emulator").summary["ending"] == "finished"
 

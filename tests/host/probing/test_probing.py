@@ -53,12 +53,12 @@ def test_the_longest_numbers_fit_a_frame(tmp_path):
     assert readings.tolist() == [-1.2345678901234567e-100 * (action + 1) for action in range(32000, 32700)]
 
 
-def test_a_file_plant_is_scaled_by_its_range_and_refused_far_outside_one(tmp_path):
+def test_a_file_plant_is_scaled_by_its_range_if_it_has_one(tmp_path):
     options = {"plant": plant_file(tmp_path, "10 * action"), "actions": 4, "rate": 100, "port": "emulator"}
     with probing(range=(0, 20), maximise=True, **options) as prober:
         assert prober.penalties([0, 1, 2, 3]).tolist() == [1, 0.5, 0, 0]
-    with probing(**options) as prober, pytest.raises(BoardError, match="--range"):
-        prober.penalties([3])
+    with probing(**options) as prober:
+        assert prober.penalties([0, 3]).tolist() == [0, 30]
 
 
 def test_a_failing_plant_is_reported_at_once_and_its_prints_are_heard(tmp_path, emulator, caplog):
