@@ -20,10 +20,10 @@ def test_every_space_of_numbers_becomes_named_features():
     parts = {"dial": spaces.Discrete(3, start=-1), "lamps": spaces.MultiBinary(2), "pair": pair}
     observation = {"pair": ([3], np.array([2, 5])), "dial": -1, "lamps": np.array([1, 0]), "volts": [0.5]}
     expected = {"dial": -1, "lamps_0": 1, "lamps_1": 0, "pair_0": 3, "pair_1_0": 2, "pair_1_1": 5}
-    names, read, discrete = features_of(observing(spaces.Dict(parts)))
-    assert (dict(zip(names, read(observation), strict=True)), discrete) == (expected, True)
-    names, read, discrete = features_of(observing(spaces.Dict(parts | {"volts": spaces.Box(0, 1)})))
-    assert (names[-1], read(observation)[-1], discrete) == ("volts", 0.5, False)
+    names, read, continuous = features_of(observing(spaces.Dict(parts)))
+    assert (dict(zip(names, read(observation), strict=True)), any(continuous)) == (expected, False)
+    names, read, continuous = features_of(observing(spaces.Dict(parts | {"volts": spaces.Box(0, 1)})))
+    assert (names[-1], read(observation)[-1], continuous[-1]) == ("volts", 0.5, True)
 
 
 @pytest.mark.parametrize(("space", "message"), [(spaces.Text(5), "a Text"), (spaces.MultiBinary(257), "limit of 256")])
