@@ -28,8 +28,8 @@ T = TypeVar("T")
 _LOG = logging.getLogger(__name__)
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\d()\[\]][^()\[\]]{0,20}[)\]])?)')  # a (unit) stays with its name
 _SUMMARY = re.compile(
-    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|avg|mean|median|mittelwert"
-    r"|durchschnitt|moyenne|promedio|gemiddelde)\.?:?",
+    r"(grand |overall |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|avg|mean|median|mittelwert"
+    r"|durchschnitt|moyenne|promedio|gemiddelde)\.?( \w+| ?\(.*\))? ?:?",
     re.IGNORECASE,
 )
 _STATISTIC = re.compile(r"(min|max|minimum|maximum|count|n|sd|std|std\.? ?dev|stdev)\.?:?", re.IGNORECASE)

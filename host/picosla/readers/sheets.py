@@ -5,12 +5,10 @@ A file that has only one reasonable meaning is read. Any other raises an InputEr
 
 import logging
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -18,28 +16,15 @@ from numpy.typing import NDArray
 
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers.headers import find_header, key_of, name_and_unit, places_of, with_unit
 from picosla.readers.numerals import decimal_marks, looks_numeric, read_number
-from picosla.readers.rows import (
-    MAX_LINES,
-    SPACES,
-    NoHeaderError,
-    Page,
-    Row,
-    is_statistic,
-    is_summary,
-    read_page,
-    used_width,
-)
+from picosla.readers.rows import MAX_LINES, SPACES, Page, is_statistic, is_summary, read_page, used_width
 
 _LOG = logging.getLogger(__name__)
-_UNIT = re.compile(r" ?(\([^()]*\)|\[[^\[\]]*\]|%)$")
 _PERCENT_UNIT = re.compile(r"(%|\(%\)|\[%\])$")
 _PLAIN_COLUMN = re.compile(r"[0-9eE.+\n-]*")
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}$)|^[+-]?0\.", re.MULTILINE)  # one that cannot separate thousands
-_COMMENT = re.compile(r"#+(\s|$)")  # but not #3 or #N/A
-_WORD = re.compile(r"[^\s,;]+(?: [(\[][^()\[\]]{0,20}[)\]])?")
 _UNIT_CELL = re.compile(r"(?i)(?!(nan?|n/a|inf|null|none)$)[(\[]?((?:[^\W\d]|[%°])[\w°/^.·-]{0,9}|-?)[)\]]?")
-_ROWS_COMPARED = 9  # below a row that may be the header
 
 
 @dataclass(frozen=True)
@@ -57,7 +42,7 @@ class Sheet:
         return len(self.lines)
 
     def __contains__(self, name: str) -> bool:
-        return bool(_matches(self.names, name))
+        return bool(places_of(self.names, name))
 
     def error(self, row: int, cause: str) -> InputError:
         """The error to raise about a row, counted from 0 below the header."""
@@ -65,7 +50,7 @@ class Sheet:
 
     def index(self, name: str) -> int:
         """Where a column is in `names`."""
-        found = self._places.get(_key(name)) or _matches(self.names, name)
+        found = self._places.get(key_of(name)) or places_of(self.names, name)
         if len(found) != 1:
             problem = "more than one column" if found else "no column"
             raise InputError(f"{self.path} has {problem} {name!r}; its columns are {', '.join(self.names)}")
@@ -147,7 +132,7 @@ class Sheet:
         """Column positions by name, so that a file with thousands of columns is not searched for each."""
         places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
-            places.setdefault(_key(name), []).append(place)
+            places.setdefault(key_of(name), []).append(place)
         return places
 
     @cached_property
@@ -180,72 +165,15 @@ def parse_sheet(path: Path, text: str, *, expect: Sequence[str] = ()) -> Sheet:
     return _parse(Page(path, text), expect, (), lambda _: MAX_LINES)
 
 
-def name_and_unit(heading: str) -> tuple[str, str]:
-    """Split a heading such as "L (µH)". The unit is '' if there is none."""
-    unit = _UNIT.search(heading)
-    return (heading[: unit.start()].rstrip(), unit[1].strip("()[] ")) if unit and unit.start() else (heading, "")
-
-
 def as_text(cell: str) -> str:
     """The cell for a CSV file, with an apostrophe in front if a spreadsheet would run it. A signed number is kept."""
     text = cell.strip()
     return f"'{cell}" if len(text) > 1 and text[0] in "=+-@＝＋－＠" and not looks_numeric(text) else cell
 
 
-@dataclass(frozen=True)
-class _Header:
-    """A row that is, or may be, the header."""
-
-    separator: str
-    line: int
-    names: list[str]
-    commented: bool = False  # it is behind a #
-    fits: bool = False  # the rows below are as wide
-
-    @classmethod
-    def at(cls, separator: str, rows: Sequence[Row], index: int) -> "_Header":
-        line, names = rows[index]
-        below = [row for _, row in rows[index + 1 : index + 2]]
-        data = list(islice((row for _, row in rows[index + 1 :] if not _COMMENT.match(row[0])), _ROWS_COMPARED))
-        # A lone # heads a column of row numbers, if the rows have a cell for it.
-        numbers_rows = names[0] == "#" and data and len(data[0]) >= len(names)
-        commented = names[0].startswith("#") and not (numbers_rows or names[0].startswith("# of "))
-        if commented and any(bare := _uncommented(names)):
-            names = bare
-            # numpy writes the header as it is given, whatever separates the rows.
-            if data and len(names) != len(data[0]) == len(words := _WORD.findall(" ".join(names))):
-                names = words
-            # QCoDeS has a second header, of labels with units.
-            if below and _COMMENT.match(below[0][0]) and len(labels := _uncommented(below[0])) == len(names):
-                names = list(map(_with_unit, names, (name_and_unit(label)[1] for label in labels)))
-        header = cls(separator, line, names, commented)
-        return replace(header, fits=2 * sum(map(header.holds, data)) > len(data))
-
-    def holds(self, row: Sequence[str]) -> bool:
-        """A short row is not padded, as nothing says which cell it lacks. But LabVIEW omits an empty Comment."""
-        return self._least_width <= len(row) and not any(row[len(self.names) :])
-
-    def is_comment(self, row: Sequence[str]) -> bool:
-        return bool(_COMMENT.match(row[0])) and (self.commented or len(row) == 1 or not self.holds(row))
-
-    @cached_property
-    def _least_width(self) -> int:
-        width = used_width(self.names)
-        return width - (width > 1 and _key(self.names[width - 1]) == "comment")
-
-
-def _uncommented(row: Sequence[str]) -> list[str]:
-    first = row[0].lstrip("#").strip().strip('"')
-    return [first, *row[1:]] if first or len(row) == 1 else list(row[1:])
-
-
-def _with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit and not name_and_unit(name)[1] else name
-
-
 def _parse(page: Page, expect: Sequence[str], hoping: Sequence[str], most_rows: Callable[[Sheet], int]) -> Sheet:
     path = page.path
-    header = _named_header(page, expect, hoping) if expect else _any_header(page)
+    header = find_header(page, expect, hoping)
     width, limit = len(header.names), most_rows(Sheet(path, tuple(header.names), (), ()))
     lines: list[int] = []
     cells: list[str] = []  # flat, since a list for each row would keep the garbage collector busy
@@ -281,94 +209,25 @@ def _with_units_row(sheet: Sheet) -> Sheet:
     if len(sheet) < 2 or len(units) < len(matches):
         return sheet
     numeric = [looks_numeric(column[1]) for column in sheet.columns]
-    if (
-        sum(numeric) < 2
-        or not any(units)
-        or any(unit and not below for unit, below in zip(units, numeric, strict=True))
-    ):
+    above_text = any(unit and not below for unit, below in zip(units, numeric, strict=True))
+    if sum(numeric) < 2 or not any(units) or above_text:
         return sheet
     _LOG.info("Took line %d of %s for a row of units.", sheet.lines[0], sheet.path)
-    names = tuple(map(_with_unit, sheet.names, units))
+    names = tuple(map(with_unit, sheet.names, units))
     return replace(sheet, names=names, columns=tuple(column[1:] for column in sheet.columns), lines=sheet.lines[1:])
 
 
 def _without_footer(sheet: Sheet) -> Sheet:
     """Last rows such as Total are left out if the word stands below numbers. Below other words it may be data."""
-    first = next((column for column in sheet.columns if column[-1]), sheet.columns[0])
-    footer = list(takewhile(is_statistic, reversed(first)))
-    end = len(sheet) - len(footer)
-    if not end or not any(map(is_summary, footer)):
-        return sheet
-    above = set(first[:end]) - {""}
-    if all(map(looks_numeric, above)):
-        _LOG.info("Left out the footer %r, from line %d of %s.", first[end], sheet.lines[end], sheet.path)
-        return replace(sheet, columns=tuple(column[:end] for column in sheet.columns), lines=sheet.lines[:end])
-    if set(map(_key, above)).isdisjoint(map(_key, footer)):
-        raise sheet.error(end, f"{first[end]!r} looks like a footer; delete the row or, if it is data, rename it")
-    return sheet
-
-
-def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> _Header:
-    first, *others = list(page.separators)  # the first also stands for a single column
-    tops = {separator: page.top_rows(separator) for separator in [first, *filter(page.text.__contains__, others)]}
-    spaced = tops.pop(SPACES, [])
-    headers = [_Header.at(separator, rows, at) for separator, rows in tops.items() for at in range(len(rows))]
-    headers += _aligned_headers(page, spaced)
-    if not headers:
-        raise InputError(f"{page.path} is empty")
-
-    def merit(header: _Header) -> tuple[int, ...]:
-        keys = {key for name in map(_key, header.names) for key in (name, _UNIT.sub("", name))}
-        found, width = sum(_key(name) in keys for name in expect), sum(map(bool, header.names))
-        if not found:
-            return 0, header.fits and width > 1 and header.separator != SPACES, -header.line
-        hoped = sum(_key(name) in keys for name in hoping)
-        return found, hoped, header.fits and width > 1, header.separator != SPACES, width, -header.line
-
-    header = max(headers, key=merit)
-    if missing := [name for name in expect if not _matches(header.names, name)]:
-        raise NoHeaderError(
-            f"{page.path} has no column {missing[0]!r}: line {header.line} reads {', '.join(header.names)[:200]!r}. "
-            "It needs a header row, with commas, semicolons, tabs or spaces between the names, and one for each column"
-        )
-    return header
-
-
-def _aligned_headers(page: Page, rows: Sequence[Row]) -> Iterator[_Header]:
-    """Any prose splits at its spaces, so they separate only where nothing else does, above rows that hold numbers."""
-    texts = enumerate(page.lines(), 1)
-    for at, (line, words) in enumerate(rows):
-        below = next((row for _, row in rows[at + 1 :] if not _COMMENT.match(row[0])), [])
-        if not any(map(looks_numeric, below)):
+    for column in sheet.columns:
+        footer = list(takewhile(is_statistic, reversed(column)))
+        end = len(sheet) - len(footer)
+        if not end or not any(map(is_summary, footer)):
             continue
-        text = next(text for number, text in texts if number == line)
-        for names in (words, re.split(r"\s{2,}|\t", text.strip())):  # wider gaps tell apart names that hold spaces
-            header = _Header.at(SPACES, [(line, names), *rows[at + 1 :]], 0)
-            bare = "".join(name_and_unit(name)[0] for name in header.names)
-            if header.fits and len(header.names) > 1 and not re.search("[,;|]", bare):
-                yield header
-
-
-def _any_header(page: Page) -> _Header:
-    for separator in page.separators.replace(SPACES, ""):
-        rows = page.top_rows(separator)
-        if 2 * sum(len(row) > 1 for _, row in rows) > len(rows):
-            break
-    if not rows:
-        raise InputError(f"{page.path} is empty")
-    widths = Counter(used_width(row) for _, row in reversed(rows))
-    at = next(at for at, (_, row) in enumerate(rows) if used_width(row) >= widths.most_common(1)[0][0])
-    header = _Header.at(separator, rows, at)
-    if all(looks_numeric(cell) for cell in header.names if cell):
-        raise NoHeaderError(f"{page.path}, line {header.line}: numbers where a header row should name every column")
-    return header
-
-
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name.lstrip("#") or name).replace("_", " ").casefold().split())
-
-
-def _matches(names: Sequence[str], wanted: str) -> list[int]:
-    keys, key = [_key(name) for name in names], _key(wanted)
-    exact = [index for index, name in enumerate(keys) if name == key]
-    return exact or [index for index, name in enumerate(keys) if _UNIT.sub("", name) == key]
+        above = set(column[:end]) - {""}
+        if above and all(map(looks_numeric, above)):
+            _LOG.info("Left out the footer %r, from line %d of %s.", column[end], sheet.lines[end], sheet.path)
+            return replace(sheet, columns=tuple(cells[:end] for cells in sheet.columns), lines=sheet.lines[:end])
+        if set(map(key_of, above)).isdisjoint(map(key_of, footer)):
+            raise sheet.error(end, f"{column[end]!r} looks like a footer; delete the row or, if it is data, rename it")
+    return sheet

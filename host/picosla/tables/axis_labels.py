@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from picosla.readers.sheets import name_and_unit
+from picosla.readers.headers import name_and_unit
 
 _FLAG = re.compile(r"[;,]\s*(log|relays)\s*$", re.IGNORECASE)
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers.headers import name_and_unit
 from picosla.readers.matrices import read_matrix
-from picosla.readers.sheets import Sheet, name_and_unit, read_sheet
+from picosla.readers.sheets import Sheet, read_sheet
 from picosla.tables.axis_labels import AxisLabel
 from picosla.tables.csv_format import locate_on_grid, point_describer
 from picosla.tables.formula import Formula
