@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any, NoReturn
@@ -50,6 +51,13 @@ def read_toml(path: PathLike) -> "Document":
     return Document(content, path)
 
 
+def _composed(value: Any) -> Any:
+    """Text with each accent in one form, so that names compare equal however they were typed."""
+    if isinstance(value, list):
+        return list(map(_composed, value))
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+
+
 class Document:
     """A TOML file, or a section of one. Every error names the file and the key."""
 
@@ -58,6 +66,7 @@ class Document:
         self._values: dict[str, Any] = {}
         self._spellings: dict[str, str] = {}
         for spelling, value in content.items():
+            spelling = _composed(spelling)
             key = re.sub(r"[-\s]+", "_", spelling.strip().lower())
             if key in self._values:
                 self.refuse(key, f"is also given as {spelling}; keep one")
@@ -85,7 +94,7 @@ class Document:
         value = self._values[key]
         if type(value) not in kinds and not (type(value) is int and float in kinds):
             self.refuse(key, f"must be {wanted}, not {str(value)[:60]!r}")
-        return value
+        return _composed(value)
 
     def values(self, known: Mapping[str, Kinds]) -> dict[str, Any]:
         """Every key that the file gives, with its value. A key that is not in `known` is refused."""
@@ -113,7 +122,8 @@ class Document:
 
     def file(self, key: str) -> str:
         """The key's value as a path beside this file, if that exists. If not, the value, which may name a built-in."""
-        name = self.get(key, str)
+        self.get(key, str)
+        name = self._values[key]  # as it was typed, since a file system may tell two forms of an accent apart
         if re.search("[\0-\x1f]", name):  # TOML reads the \n of "tables\new.csv" as a new line
             self.refuse(key, f"reads as {name!r}. {_BACKSLASH_CURE}")
         neighbour = self.path.parent / PureWindowsPath(name).as_posix()

@@ -58,3 +58,9 @@ def test_any_value_works_or_is_refused_in_words(tmp_path_factory, values):
     path.write_text("simulate = 'needle'\n" + "".join(f"{key} = {value}\n" for key, value in values.items()))
     with contextlib.suppress(InputError), BoardEnv.from_toml(path) as env:
         assert env.reset()[0] in env.observation_space
+
+
+def test_accents_compare_equal_but_a_file_keeps_its_name(tmp_path):
+    (tmp_path / "a.toml").write_text('"e\u0301" = ["e\u0301"]\ntable = "e\u0301.csv"', "utf-8")
+    document = read_toml(tmp_path / "a.toml")
+    assert (document.get("\xe9", list), document.file("table")) == (["\xe9"], "e\u0301.csv")
