@@ -1,7 +1,8 @@
 """What chooses the settings of a stepped run. A chooser has these members:
 
     setting                         an index on each axis: the setting to apply now
-    tell(reading, within_limits)    takes its reading, or None, and chooses the next. It may return a penalty bit
+    tell(reading, within_limits, margin)
+                                    takes its reading, or NaN, and chooses the next. It may return a penalty bit
     best                            the setting that it would name now, or None if it has seen no signal
     best_reading                    what that setting reads, or None if the chooser does not know
     state                           SEARCHING, TRACKING, HOLDING or NO_SIGNAL, as in protocol.py
@@ -52,17 +53,18 @@ class KernelChooser:
             return None
         return setting_of(self._axes, self._engine.best())
 
-    def tell(self, reading: float | None, within_limits: bool = True) -> int:
+    def tell(self, reading: float, within_limits: bool = True, _margin: float | None = None) -> int:
         if self._rest_left:
             self._rest_left -= 1
             if not self._rest_left:
                 self.setting = setting_of(self._axes, self._action)
             return 1
-        if reading is None and within_limits and self._missing < _RETRIES:
+        is_missing = reading - reading != 0  # NaN or infinite
+        if is_missing and within_limits and self._missing < _RETRIES:
             self._missing += 1
             return 1
         self._missing, level, penalty, scale = 0, self._worst, 1, self.scale
-        if reading is not None and within_limits:
+        if within_limits and not is_missing:
             if scale.ends:
                 level = scale.level(reading)
             else:

@@ -79,9 +79,11 @@ class Controller:
                     raise
         self.result = None
         self._run_plant = plant = self._connect(loaded)
+        saved = None if plant.lost_position else saved
         started: Config = {"resumed": bool(saved), "driving": plant.drives()}
         if config["probing"]:
             loaded.begin(config["seed"])
+            started["inputs"] = plant.input_names
             self.prober = _load("probes").Prober(loaded, plant)
             return started
         if config["plant"] == "gpio":
@@ -155,8 +157,11 @@ class Controller:
 
         latch, pins, levels = self._latch, config["pins"], loaded.layout.levels
         kept = drive and latch and (latch.pins, latch.levels) == (pins, levels)
+        positions = {}
         if self._plant and (not kept or self._plant.has_code()):
             self.park_if_able()
+            self._plant.release()
+            positions = self._plant.positions()
         self._plant = None
         first: Any = config.get("start_action", config["safe_action"])  # where the hardware is said to be
         if latch and kept:
@@ -169,9 +174,10 @@ class Controller:
             self._plant = Plant(config, self._latch)
             return self._plant
         description = json.loads(bytes(loaded.region("description")) or b"{}")
-        self._plant = plant = _load("stepped_plant").SteppedPlant(config, self._latch, description)
+        kind = _load("apparatus").Apparatus if "formulas" in description else _load("stepped_plant").SteppedPlant
+        self._plant = plant = kind(config, self._latch, description)
         if config["plant"] == "user":
-            plant.load(bytes(loaded.region("source")), self._print_to_host)
+            plant.load(bytes(loaded.region("source")), self._print_to_host, positions)
         return plant
 
     def _print_to_host(self, *values: Any, sep: str = " ", **_ignored: Any) -> None:

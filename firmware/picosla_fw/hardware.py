@@ -23,7 +23,7 @@ from micropython import kbd_intr
 
 from picosla_fw import registers, slots
 from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
-from picosla_fw.protocol import STEP_HZ
+from picosla_fw.protocol import DATA_FOLDER, STEP_HZ
 
 ROOT = "/"
 FLOAT = "f"  # the format of a float, as `struct` names it
@@ -90,8 +90,17 @@ def identify() -> Config:
     }
 
 
-def run_source(source: bytes, names: Config) -> None:
-    """Execute a user's plant. The emulator replaces this too, since the plant may import `machine`."""
+def run_source(source: bytes, names: Config, folder: str | None) -> None:
+    """Execute a user's plant, which may import the modules in that folder.
+
+    The emulator replaces this too, since the plant may import `machine`.
+    """
+    sys.path[:] = [each for each in sys.path if not each.startswith(ROOT + DATA_FOLDER)]
+    for name, module in list(sys.modules.items()):  # an earlier plant's
+        if getattr(module, "__file__", "").startswith(ROOT + DATA_FOLDER + "/"):
+            del sys.modules[name]
+    if folder:
+        sys.path.insert(0, folder)
     exec(compile(source, "plant.py", "exec"), names)
 
 
@@ -118,6 +127,11 @@ class Buffer:
         self.octets = memoryview(self._owner)
         self.address: int = uctypes.addressof(self._owner)
         self.words = uctypes.struct(self.address, {"all": (uctypes.ARRAY, uctypes.UINT32 | size // 4)}).all
+
+    def view(self, code: str) -> Any:
+        """As floats or half-words, by `struct`'s code for them."""
+        kind, size = (uctypes.FLOAT32, 4) if code == FLOAT else (uctypes.UINT16, 2)
+        return uctypes.struct(self.address, {"all": (uctypes.ARRAY, kind | len(self._owner) // size)}).all
 
 
 # ---- USB serial
@@ -249,14 +263,14 @@ class Latch:
 
     def hold(self, action: int) -> None:
         self.shown = ~action if self.pins["invert"] else action
-        _drive(self._mask, self.shown << self.pins["latch"] & self._latch_mask)
+        drive(self._mask, self.shown << self.pins["latch"] & self._latch_mask)
 
     def strobe(self, high: bool) -> None:
-        _drive(1 << self.pins["strobe"], -high)
+        drive(1 << self.pins["strobe"], -high)
 
     def take_back(self) -> None:
         """Take the pins from the PIO as they stand, with the strobe low."""
-        _drive(self._mask, mem32[registers.PIO_PADOUT] & self._latch_mask)
+        drive(self._mask, mem32[registers.PIO_PADOUT] & self._latch_mask)
         self._give_to_processor()
 
     def release(self) -> None:
@@ -283,7 +297,7 @@ def release_pin(number: int, high: bool) -> None:
     mem32[_chip.PADS + 4 * number + registers.CLEAR] = _PAD_INPUT_ENABLED
 
 
-def _drive(mask: int, levels: int) -> None:
+def drive(mask: int, levels: int) -> None:
     mem32[_chip.GPIO_OUT_XOR] = (mem32[registers.GPIO_OUT] ^ levels) & mask
 
 

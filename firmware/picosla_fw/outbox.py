@@ -108,6 +108,13 @@ class Outbox:
                 self._sent += PACKET
 
     @micropython.native
+    def go_on(self, packets: int) -> None:
+        """Send more of the frame that is under way. If there is none, this costs far less than `pump`."""
+        while packets and self._sent < self._size:
+            self.pump()
+            packets -= 1
+
+    @micropython.native
     def pump_between(self, work: Any, argument: int, calls: int) -> None:
         """Call `work(argument)` that many times, and send a packet after each. It is quicker than calling `pump`."""
         room, write, octets, sent, size = hardware.usb_room, hardware.usb_write, self._octets, self._sent, self._size

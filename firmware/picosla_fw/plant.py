@@ -1,6 +1,7 @@
 """What the board drives. A plant outlives its run, holding an action."""
 
 import json
+from collections.abc import Sequence
 
 from picosla_fw import hardware
 from picosla_fw.dialect import Config, const
@@ -24,6 +25,9 @@ class Plant:
     """The latch alone, or nothing if the pins are to be left alone. stepped_plant.py adds the user's code."""
 
     retries, retried = 0, ""  # how many failures the run has outlived by trying again, and the latest one's text
+    input_names: Sequence[str] = ()
+    travelling = False  # a stepper is on its way, and needs `advance`
+    lost_position = False  # a stepper's position has nothing to do with that of an earlier run
 
     def __init__(self, config: Config, latch: hardware.Latch | None) -> None:
         self.latch, self._safe_action = latch, config["safe_action"]
@@ -46,6 +50,13 @@ class Plant:
         if self.latch:
             self.latch.hold(action)
             self._held = action
+
+    def positions(self) -> dict[str, int]:
+        """Where its steppers are, for the next plant."""
+        return {}
+
+    def release(self) -> None:
+        """Let go of any pins besides the latch's."""
 
     def park(self) -> None:
         self.hold(self._safe_action)

@@ -1,15 +1,22 @@
-"""A plant that the main loop moves and reads: through the user's own code, or through the latch and the ADC."""
+"""A plant that the main loop moves and reads: through the user's own code, or through the latch and the ADC.
 
+apparatus.py adds what a plant file describes: pins of its own, named inputs and formulas.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 from picosla_fw import hardware
-from picosla_fw.axes import Axis, action_of, named, setting_of
-from picosla_fw.dialect import Config, micropython
+from picosla_fw.axes import Axis, Even, action_of, setting_of
+from picosla_fw.dialect import Config, const, micropython
 from picosla_fw.hardware import convert
 from picosla_fw.plant import Plant, clip, describe
-from picosla_fw.protocol import LONGEST_CALL_S, MOST_INPUTS, VOLTS_PER_LEVEL, Fault
+from picosla_fw.protocol import FAILED, LONGEST_CALL_S, MOST_FAILURES, MOST_INPUTS, VOLTS_PER_LEVEL, Fault
 
-_NAN = float("nan")
+NAN = float("nan")
+_QUICK_TRIES = const(3)  # where there is no next tick to wait for: to start, to hold and to park
+_RETRY_US = const(20_000)
+_SHORTEST_OUTAGE_MS = const(1000)  # a fast run makes MOST_FAILURES in less time than a bus takes to recover
 
 
 class SteppedPlant(Plant):
@@ -18,79 +25,110 @@ class SteppedPlant(Plant):
     def __init__(self, config: Config, latch: hardware.Latch | None, description: Config) -> None:
         super().__init__(config, latch)
         self.description = description
-        self.axes = [Axis.from_json(stored) for stored in description.get("axes", ())]
-        self.axes = self.axes or [Axis("action", range(config["actions"]))]
-        self.safe = setting_of(self.axes, config["safe_action"])
-        self._initial = setting_of(self.axes, config["start_action" if "start_action" in config else "safe_action"])
-        self.setting: Any = self._initial if latch else None  # None while it is unknown
-        self.input_names: list[str] = []
-        self.inputs: list[float] = []  # as they were at the latest reading
-        self.within_limits = True
+        self.axes = [Axis.from_json(stored) for stored in description.pop("axes", ())]
+        self.axes = axes = self.axes or [Axis("action", range(config["actions"]))]
+        self.safe = setting_of(axes, config["safe_action"])
+        self.setting = setting_of(axes, config.get("start_action", config["safe_action"]))  # the latest to be applied
+        self.allows: Any = None  # says whether an action may be applied, if some may not
+
+        # What the latest reading found.
+        self.inputs: list[float] = []
+        self.trouble = 0  # the sum of LIMIT_BROKEN, NOT_VALID and FAILED, if so
+        self.margin: float | None = None  # to the limit
+        self.triggered = False
+        self.context = NAN
+
+        self.travelling = False
+        self.stepwise = [(at, _sure_step(axis)) for at, axis in enumerate(axes) if axis.max_step is not None]
+        self.strobes = bool(latch)
+        self._positions = range(len(axes))
         self._average, self._by_name = config["average"], description.get("by_name")
-        self._names: Config = {}
+        self._slack: list[list[int]] = description.get("slack", [])  # pairs of an axis and its backlash, in values
+        self._apply: Any = None
+        self._measure: Any = None
+        self._keywords: Config = {}
+        self._keys: list[str] = []  # of the inputs that `measure` returns
+        self._action = self._failures = self._failing_since_ms = 0
+        self.moved = bool(latch)  # False while the plant may not be on `setting`
         self._seconds_left = 0  # for the call under way; 0 if there is none, or if it was given up
 
-    def load(self, source: bytes, print_to_host: Any) -> None:
-        """Run the user's file. Its `print` must not write into the middle of a frame."""
-        names = {"__name__": "plant", "print": print_to_host}
-        self._call(hardware.run_source, source, names)
-        for name in ("apply", "measure"):
-            if not callable(names.get(name)):
-                raise Fault("plant-lacks", name)
-        self._names = names
-        hardware.allow_ctrl_c(True)  # the user's code may hang
-        self.move(self._initial)
-        # The size of a record depends on the inputs, and only a reading tells which there are.
-        if self._by_name and isinstance(first := self._call(names["measure"]), dict):
-            self.input_names = sorted(str(name) for name in first if name != "reading")
-            if len(self.input_names) > MOST_INPUTS:
-                raise Fault("plant-inputs", MOST_INPUTS)
+    def load(self, source: bytes, print_to_host: Any, _positions: dict[str, int]) -> None:
+        """Run the user's file, and go to the first setting. Its `print` must not write into the middle of a frame."""
+        self._load_code(source, print_to_host)
+        self._settle_on(self.setting)
+        if self._by_name:
+            self.input_names = self._keys = sorted(name for name in self._first_inputs() or () if name != "reading")
+        self._count_inputs()
 
     def has_code(self) -> bool:
-        return bool(self._names)
+        return bool(self._apply or self._measure)
 
     def held(self) -> int | None:
-        return None if self.setting is None else action_of(self.axes, self.setting)
+        return action_of(self.axes, self.setting) if self.moved else None
 
     def hold(self, action: int) -> None:
-        if self._names:
-            hardware.allow_ctrl_c(True)  # the user's code may hang
         if self.drives():
-            self.move(setting_of(self.axes, action))
+            self._settle_on(setting_of(self.axes, action))
+
+    def advance(self) -> None:
+        """Go on travelling, for one pass of the main loop at most."""
+
+    def retreat(self) -> bool:
+        """Set out for the last setting that was within the limit. Returns False if there is none but this one."""
+        return False
+
+    def parking(self) -> list[int]:
+        return self.safe
+
+    def may_move(self) -> bool:
+        """Whether `valid` holds now, if that can be told without calling the user's code."""
+        return True
 
     @micropython.native
-    def move(self, setting: Any, strobing: bool = False) -> None:
-        self.setting, axes = None, self.axes  # unknown, should `apply` raise
-        action = action_of(axes, setting) if self.latch or not self._by_name else 0
+    def toward(self, target: Sequence[int]) -> Sequence[int]:
+        """The target itself if it is within `max_step`, and otherwise the next allowed setting on the way."""
+        setting = self.setting
+        for at, most in self.stepwise:
+            if not -most <= target[at] - setting[at] <= most:
+                return self._first_step(target)
+        return target
+
+    @micropython.native
+    def move(self, setting: Sequence[int]) -> None:
+        """If `apply` fails in a way that may pass, the plant stays where it was and the next reading is FAILED."""
         if self.latch:
-            self.latch.hold(action)
-            if strobing:
-                self.latch.strobe(True)
-        if self._by_name:
-            self._call(self._apply_by_name, named(axes, setting))
-        elif self._names:
-            self._call(self._names["apply"], action)
-        self.setting = [setting[at] for at in range(len(axes))]
+            self.latch.hold(action_of(self.axes, setting))
+        if self._apply:
+            if self._slack:
+                self._overshoot(setting)
+            self.moved = False
+            if self._by_name:
+                self._name_values(setting)
+            else:
+                self._action = setting[0] if len(setting) == 1 else action_of(self.axes, setting)
+            if self._call(self._apply, OSError) is Fault:
+                return
+        self.moved, mine = True, self.setting
+        for at in self._positions:
+            mine[at] = setting[at]
 
     @micropython.native
     def read(self) -> float:
         """What `measure` returns, or else the ADC's volts. It is NaN if there was no reading."""
-        if not self._names:
-            value = _adc_level(self._average) * VOLTS_PER_LEVEL
-        else:
-            value = self._call(self._names["measure"])
-        self.strobe(False)
-        return value if type(value) is float and not self.input_names else self._unpack(value)
+        if not self._measure:
+            return _adc_level(self._average) * VOLTS_PER_LEVEL
+        value = self._call(self._measure, Exception) if self.moved else Fault
+        if value is Fault:
+            self.trouble = FAILED
+            self._unpack(None)
+            return NAN
+        self.trouble = self._failures = 0
+        return value if type(value) is float and not self._keys else self._unpack(value)
 
-    def _unpack(self, value: Any) -> float:
-        given = value if isinstance(value, dict) else {"reading": value}
-        if "reading" not in given:
-            raise Fault("plant-value", clip(repr(value)))
-        self.inputs = [_number(given.get(name)) for name in self.input_names]
-        return _number(given["reading"])
-
-    def _apply_by_name(self, values: Config) -> None:
-        self._names["apply"](**values)
+    def check_not_failing(self) -> None:
+        """A run must not end well in the middle of an outage."""
+        if self._failures >= _QUICK_TRIES:
+            raise Fault("plant-error", self.retried)
 
     def hangs(self) -> bool:
         """Ask once a second. It is true once for a call that outstays its time."""
@@ -98,22 +136,124 @@ class SteppedPlant(Plant):
         self._seconds_left = max(0, left - 1)
         return left == 1
 
-    def _call(self, function: Any, *arguments: Any) -> Any:
-        self._seconds_left = LONGEST_CALL_S + 1
+    def _load_code(self, source: bytes, print_to_host: Any) -> None:
+        self._print, folder = print_to_host, None
+        if "modules" in self.description:
+            from picosla_fw.plant_modules import install
+
+            source, folder = install(source, self.description["modules"])
+        names = {"__name__": "plant", "print": print_to_host}
+        self._call(lambda: hardware.run_source(source, names, folder), ())
+        for name in self.description.get("functions", ("apply", "measure")):
+            if not callable(names.get(name)):
+                raise Fault("plant-lacks", name)
+        apply: Any = names.get("apply")
+        self._measure, keywords = names.get("measure"), self._keywords
+        if apply:
+            self._apply = (lambda: apply(**keywords)) if self._by_name else (lambda: apply(self._action))
+        self._named = [(at, axis.name, axis.values, isinstance(axis.values, Even)) for at, axis in enumerate(self.axes)]
+        self.moved = False
+
+    def _first_inputs(self) -> list[str] | None:
+        """The size of a record depends on the inputs, and only a reading tells which there are."""
+        for _ in range(_QUICK_TRIES):
+            first = self._call(self._measure, Exception)
+            if first is not Fault:
+                return (
+                    None if first is None else [str(key) for key in first] if isinstance(first, dict) else ["reading"]
+                )
+            hardware.wait_us(_RETRY_US)
+        raise Fault("plant-error", self.retried)
+
+    def _count_inputs(self) -> None:
+        if len(self.input_names) > MOST_INPUTS:
+            raise Fault("plant-inputs", MOST_INPUTS)
+        self.inputs = [NAN] * len(self.input_names)
+
+    def _settle_on(self, setting: Sequence[int]) -> None:
+        if self._apply:
+            hardware.allow_ctrl_c(True)  # the user's code may hang
+        self._failures = 0
+        for _ in range(_QUICK_TRIES):
+            self.move(setting)
+            if self.moved:
+                return
+            hardware.wait_us(_RETRY_US)
+        raise Fault("plant-error", self.retried)
+
+    def _first_step(self, target: Sequence[int]) -> Sequence[int]:
+        axes, setting = self.axes, self.setting
+        while True:
+            setting = [axes[at].reach(setting[at], target[at]) for at in self._positions]
+            if all(setting[at] == target[at] for at in self._positions):
+                return target
+            if not self.allows or self.allows(action_of(axes, setting)):
+                return setting
+
+    def _overshoot(self, setting: Sequence[int]) -> None:
+        """An axis with backlash always arrives from below, so that its slack lies on the same side."""
+        below = list(setting)
+        for at, slack in self._slack:
+            if setting[at] < self.setting[at] or not self.moved:
+                below[at] = max(0, setting[at] - slack)
+        self._action = action_of(self.axes, below)
+        if below != list(setting) and (not self.allows or self.allows(self._action)):
+            self._name_values(below)
+            self._call(self._apply, OSError)
+
+    @micropython.native
+    def _name_values(self, setting: Sequence[int]) -> None:
+        keywords = self._keywords
+        for at, name, values, is_even in self._named:
+            keywords[name] = values.first + values.step * setting[at] if is_even else values[setting[at]]
+
+    def _unpack(self, value: Any) -> float:
+        """Fills the first of `inputs` from what `measure` returned, and returns the reading in it."""
+        given = value if isinstance(value, dict) else {"reading": value}
+        if "reading" not in given and "formulas" not in self.description:
+            raise Fault("plant-value", clip(repr(value)))
+        for at, key in enumerate(self._keys):
+            self.inputs[at] = _number(given.get(key))
+        return _number(given.get("reading"))
+
+    @micropython.native
+    def _call(self, function: Any, passing: Any) -> Any:
+        """Returns the class `Fault` if the function raised one of the errors that may be `passing`."""
+        self._seconds_left, failure = LONGEST_CALL_S + 1, None
         try:
-            value = function(*arguments)
+            value = function()
         except (Exception, SystemExit) as error:
-            raise Fault("plant-error", describe(error))
-        finally:
-            in_time, self._seconds_left = self._seconds_left, 0
+            value, failure = Fault, error
+        in_time, self._seconds_left = self._seconds_left, 0
+        if failure is not None:
+            if not isinstance(failure, passing):
+                raise Fault("plant-error", describe(failure))
+            self._note_failure(describe(failure))
         if not in_time:  # it may have moved the plant since that was parked
             raise Fault("plant-hung", LONGEST_CALL_S)
         return value
 
+    def _note_failure(self, text: str) -> None:
+        """Raises Fault once the failures have persisted."""
+        now = hardware.ticks_ms()
+        if not self._failures:
+            self._failing_since_ms = now
+            if text != self.retried:
+                self._print("trying again after", text)
+        self._failures += 1
+        self.retries, self.retried = self.retries + 1, text
+        if self._failures >= MOST_FAILURES and hardware.ticks_diff(now, self._failing_since_ms) >= _SHORTEST_OUTAGE_MS:
+            raise Fault("plant-error", text)
+
+
+def _sure_step(axis: Axis) -> int:
+    """A number of values that can be crossed within `max_step` anywhere on the axis."""
+    return axis.reach(0, axis.size - 1) if isinstance(axis.values, Even) else 1
+
 
 def _number(value: Any) -> float:
     try:
-        return _NAN if value is None else float(value + 0)
+        return NAN if value is None else float(value + 0)
     except (TypeError, ValueError):
         raise Fault("plant-value", clip(repr(value)))
 

@@ -56,16 +56,21 @@ def digest(name: str) -> str | None:
 
 
 def save_learned(identity: str, revision: int, learned: memoryview, notes: Config) -> None:
-    """A line of JSON, then the scheme's memory. The rename is atomic, so a power cut leaves the old file."""
+    """A line of JSON, then the scheme's memory."""
     header = dict(notes, format=[STATE_FORMAT, revision], identity=identity, crc=binascii.crc32(learned))
+    replace(_state_name(identity), json.dumps(header).encode() + b"\n", learned)
+
+
+def replace(name: str, head: bytes, body: bytes | memoryview) -> None:
+    """The rename is atomic, so a power cut leaves the old file."""
     try:
         _make_folder()
         with open(path("draft"), "wb") as file:
-            file.write(json.dumps(header).encode() + b"\n")
-            for at in range(0, len(learned), _SECTOR_BYTES):  # erasing one sector can take 400 ms
+            file.write(head)
+            for at in range(0, len(body), _SECTOR_BYTES):  # erasing one sector can take 400 ms
                 hardware.feed_watchdog()
-                file.write(learned[at : at + _SECTOR_BYTES])
-        hardware.replace_file(path("draft"), path(_state_name(identity)))
+                file.write(body[at : at + _SECTOR_BYTES])
+        hardware.replace_file(path("draft"), path(name))
     except OSError as error:
         raise Fault("cannot-save", error.errno)
 

@@ -101,8 +101,9 @@ plant_options = group(
     group(
         click.option(
             "--plant",
-            metavar="gpio|adc|FILE.py",
-            help="Real hardware, which answers with a bit on a pin, with a voltage, or through your own code.",
+            metavar="FILE.toml|FILE.py|adc|gpio",
+            help="Real hardware: as a plant file describes it, through your own code, or answering with a voltage "
+            "or a bit.",
         ),
         click.option("--settle", metavar="TIME", help="The wait before each reading, in µs or like 15ms."),
         click.option("--maximise", "--maximize", is_flag=True, help="A higher reading is better."),
@@ -114,7 +115,14 @@ plant_options = group(
         click.option("--good-enough", type=float, help="Hold still while the reading is this good, in its own units."),
         click.option("--average", type=int, metavar="N", help="ADC conversions in a reading, 1 to 256.  [default: 1]"),
         click.option("--safe-action", type=int, help="Where the plant is left after any fault.  [default: 0]"),
-        click.option("--simulate", metavar="TABLE", help="Rehearse: wire a table to the pins of an emulated board."),
+        click.option("--backlash", type=float, help="For FILE.py: the slack of each axis, which is then taken up."),
+        click.option(
+            "--simulate",
+            metavar="[TABLE|MODEL.py]",
+            is_flag=False,
+            flag_value="model",
+            help="Rehearse on an emulated board, wired to a table or a model. Alone, it takes the plant file's model.",
+        ),
         click.option(
             "--simulate-noise", type=float, help="That table's noise, as a share of the range.  [default: 0.05]"
         ),

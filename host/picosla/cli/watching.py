@@ -35,7 +35,7 @@ def watching(iterations: int, *, key_does: str = "stop") -> Iterator[Controls]:
         yield controls
 
 
-def conclude(summary: dict[str, Any], log: Path, *, as_json: bool, endless: bool) -> None:
+def conclude(summary: dict[str, Any], log: Path | None, *, as_json: bool, endless: bool) -> None:
     """Print the summary, and exit with the status that it calls for."""
     report(summary, describe(summary), as_json=as_json, wrote={"output": log})
     status = exit_status(summary, endless=endless)

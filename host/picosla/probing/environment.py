@@ -1,6 +1,5 @@
 """The board as a Gymnasium environment."""
 
-import keyword
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping
@@ -12,32 +11,17 @@ from numpy.typing import NDArray
 
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.probing.observations import INPUT_KEYS, Bins, Observer, Signal, bin_edges, input_signal
+from picosla.plants.files import LEARNING_KEYS, call_with, taking_plant_files
+from picosla.plants.inputs import fields_of, read_inputs
+from picosla.probing.observations import LARGEST, Bins, Observer, Signal, bin_edges, input_signal
 from picosla.probing.prober import VOLTS_PER_COUNT, Prober, Respond, probing
-from picosla.readers.documents import Document, Kinds, read_toml
+from picosla.readers.documents import Document, read_toml
 from picosla.runs.options import TableSource
 from picosla.tables.formula import Formula
 from picosla.targets.wiring import SUPPLY_VOLTS
+from picosla_fw.protocol import LIMIT_BROKEN
 
 Info = dict[str, Any]
-
-_RESERVED = ("action", "last_action", "penalty", "excluded", "parked", "action_mask")
-_LARGEST = float(np.finfo(np.float32).max)
-_FILE_KEYS = ("table", "plant", "simulate", "image")
-_LIKELY_INPUTS = ("average", "bank", "grid", "plant", "port", "range", "rate", "reward", "table")
-_TOML_KEYS: dict[str, Kinds] = {
-    **dict.fromkeys((*_FILE_KEYS, "port", "reward"), str),
-    **dict.fromkeys(("actions", "banks", "stride", "bank", "switch_every", "noise_bits", "seed", "average"), int),
-    **dict.fromkeys(("latch_pin", "strobe_pin", "response_pin", "enable_pin", "adc_pin"), int),
-    **dict.fromkeys(("safe_action", "episode_length"), int),
-    **dict.fromkeys(("maximise", "invert", "drive_pins"), bool),
-    **dict.fromkeys(("rate", "settle"), (float, str)),
-    **dict.fromkeys(("grid", "range", "observe"), (str, list)),
-    **dict.fromkeys(("exclude", "switch_at"), (int, str, list)),
-    "simulate_noise": float,
-    "bins": (int, list),
-    "inputs": dict,
-}
 
 
 class BoardEnv(gymnasium.Env[Any, Any]):
@@ -54,6 +38,7 @@ class BoardEnv(gymnasium.Env[Any, Any]):
     episode_length: int | None
     _latched: int
 
+    @taking_plant_files(without=LEARNING_KEYS)
     def __init__(
         self,
         table: TableSource | None = None,
@@ -69,16 +54,14 @@ class BoardEnv(gymnasium.Env[Any, Any]):
     ) -> None:
         if not isinstance(episode_length or 0, numbers.Integral) or (episode_length or 0) < 0:
             raise InputError(f"episode_length must be a whole number, or 0 for no end, not {episode_length!r}")
-        named = _named_inputs(inputs or {}, bins)
-        digital = [signal.pin for signal in named.values() if signal.pin is not None and not signal.analog]
-        analog = [signal.pin for signal in named.values() if signal.pin is not None and signal.analog]
-        if table is None and not options.get("plant") and named:  # an input stands as the plant's own
-            options["plant"] = "adc" if analog else "gpio"
-            options.setdefault("adc_pin" if analog else "response_pin", (analog or digital)[0])
+        named = {each.name: each for each in read_inputs(inputs or {})}
+        digital = [each.pin for each in named.values() if each.pin is not None and not each.analog]
+        analog = [each.pin for each in named.values() if each.pin is not None and each.analog]
+        signals = {name: input_signal(each, fields_of((inputs or {})[name]), bins) for name, each in named.items()}
         self.episode_length, self.simulate = episode_length, simulate
-        self.prober = probing(table, simulate=simulate, digital=digital, analog=analog, **options)
+        self.prober = probing(table, simulate=simulate, digital=digital, analog=analog, inputs=inputs, **options)
         try:
-            self._describe(named, observe, bins, reward)
+            self._describe(signals, observe, bins, reward)
         except BaseException:
             self.prober.close()
             raise
@@ -93,14 +76,7 @@ class BoardEnv(gymnasium.Env[Any, Any]):
     @classmethod
     def from_document(cls, document: Document, **overrides: Any) -> Self:
         """The same from a section of a larger file."""
-        options = document.values(_TOML_KEYS)
-        options |= {key: document.file(key) for key in _FILE_KEYS if key in options}
-        inputs = document.section("inputs")
-        options["inputs"] = {name: _input_in(inputs, name) for name in inputs}
-        try:
-            return cls(**options | overrides)
-        except InputError as error:
-            raise InputError(f"{document.path}: {error}") from None
+        return call_with(document, cls, overrides, without=LEARNING_KEYS)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Reset a simulated plant that has `reset(seed)`, then latch the safe action and read the inputs."""
@@ -149,15 +125,25 @@ class BoardEnv(gymnasium.Env[Any, Any]):
         if settings.plant in ("table", "gpio"):
             own = {"response": Signal.counting(2, own_pin)}
         else:
-            low, high = (0.0, SUPPLY_VOLTS) if settings.plant == "adc" else (-_LARGEST, _LARGEST)
+            low, high = (0.0, SUPPLY_VOLTS) if settings.plant == "adc" else (-LARGEST, LARGEST)
             edges = bin_edges("reading", bins, settings.range or (0, high if settings.plant == "adc" else 1))
             own = {"reading": Signal(low, high, edges, own_pin)}
-        self._places = [(name, *(self._own if s.pin is None else places[s.pin])) for name, s in (own | named).items()]
+        first = len(prober.digital) + len(prober.analog)
+        its_own = {name.lower(): (at, 1.0) for at, name in enumerate(prober.input_names, first)}
+        if lacking := [name for name, each in named.items() if each.pin is None and name.lower() not in its_own]:
+            raise InputError(f"the input {lacking[0]} has no pin, and measure() does not return it")
+        unlisted = [name for name in prober.input_names if name.lower() not in map(str.lower, named)]
+        observed = named or own
+        named = named | dict.fromkeys(unlisted, Signal(-LARGEST, LARGEST, None))
+        self._places = [
+            (name, *(its_own.get(name.lower()) or (self._own if each.pin is None else places[each.pin])))
+            for name, each in (own | named).items()
+        ]
         latch = Signal.counting(settings.actions)
         self.signals = own | named | {"action": latch, "last_action": latch}
 
         spelled = {name.lower(): name for name in self.signals}
-        wanted = [observe] if isinstance(observe, str) else list(named or own if observe is None else observe)
+        wanted = [observe] if isinstance(observe, str) else list(observed if observe is None else observe)
         for name in wanted:
             if str(name).lower() not in spelled:
                 raise InputError(f"cannot observe {name!r}; there are {', '.join(self.signals)}")
@@ -165,15 +151,17 @@ class BoardEnv(gymnasium.Env[Any, Any]):
         self._observe = Observer({name: self.signals[name] for name in self.observed})
         self.observation_space = self._observe.space
 
+        self._has_limit = bool(settings.apparatus and settings.apparatus.has("limit"))
+        limits = ["within_limits"] * self._has_limit
         # What `measure()` returns may be in any units, and is then no penalty without a range.
         self._has_penalty = settings.plant != "user" or settings.range is not None or reward is None
         self._reward: Callable[[Info], float] = reward if callable(reward) else lambda info: 1 - info["penalty"]
         if reward is not None and not callable(reward):
-            formula = Formula(str(reward), [*spelled, "penalty"])
+            formula = Formula(str(reward), [*spelled, *limits, "penalty"])
             used = [(name, spelled.get(name, name)) for name in formula.used]
             self._has_penalty |= "penalty" in formula.used
             self._reward = lambda info: formula({name: float(info[key]) for name, key in used})
-        self.numbers_in_info = (*self.signals, *["penalty"] * self._has_penalty, "excluded", "parked")
+        self.numbers_in_info = (*self.signals, *limits, *["penalty"] * self._has_penalty, "excluded", "parked")
 
     def _probe(self, action: int) -> Info:
         prober, excluded = self.prober, not self._mask[action]
@@ -183,30 +171,13 @@ class BoardEnv(gymnasium.Env[Any, Any]):
         raw = prober.raw_inputs([action])
         parked = prober.restarts != restarts
         info: Info = {name: raw[at] * scale if scale != 1 else raw[at] for name, at, scale in self._places}
+        reading = raw[self._own[0]] * self._own[1]
+        if self._has_limit:
+            info["within_limits"] = not int(raw[-2]) & LIMIT_BROKEN
+            reading = prober.reading_of(reading, info["within_limits"])
         if self._has_penalty:
-            info["penalty"] = prober.penalty_of(raw[self._own[0]] * self._own[1])
+            info["penalty"] = prober.penalty_of(reading)
         info["action"], info["last_action"] = action, self.safe_action if parked else self._latched
         info["excluded"], info["parked"], info["action_mask"] = excluded, parked, self._mask.copy()
         self._latched = action
         return info
-
-
-def _input_in(inputs: Document, name: str) -> Any:
-    """`exclude = 20` on a line below [inputs] must not become an input on GP20."""
-    given = inputs.get(name, (int, str, dict, list, float, bool))
-    if isinstance(given, dict):
-        return inputs.section(name).values(INPUT_KEYS)
-    if name in _TOML_KEYS and name not in _LIKELY_INPUTS:
-        inputs.refuse(name, "is an option; move it above [inputs], or for an input of that name write { pin = … }")
-    return given
-
-
-def _named_inputs(inputs: Mapping[str, Any], bins: Bins) -> dict[str, Signal]:
-    if not isinstance(inputs, Mapping):
-        raise InputError(f"inputs maps names to pins, like {{'power': 26}}, not {inputs!r}")
-    taken = set(_RESERVED)
-    for name in inputs:
-        if not str(name).isidentifier() or keyword.iskeyword(name.lower()) or name.lower() in taken:
-            raise InputError(f"{name!r} cannot name an input; use one word that is none of {', '.join(sorted(taken))}")
-        taken.add(name.lower())
-    return {name: input_signal(name, given, bins) for name, given in inputs.items()}

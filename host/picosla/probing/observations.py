@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ import numpy as np
 from gymnasium import spaces
 
 from picosla.errors import InputError
+from picosla.plants.inputs import Input
 from picosla.readers import units
-from picosla.targets.wiring import ADC_PINS, SUPPLY_VOLTS
 
 Bins = int | Sequence[float] | None
 
-INPUT_KEYS: dict[str, Any] = {"pin": (int, str), "analog": bool, "bins": (int, list), "range": (str, list)}
+LARGEST = float(np.finfo(np.float32).max)
 MOST_BINS = 4096  # the ADC tells no more apart
 
 
@@ -30,28 +29,25 @@ class Signal:
     high: float
     edges: Sequence[float] | None
     pin: int | None = None
-    analog: bool = False
+    analog: bool = False  # it is in volts
 
     @classmethod
     def counting(cls, values: int, pin: int | None = None) -> "Signal":
         return cls(0, values - 1, range(1, values), pin)
 
 
-def input_signal(name: str, given: Any, bins: Bins) -> Signal:
-    """`given` is a pin, or a mapping with INPUT_KEYS. `bins` serves an analog input that has none of its own."""
-    fields = dict(given) if isinstance(given, Mapping) else {"pin": given}
-    if unknown := fields.keys() - INPUT_KEYS.keys():
-        raise InputError(f"the input {name} has no option {unknown.pop()}; there are {', '.join(INPUT_KEYS)}")
-    number = re.fullmatch(r"\s*(?:gp(?:io)?)?\s*(\d{1,2})\s*", str(fields.get("pin")).lower())
-    if not number:
-        raise InputError(f"the input {name} needs a pin, like 17 or 'GP26', not {fields.get('pin')!r}")
-    pin = int(number[1])
-    if not fields.get("analog", pin in ADC_PINS):
-        if "bins" in fields or "range" in fields:
-            raise InputError(f"the input {name} is digital, so it has no bins or range; the ADC is on GP26 to GP28")
+def input_signal(described: Input, fields: Mapping[str, Any], bins: Bins) -> Signal:
+    """`fields` are as the user gave them. `bins` serves an analog input that has none of its own."""
+    name, pin = described.name, described.pin
+    if pin is None:
+        if isinstance(fields.get("bins"), int) and "range" not in fields:
+            raise InputError(f"the input {name} needs a range, for its bins to share")
+        edges = bin_edges(name, fields.get("bins"), units.interval(fields.get("range", (0, 1)), f"the range of {name}"))
+        return Signal(-LARGEST, LARGEST, edges)
+    if not described.analog:
         return Signal.counting(2, pin)
-    span = units.interval(fields.get("range", (0, SUPPLY_VOLTS)), f"the range of {name}")
-    return Signal(0, SUPPLY_VOLTS, bin_edges(name, fields.get("bins", bins), span), pin, analog=True)
+    span = units.interval(fields.get("range", described.span), f"the range of {name}")
+    return Signal(*described.span, bin_edges(name, fields.get("bins", bins), span), pin, analog=not described.is_scaled)
 
 
 def bin_edges(name: str, bins: Any, span: tuple[float, float]) -> list[float] | None:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import math
 import threading
 import weakref
 from collections.abc import Iterable
@@ -16,16 +17,19 @@ from picosla.board.faults import FaultError
 from picosla.board.link import PATIENCE_S, Link, Port, relay_print
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
+from picosla.plants.files import ENVIRONMENT_KEYS, LEARNING_KEYS, taking_plant_files
 from picosla.runs.capture import setup_commands, warn_of_idle_pins
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.pins import check_pins
 from picosla.runs.settings import Settings
-from picosla.runs.simulation import Simulation
+from picosla.runs.simulation import Simulation, port_for
 from picosla.runs.timing import Board, plan
+from picosla.schemes import GRADED_SCHEME, SCHEMES
+from picosla.tables import MAX_ACTIONS
 from picosla.targets.opening import open_port
 from picosla.targets.wiring import SUPPLY_VOLTS
 from picosla.targets.wiring import Respond as Respond
-from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, MESSAGE
+from picosla_fw.protocol import FRAME_BYTES, FULL_SCALE, LIMIT_BROKEN, MESSAGE, MOST_FAILURES
 
 VOLTS_PER_COUNT = SUPPLY_VOLTS / FULL_SCALE
 
@@ -45,8 +49,11 @@ class Probes(NamedTuple):
     readings: NDArray[np.float64]  # the plant's own: a response bit, volts, or what `measure()` returned
     digital: NDArray[np.uint8]  # a column for each of `Prober.digital`
     analog: NDArray[np.float64]  # in volts, a column for each of `Prober.analog`
+    inputs: dict[str, NDArray[np.float64]]  # a user's plant's own, by name
+    within_limits: NDArray[np.bool_]
 
 
+@taking_plant_files(without=(*ENVIRONMENT_KEYS, *LEARNING_KEYS))
 def probing(
     table: TableSource | None = None,
     *,
@@ -64,11 +71,16 @@ def probing(
     respond = simulate if callable(simulate) else None
     if simulate is not None and options.get("rate") is None and options.get("settle") is None:
         options["settle"] = _SIMULATED_SETTLE_US
-    if respond and table is None:
+    if respond and table is None and not any(map(options.get, ("inputs", "wiring", "reading"))):
         options["plant"] = options.get("plant") or "gpio"
     # Nothing is learned, so the scheme is the one that leaves most room.
     options.setdefault("scheme", "lrp")
+    limited = options.get("limit") is not None  # the board leaves a broken limit by itself, whatever the scheme
+    options["scheme"] = GRADED_SCHEME if limited else options["scheme"]
     settings = resolve(table, simulate=None if callable(simulate) else simulate, board=None, **options)
+    if not settings.space.is_small:
+        raise InputError(f"the host can choose among {MAX_ACTIONS:,} settings at most, not {settings.actions:,}")
+    settings = settings.with_scheme("lrp", dict(SCHEMES["lrp"].defaults)) if limited else settings
     return Prober(settings, port=port, image=image, respond=respond, digital=digital, analog=analog)
 
 
@@ -90,18 +102,20 @@ class Prober:
     ) -> None:
         if respond and settings.plant == "table":
             raise InputError("give a table or a simulated plant, not both")
-        self.settings = dataclasses.replace(settings, drive_pins=True) if respond else settings
+        apparatus = settings.apparatus
+        if respond and apparatus and apparatus.outputs:
+            settings = dataclasses.replace(settings, apparatus=apparatus.with_strobe(settings.space.axes))
+        elif respond:
+            settings = dataclasses.replace(settings, drive_pins=True)
+        self.settings = settings
+        own = {each.pin for each in apparatus.pin_inputs} if apparatus else set()  # the plant itself reads these
+        digital, analog = ([pin for pin in pins if pin not in own] for pins in (digital, analog))
         self.digital = tuple(dict.fromkeys([*[settings.pins.response] * (settings.plant == "gpio"), *digital]))
         self.analog = tuple(dict.fromkeys([*[settings.pins.adc] * (settings.plant == "adc"), *analog]))
         check_pins(settings, digital=self.digital, analog=self.analog)
         self.allowed = settings.allowed
         self.restarts = 0
-        own_bytes = {"table": _BIT_BYTES, "user": _FLOAT_BYTES}.get(settings.plant, 0)
-        self._width = len(self.digital) + len(self.analog) + bool(own_bytes)
-        self._most = min(
-            _MOST_ACTIONS,
-            _REPLY_BYTES // (_BIT_BYTES * len(self.digital) + _COUNT_BYTES * len(self.analog) + own_bytes),
-        )
+        self._worst: float | None = None  # of the readings so far
         self._batch = 1  # until the plant's pace is known
         self._simulation = Simulation(self.settings, respond)
         self._lock = threading.RLock()
@@ -109,7 +123,7 @@ class Prober:
         with ExitStack() as stack:
             wiring = self._simulation.wiring()
             opened = stack.enter_context(
-                open_port(port, may_emulate=settings.plant == "table", wiring=wiring, image=image)
+                open_port(port_for(settings, port), may_emulate=settings.plant == "table", wiring=wiring, image=image)
             )
             if wiring and opened is port:
                 if not hasattr(opened, "wire"):
@@ -119,6 +133,7 @@ class Prober:
             self.settings = plan(self.settings, Board.from_hello(self._link.connect()))
             stack.callback(_park, self._link, self._lock)
             self.driving = self._start(settings.seed)
+            self._size_batches()
             warn_of_idle_pins(settings, driving=self.driving)
             if self.target == "board":  # an emulated one stands still between calls
                 closed = threading.Event()
@@ -149,7 +164,20 @@ class Prober:
         digital = rows[:, : len(self.digital)]
         analog = rows[:, len(self.digital) :][:, : len(self.analog)] * VOLTS_PER_COUNT
         own = {"gpio": digital, "adc": analog}.get(self.settings.plant, rows[:, -1:])
-        return Probes(chosen, own[:, 0], digital.astype(np.uint8), analog)
+        if self.settings.plant != "user":
+            return Probes(chosen, own[:, 0], digital.astype(np.uint8), analog, {}, np.ones(len(todo), bool))
+        within = rows[:, -2].astype(int) & LIMIT_BROKEN == 0
+        readings = np.array([self.reading_of(*each) for each in zip(own[:, 0].tolist(), within, strict=True)])
+        named = dict(zip(self.input_names, rows[:, len(self.digital) + len(self.analog) :].T, strict=False))
+        return Probes(chosen, readings, digital.astype(np.uint8), analog, named, within)
+
+    def reading_of(self, reading: float, within_limits: bool) -> float:
+        """A setting that breaks the limit counts as the worst that has been read, however well it reads itself."""
+        if reading == reading:
+            self._worst = (
+                reading if self._worst is None else (min if self.settings.maximise else max)(self._worst, reading)
+            )
+        return reading if within_limits else self._worst or 0.0
 
     def penalties(self, actions: ArrayLike) -> NDArray[np.float64]:
         """Probe, and return a penalty from 0 to 1 for each action."""
@@ -168,7 +196,10 @@ class Prober:
         return 1 - share if settings.maximise else share
 
     def raw_inputs(self, actions: list[int]) -> list[float]:
-        """One exchange, for a few actions: each one's bits, 16-bit ADC counts, and then any response or `measure()`."""
+        """One exchange, for a few actions: each one's bits and 16-bit ADC counts, and then any response.
+
+        For a user's plant, the last is its named inputs, the flags of a record, and its reading.
+        """
         if not self._close.alive:
             raise BoardError("the board has been closed")
         with self._lock:
@@ -195,10 +226,23 @@ class Prober:
     def _start(self, seed: int) -> bool:
         inputs = {"digital_inputs": self.digital, "analog_inputs": self.analog}
         self._link.set_up(setup_commands(self.settings, probing=True, seed=seed, resume="", **inputs))
-        return bool(self._link.request({"do": "start"})["driving"])
+        started = self._link.request({"do": "start"}, patience=PATIENCE_S + self.settings.longest_journey_s)
+        self.input_names: list[str] = started["inputs"]
+        return bool(started["driving"])
+
+    def _size_batches(self) -> None:
+        numbers = {"table": [_BIT_BYTES], "user": [_FLOAT_BYTES] * (1 + len(self.input_names)) + [_COUNT_BYTES]}
+        sizes = (
+            [_BIT_BYTES] * len(self.digital) + [_COUNT_BYTES] * len(self.analog) + numbers.get(self.settings.plant, [])
+        )
+        self._width, self._most = len(sizes), min(_MOST_ACTIONS, _REPLY_BYTES // sum(sizes))
+        # A probe may take many periods: to come within max_step, and to be read again.
+        steps = [axis.size // axis.reach(0, axis.size - 1) for axis in self.settings.space.axes if axis.max_step]
+        periods = 2 + (2 * max(steps, default=0) + MOST_FAILURES) * (self.settings.plant == "user")
+        self._longest_probe_s = periods / self.settings.rate_hz + self.settings.longest_journey_s
 
     def _exchange(self, actions: list[int]) -> list[float]:
-        patience = PATIENCE_S + 2 * len(actions) / self.settings.rate_hz
+        patience = PATIENCE_S + len(actions) * self._longest_probe_s
         try:
             inputs = self._link.request({"do": "probe", "actions": actions}, patience=patience, slow=True)["inputs"]
             self._simulation.raise_any_error()
@@ -211,7 +255,7 @@ class Prober:
             for frame in self._link.overheard():
                 if frame.kind == MESSAGE:
                     relay_print(json.loads(frame.payload))
-        return inputs
+        return [math.nan if each is None else each for each in inputs] if None in inputs else inputs
 
     def _checked(self, actions: ArrayLike) -> NDArray[np.int64]:
         given = np.atleast_1d(np.asarray(actions))

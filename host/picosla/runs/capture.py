@@ -103,6 +103,7 @@ class _Stream:
         self._next, self._missed = header["first"], header["missed"]
         self._limit: int = self._first + (controls.most_iterations or 1 << 60)
         self._fault: Message | None = None  # told before the board tries to park, which it may not survive
+        self._journey_s = settings.longest_journey_s
         self.tally = Tally(settings)
 
     def follow(self) -> dict[str, Any]:
@@ -131,7 +132,7 @@ class _Stream:
         while True:
             if obeying and (wish := self._wish(link.port.now() - began)) != asked:
                 asked = wish
-                link.request({"do": wish}, patience=PATIENCE_S / 3)
+                link.request({"do": wish}, patience=PATIENCE_S / 3 + self._journey_s)
             before = link.port.now()
             frames = link.receive()
             self._log_blocks([frame for frame in frames if frame.kind == BLOCK])
@@ -145,7 +146,7 @@ class _Stream:
                     return self._ending(message["result"])
             # Time in which this process was suspended is no silence of the board's.
             silence = 0.0 if frames else silence + min(link.port.now() - before, 1.0)
-            if not frames and (link.at_repl() or silence > patience):
+            if not frames and (link.at_repl() or silence > patience + self._journey_s):
                 raise BoardError(link.silence())
 
     def _wish(self, elapsed_s: float) -> str | None:

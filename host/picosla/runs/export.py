@@ -58,6 +58,8 @@ def _columns(run: Run) -> Columns:
     columns |= {"time": run.times.round(7)} | run.values
     if (states := run.records.states) is not None and (within_limits := run.records.within_limits) is not None:
         columns |= {"state": np.array(STATE_NAMES)[states], "within_limits": within_limits.astype(np.uint8)}
+    if run.settings.apparatus and run.settings.apparatus.has("valid") and run.records.valid is not None:
+        columns["valid"] = run.records.valid.astype(np.uint8)
     for name, values in run.inputs.items():
         columns[name + "_input" * (name in columns)] = values
     return columns

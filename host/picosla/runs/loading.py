@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from picosla.plants.apparatus import Apparatus
 from picosla.runs.settings import Settings
 from picosla.schemes import FALLBACK_SCHEME, SCHEMES
 from picosla.targets.wiring import SUPPLY_VOLTS
@@ -33,7 +34,7 @@ def config_of(settings: Settings) -> dict[str, Any]:
         "banks": settings.table.banks if settings.table and settings.plant == "table" else 0,
         "stays": len(_stays(settings)),
         "repeat_stay": bool(settings.switch_every),
-        "source_bytes": len(settings.source.encode()),
+        "source_bytes": len(_source(settings)),
         "description_bytes": len(_description(settings)),
         "range": reading_range,
         "user_range": settings.range and np.array(settings.range, "f4").tolist(),  # as a board's floats have it
@@ -55,9 +56,14 @@ def regions_of(settings: Settings) -> dict[str, bytes]:
         "table": _prom(settings),
         "stays": np.array(_stays(settings), "<u4").tobytes(),
         "description": _description(settings),
-        "source": settings.source.encode(),
+        "source": _source(settings),
         "hints": settings.hints,
     }
+
+
+def _source(settings: Settings) -> bytes:
+    """A model's modules stay on the host."""
+    return "".join([*settings.modules.values(), settings.source]).encode() if settings.source else b""
 
 
 def _prom(settings: Settings) -> bytes:
@@ -77,7 +83,20 @@ def _description(settings: Settings) -> bytes:
         return b""
     suggestions = [setting_of(settings.space.axes, action) for action in settings.suggestions]
     description = settings.space.to_json() | {"good_enough": settings.good_enough, "suggestions": suggestions}
+    if settings.source and settings.modules:
+        description["modules"] = [[name, len(text.encode())] for name, text in settings.modules.items()]
+    if apparatus := settings.apparatus:
+        description |= apparatus.to_json() | {"has_valid": apparatus.has("valid")}
+        if apparatus.has("trigger") or apparatus.has("context"):
+            description |= {"has_cues": True, "identity": _identity_of_contexts(settings, apparatus)}
     return json.dumps(description, separators=(",", ":")).encode()
+
+
+def _identity_of_contexts(settings: Settings, apparatus: Apparatus) -> str:
+    """What was found for each context stays true while the axes, their wiring and the context's meaning do."""
+    axes = [(axis.name, axis.to_json().get("even") or list(axis.values)) for axis in settings.space.axes]
+    meaning = [axes, [each["pins"] for each in apparatus.outputs], apparatus.context_sha256, settings.maximise]
+    return hashlib.sha256(json.dumps(meaning).encode() + _allowed(settings)).hexdigest()
 
 
 def _identity(settings: Settings) -> str:
@@ -91,5 +110,11 @@ def _identity(settings: Settings) -> str:
     meaning.append(dataclasses.astuple(settings.pins))
     if settings.space.by_name:
         meaning += [settings.space.to_json(), settings.good_enough]
-    allowed = settings.allowed.tobytes() if settings.space.is_small else b""
-    return hashlib.sha256(json.dumps(meaning, sort_keys=True).encode() + allowed + _prom(settings)).hexdigest()[:32]
+    if settings.apparatus:
+        meaning += [settings.apparatus.to_json(), settings.modules]
+    content = json.dumps(meaning, sort_keys=True).encode() + _allowed(settings) + _prom(settings)
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _allowed(settings: Settings) -> bytes:
+    return settings.allowed.tobytes() if settings.space.is_small else b""

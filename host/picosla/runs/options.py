@@ -9,11 +9,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from picosla.errors import InputError
-from picosla.files import PathLike, check_input
+from picosla.files import PathLike
+from picosla.plants.apparatus import make_apparatus
+from picosla.plants.files import ENVIRONMENT_KEYS, is_plant_file, options_of, taking_plant_files
+from picosla.plants.inputs import read_inputs
 from picosla.readers import units as quantities
+from picosla.readers.documents import read_toml
 from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
+from picosla.runs.plant_source import HILL, code_in, model_named, plant_source
 from picosla.runs.recorded import load
 from picosla.runs.settings import Pins, Settings, Wishes, hash_of
 from picosla.runs.space import Space
@@ -27,15 +32,16 @@ TableSource = Table | PathLike | ArrayLike
 _LOG = logging.getLogger(__name__)
 MOST_SWITCHES = 200
 LONGEST_STAY = (1 << 32) - 1
-MOST_SOURCE_BYTES = 16_000
 _MOST_AVERAGE = 256
 
 
+@taking_plant_files(without=ENVIRONMENT_KEYS)
 def resolve(
     table: TableSource | None = None,
     *,
     plant: PathLike | Callable[..., Any] | None = None,
-    simulate: TableSource | None = None,
+    simulate: TableSource | bool | None = None,
+    model: PathLike | None = None,
     scheme: str = AUTO,
     actions: int | None = None,
     grid: str | Sequence[int] | None = None,
@@ -45,6 +51,15 @@ def resolve(
     max_step: Mapping[str, float] | None = None,
     scales: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
+    relays: Sequence[str] | None = None,
+    backlash: float | Mapping[str, float] | None = None,
+    wiring: Mapping[str, Any] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    reading: str | None = None,
+    valid: str | None = None,
+    limit: str | None = None,
+    trigger: str | None = None,
+    context: str | None = None,
     banks: int | None = None,
     stride: int = 1,
     iterations: int = 2000,
@@ -66,13 +81,16 @@ def resolve(
     safe_action: int | None = None,
     invert: bool = False,
     latch_pin: int = Pins.latch,
-    strobe_pin: int = Pins.strobe,
-    response_pin: int = Pins.response,
-    enable_pin: int = Pins.enable,
-    adc_pin: int = Pins.adc,
+    strobe_pin: int | None = None,
+    response_pin: int | None = None,
+    enable_pin: int | None = None,
+    adc_pin: int | None = None,
     drive_pins: bool | None = None,
     save_every: str | float | None = None,
     resume: bool = False,
+    plant_file: str = "",
+    port: str | None = None,
+    image: str | None = None,
     paced: bool = True,
     board: timing.Board | None = timing.PICO,
     **scheme_options: Any,
@@ -80,26 +98,60 @@ def resolve(
     """Each keyword is the option of `picosla run` with that name: `rate` in Hz, `settle` in µs, or with units.
 
     `axes`, `start`, `safe`, `max_step`, `scales` and `units` go by the names of the axes, as for `picosla.Tuner`.
+    `plant` may be a plant file, whose keys become options. `wiring`, `plant_file`, `port` and `image` come only so.
     The pace is planned for `board`; with None, that is left until a board has said what it can do.
     Without `paced`, the settings are for the host alone, and a board's pace, pins and safe action do not apply.
     """
-    kind, source = _plant_kind(plant, has_table=table is not None, simulating=simulate is not None)
-    table = _logged_table(table if kind == "table" else simulate)
+    formulas = {"reading": reading, "valid": valid, "limit": limit, "trigger": trigger, "context": context}
+    named = read_inputs(inputs or {})
+    described = bool(wiring or backlash or (named and axes)) or any(each is not None for each in formulas.values())
+    described |= any(each.is_scaled or each.pin is None for each in named)
+    if axes and not wiring and not plant:
+        raise InputError('the axes are not wired; give each its pins, pwm or stepper, or name a plant = "FILE.py"')
+    if named and not (described or plant or table is not None):  # an input stands as the plant's own
+        own = next((each for each in named if each.analog), named[0])
+        plant = "adc" if own.analog else "gpio"
+        adc_pin = own.pin if own.analog and adc_pin is None else adc_pin
+        response_pin = own.pin if not own.analog and response_pin is None else response_pin
+    pin_options = {"strobe": strobe_pin, "response": response_pin, "enable": enable_pin, "adc": adc_pin}
+    pins = Pins(latch_pin, invert=bool(invert), **{name: pin for name, pin in pin_options.items() if pin is not None})
+    simulating, stand_in = simulate is not None and simulate is not False, model_named(simulate, model)
+    code = plant_source(plant, has_table=table is not None, simulating=simulating, described=described)
+    if described and not named and not code.source:
+        inputs = {"response": pins.response} if plant == "gpio" else {"volts": pins.adc}
+    modelled = code_in(stand_in.path) if stand_in and stand_in.path else None
+    kind = code.kind
+    table = _logged_table(table if kind == "table" else simulate if simulating and not stand_in else None)
     loaded = None if table is None else load_table(table, actions=actions, banks=banks, grid=grid, stride=stride)
     if loaded is None and (stride != 1 or banks):
         raise InputError("--stride and --banks describe a table, and this run has none")
     if callable(plant) and rate is None and settle is None:  # it does its own waiting
         settle = 0
     by_axis = {"start": start, "safe": safe, "max_step": max_step, "scales": scales, "units": units}
-    space = _space(loaded, actions, grid, axes, by_axis)
+    space = _space(loaded, actions, grid, axes, by_axis | ({"relays": relays} if relays else {}))
+    average = quantities.whole("--average", average, 1, _MOST_AVERAGE)
+    apparatus = None
+    if described:
+        if wiring and (invert or latch_pin or drive_pins):
+            raise InputError("wired axes use no latch, so leave out its options; an axis can have its own `invert`")
+        parts = {"formulas": formulas, "backlash": backlash, "average": average}
+        own_pins = {"enable": enable_pin, "strobe": strobe_pin}
+        apparatus = make_apparatus(space.axes, code.source, wiring or {}, inputs or {}, **parts, **own_pins)
+        drive_pins = drive_pins or not (wiring or code.source)
+    if stand_in and code.source:  # the model takes the place of the code, and with it of the pins
+        if not modelled:
+            raise InputError(f"nothing can stand in for {code.name}; give --simulate a model, FILE.py")
+        code, modelled = modelled._replace(name=code.name), None
+        apparatus = apparatus and make_apparatus(space.axes, code.source, {}, {}, **parts)
     graded = kind in ("adc", "user")
-    if (not graded and (range is not None or maximise)) or (kind != "adc" and average != 1):
+    if (not graded and (range is not None or maximise)) or (kind != "adc" and average != 1 and not described):
         raise InputError("--range and --maximise are for an adc or FILE.py plant, and --average for an adc")
     if kind != "table" and noise_bits:
         raise InputError("--noise-bits is for a table; a real plant brings its own noise")
     if space.by_name and not graded:
         raise InputError("named axes need a graded reading: an adc plant, a FILE.py or a function")
-    named_scheme = _choose_scheme(scheme.lower(), graded=graded, ordered=space.ordered, holding=good_enough is not None)
+    manners = ["--good-enough"] * (good_enough is not None) + (apparatus.needs_track if apparatus else [])
+    named_scheme = _choose_scheme(scheme.lower(), graded=graded, ordered=space.ordered, manners=manners)
     hints, suggestions = make_hints(space, exclude, prior)
     if safe_action is None:
         safe_action = next(each for each in (space.action_at("safe"), space.action_at("start"), 0) if each is not None)
@@ -116,24 +168,30 @@ def resolve(
             rate_hz=None if rate is None else quantities.hertz(rate),
             settle=None if settle is None else quantities.seconds(settle, "the settling time", bare="us"),
             save_every=None if save_every is None else quantities.seconds(save_every, "--save-every"),
-            any_scheme=scheme.lower() == AUTO,
+            any_scheme=scheme.lower() == AUTO and not manners,
+            port=port,
+            image=image,
         ),
         plant=kind,
         table=loaded,
         noise_bits=quantities.whole("--noise-bits", noise_bits, 0, 8),
         simulate_noise=quantities.number("--simulate-noise", simulate_noise, 0, 1) * bool(loaded and kind != "table"),
-        source=source,
-        source_name=(_name_of(plant) if callable(plant) else Path(str(plant)).name) if source else "",
-        source_sha256=hash_of(source),
+        source=code.source,
+        modules=(modelled or code).modules,
+        source_name=plant_file if kind == "user" and plant_file else code.name,
+        source_sha256=hash_of(code.source, code.modules),
+        apparatus=apparatus.with_strobe(space.axes) if apparatus and simulating else apparatus,
+        model=modelled.source if modelled else "",
+        model_name=stand_in.name if stand_in else "",
         range=None if range is None else _reading_range(range, kind),
         maximise=bool(maximise),
         good_enough=None if good_enough is None else quantities.number("--good-enough", good_enough, -1e38, 1e38),
-        average=quantities.whole("--average", average, 1, _MOST_AVERAGE),
+        average=average,
         hints=hints,
         suggestions=suggestions,
         safe_action=quantities.whole("--safe-action", safe_action, 0, space.actions - 1),
-        pins=Pins(latch_pin, strobe_pin, response_pin, enable_pin, adc_pin, bool(invert)),
-        drive_pins=True if kind == "user" and loaded else drive_pins,
+        pins=pins,
+        drive_pins=True if kind == "user" and loaded and not wiring else drive_pins,
         resume="must" if resume else "",
         **_schedule(loaded, bank, switch_at, switch_every),
     )
@@ -146,6 +204,8 @@ def resolve(
         raise InputError(f"the start, which is action {first}, is excluded")
     if rate is None and settle is None and kind != "table":
         raise InputError("a real plant needs --rate or --settle, since only you know how fast it may be driven")
+    if resume and apparatus and (unhomed := apparatus.unhomed(space.axes)):
+        raise InputError(f"--resume needs a home switch for {unhomed[0]}, or its saved positions could mean anything")
     return timing.plan(settings, board) if board else settings
 
 
@@ -156,8 +216,12 @@ def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: A
     settings = load(log).settings
     if settings.unknown:
         raise InputError(f"{log} is from a newer picosla, which has {min(settings.unknown)}; upgrade to repeat it")
-    source = _plant_kind(plant, has_table=False, simulating=False)[1] if plant else ""
-    if hash_of(source) != settings.source_sha256:
+    if settings.model_name not in ("", HILL):
+        raise InputError(f"{log} was a rehearsal on {settings.model_name}; rehearse again with --seed {settings.seed}")
+    if plant and is_plant_file(plant):
+        plant = options_of(read_toml(plant)).get("plant")
+    code = plant_source(plant or "adc", has_table=False, simulating=False)
+    if settings.source_sha256 not in (hash_of(code.source, code.modules), hash_of(code.source)):
         raise InputError(
             f"{log} was run with the code of {settings.source_name or 'no FILE.py'}, and --plant must name a file "
             "with the same"
@@ -168,17 +232,17 @@ def settings_to_repeat(log: PathLike, plant: PathLike | None = None, **others: A
             "%s was run with revision %d of %s, and this picosla has revision %d, so the actions will differ.",
             *(log, settings.revision, settings.scheme, SCHEMES[settings.scheme].revision),
         )
-    return dataclasses.replace(settings.with_scheme(settings.scheme, options), source=source)
+    return dataclasses.replace(settings.with_scheme(settings.scheme, options), source=code.source, modules=code.modules)
 
 
-def _choose_scheme(asked: str, *, graded: bool, ordered: bool, holding: bool) -> str:
+def _choose_scheme(asked: str, *, graded: bool, ordered: bool, manners: Sequence[str]) -> str:
     scheme = asked
     if asked == AUTO:
-        scheme = GRADED_SCHEME if graded and (ordered or holding) else FALLBACK_SCHEME
+        scheme = GRADED_SCHEME if graded and (ordered or manners) else FALLBACK_SCHEME
     if scheme in SCHEMES and not SCHEMES[scheme].kernel and not graded:
         raise InputError(f"{scheme} needs a graded reading; to rehearse on a table, give --plant adc --simulate TABLE")
-    if holding and scheme in KERNEL_SCHEMES:
-        raise InputError(f"--good-enough needs a graded reading and the scheme {GRADED_SCHEME}, not {scheme}")
+    if manners and scheme in KERNEL_SCHEMES:
+        raise InputError(f"{manners[0]} needs a graded reading and the scheme {GRADED_SCHEME}, not {scheme}")
     return scheme
 
 
@@ -190,38 +254,6 @@ def _logged_table(source: TableSource | None) -> TableSource | None:
     if table is None:
         raise InputError(f"{source} is a log of a real plant, and holds no table")
     return table
-
-
-def _name_of(function: Callable[..., Any]) -> str:
-    return getattr(function, "__qualname__", type(function).__qualname__).rpartition(".")[2] + "()"
-
-
-def _plant_kind(plant: Any, *, has_table: bool, simulating: bool) -> tuple[str, str]:
-    """The kind, and the source of a user's plant. A function has only its name for one."""
-    if callable(plant) and not has_table and not simulating:
-        return "user", f"# {_name_of(plant)}\n"
-    name = str(plant or ("gpio" if simulating else "table")).lower()
-    if name == "table":
-        if not has_table or simulating:
-            raise InputError("name a table, such as neville, or a real plant with --plant")
-        return name, ""
-    if has_table:
-        raise InputError("give a table or --plant, not both; --simulate TABLE wires a table to an emulator's pins")
-    if name in ("gpio", "adc"):
-        return name, ""
-    if not name.endswith(".py"):
-        raise InputError(f"--plant is gpio, adc or a FILE.py, not {plant}")
-    path = check_input(
-        Path(str(plant)),
-        most_bytes=MOST_SOURCE_BYTES,
-        too_large=f"{MOST_SOURCE_BYTES:,} bytes; put its drivers on the board and import them",
-    )
-    try:
-        source = path.read_text(encoding="utf-8-sig")
-        compile(source, path.name, "exec")
-    except (SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is not Python in UTF-8: {error}") from None
-    return "user", source or "\n"
 
 
 def _space(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from picosla.runs.settings import Settings
 from picosla.targets.wiring import SUPPLY_VOLTS
-from picosla_fw.protocol import FULL_SCALE, LIMIT_BROKEN, STATE_SHIFT, USER_LOW, USER_SPAN
+from picosla_fw.protocol import FULL_SCALE, LIMIT_BROKEN, NOT_VALID, STATE_SHIFT, USER_LOW, USER_SPAN
 
 _WIDEST_SHORT_RECORD = 4
 
@@ -24,6 +24,7 @@ class Records(NamedTuple):
     idle_ticks: NDArray[np.uint32] | None = None  # before this iteration, wrapping as the board's counters do
     states: NDArray[np.uint8] | None = None  # indices of protocol.STATE_NAMES
     within_limits: NDArray[np.bool_] | None = None
+    valid: NDArray[np.bool_] | None = None
 
 
 class RecordFormat:
@@ -67,4 +68,5 @@ class RecordFormat:
             idle_ticks=rows["idle"],
             states=flags >> STATE_SHIFT & 3,
             within_limits=flags & LIMIT_BROKEN == 0,
+            valid=flags & NOT_VALID == 0,
         )

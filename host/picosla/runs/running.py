@@ -15,7 +15,7 @@ from picosla.runs.log import check_log_path
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Settings
-from picosla.runs.simulation import simulated_wiring
+from picosla.runs.simulation import port_for, simulated_wiring
 from picosla.runs.summary import ORDERLY, describe_ending
 from picosla.targets.host import FunctionPlant, Host
 from picosla.targets.opening import open_port
@@ -65,9 +65,10 @@ def run_to_log(
 ) -> dict[str, Any]:
     """The same in constant memory. Returns the summary, however the run ended."""
     controls = controls or Controls()
+    port, image = (port == "auto" and settings.wishes.port) or port, image or settings.wishes.image
     if str(port).lower() == "host":
         with closing(Host(function, keeps_state=bool(settings.resume or settings.wishes.save_every))) as host:
             return capture(Link(host), settings, path, controls)
-    wiring = simulated_wiring(settings)
+    wiring, port = simulated_wiring(settings), port_for(settings, port)
     with open_port(port, may_emulate=settings.plant == "table", wiring=wiring, image=image) as opened:
         return capture(Link(opened), settings, path, controls)

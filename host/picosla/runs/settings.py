@@ -4,12 +4,14 @@ import base64
 import dataclasses
 import hashlib
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from picosla.plants.apparatus import Apparatus
 from picosla.readers.units import format_hertz
 from picosla.runs.space import Space
 from picosla.schemes import SCHEMES
@@ -36,6 +38,8 @@ class Wishes:
     settle: float | None = None
     save_every: float | None = None
     any_scheme: bool = False  # the scheme was not named, so one that the board cannot pace gives way
+    port: str | None = None  # that a plant file names, and the image likewise
+    image: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +65,12 @@ class Settings:
     noise_bits: int = 0
     simulate_noise: float = 0.0
     source: str = field(default="", compare=False, repr=False)  # a user's plant; never logged, as it may hold secrets
+    modules: dict[str, str] = field(default_factory=dict, compare=False, repr=False)  # that it imports, by name
     source_name: str = ""
     source_sha256: str = ""
+    apparatus: Apparatus | None = field(default=None, repr=False, hash=False)  # for a "user" plant
+    model: str = field(default="", compare=False, repr=False)  # the source of a simulation outside the board
+    model_name: str = ""
     range: tuple[float, float] | None = None
     maximise: bool = False
     good_enough: float | None = None
@@ -119,7 +127,17 @@ class Settings:
         if self.plant == "table":
             return self.table.name if self.table else ""
         name = self.source_name or f"{self.plant} plant"
-        return f"{name} simulating {self.table.name}" if self.table else name
+        simulated = self.table.name if self.table else self.model_name
+        return f"{name} simulating {simulated}" if simulated else name
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return bool(self.model_name or (self.table and self.plant != "table"))
+
+    @property
+    def longest_journey_s(self) -> float:
+        """For which steppers may keep the board from answering."""
+        return self.apparatus.longest_journey_s if self.apparatus else 0.0
 
     @property
     def caption(self) -> str:
@@ -148,6 +166,7 @@ class Settings:
             "table": self.table.to_json() if self.table else None,
             "hints": base64.b64encode(zlib.compress(self.hints)).decode(),
             "pins": dataclasses.asdict(self.pins),
+            "apparatus": self.apparatus and self.apparatus.to_json(),
         }
 
     @classmethod
@@ -158,6 +177,7 @@ class Settings:
         values["table"] = Table.from_json(stored["table"]) if stored["table"] else None
         values["hints"] = zlib.decompressobj().decompress(base64.b64decode(stored["hints"]), 1 << 16)
         values["pins"] = Pins(**{name: stored["pins"][name] for name in vars(Pins())})
+        values["apparatus"] = Apparatus.from_json(stored["apparatus"]) if stored.get("apparatus") else None
         if "space" in stored:
             values["space"] = Space.from_json(stored["space"])
         else:
@@ -167,11 +187,12 @@ class Settings:
         return cls(**{name: value for name, value in values.items() if name in known}, unknown=unknown)
 
 
-_LOGGED = [each.name for each in dataclasses.fields(Settings) if each.name not in ("source", "wishes", "unknown")]
+_UNLOGGED = ("source", "modules", "model", "wishes", "unknown")
+_LOGGED = [each.name for each in dataclasses.fields(Settings) if each.name not in _UNLOGGED]
 
 
-def hash_of(source: str) -> str:
-    return hashlib.sha256(source.encode()).hexdigest() if source else ""
+def hash_of(source: str, modules: Mapping[str, str] = {}) -> str:
+    return hashlib.sha256("".join([*modules.values(), source]).encode()).hexdigest() if source else ""
 
 
 def _from_format_1(actions: int, grid: tuple[int, ...] | None, table: Table | None, source: str) -> dict[str, Any]:

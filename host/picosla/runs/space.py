@@ -15,7 +15,18 @@ from picosla_fw.axes import MOST_AXES, MOST_VALUES, Axis, Even, action_of, named
 from picosla_fw.make_axes import make_axes
 
 MOST_LISTED_VALUES = 1200  # on a board, of all the unevenly spaced axes together
-COLUMN_NAMES = ("iteration", "action", "penalty", "reading", "bank", "table_penalty", "time", "state", "within_limits")
+COLUMN_NAMES = (
+    "iteration",
+    "action",
+    "penalty",
+    "reading",
+    "bank",
+    "table_penalty",
+    "time",
+    "state",
+    "within_limits",
+    "valid",
+)
 _SHORT_LIST = 64
 
 
@@ -47,7 +58,7 @@ class Space:
         except ValueError as error:
             raise InputError(str(error)) from None
         for axis in axes:
-            if axis.name.lower() in COLUMN_NAMES:
+            if axis.name.lower() in COLUMN_NAMES and (axis.name, len(axes)) != ("action", 1):
                 raise InputError(f"an axis cannot be called {axis.name}, since an export has a column of that name")
             if isinstance(axis.values, list):
                 axis.values = compact(np.array(axis.values))

@@ -19,7 +19,7 @@ from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
 
 def autostart_files(settings: Settings) -> dict[str, bytes]:
     """The files to put on the board, by path. It resumes whatever it has saved under these settings."""
-    if settings.plant != "table" and settings.table:
+    if settings.is_rehearsal:
         raise InputError("a board cannot store a simulated plant; leave out --simulate, and give --actions or --grid")
     warn_of_wear(settings)
     settings = dataclasses.replace(settings, resume="may")

@@ -57,6 +57,7 @@ def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any]
         "pin_changes": tally.pin_changes,
         "saturated_readings": tally.saturated,
         "missing_readings": tally.missing_readings,
+        "invalid_readings": tally.invalid_readings,
         "limits_broken": tally.limits_broken,
         "driving_pins": header["driving"],
         "resumed": header["resumed"],
@@ -111,6 +112,7 @@ def describe(summary: dict[str, Any]) -> str:
         "Lost records": f"{summary['lost_records']:,}",
         "Saturated": counted("saturated_readings", "readings"),
         "Missing": counted("missing_readings", "readings"),
+        "Not valid": counted("invalid_readings", "readings"),
         "Limit broken": counted("limits_broken", "times"),
         "Ending": describe_ending(summary),
     }
@@ -118,6 +120,8 @@ def describe(summary: dict[str, Any]) -> str:
 
 
 def _explain_no_signal(settings: Settings, tally: Tally) -> str:
+    if 2 * tally.invalid_readings > tally.records:
+        return f"no signal: `valid` was false for {tally.invalid_readings:,} of the readings, so the plant is parked"
     if not settings.is_graded:
         cure = f"Check the wire to GP{settings.pins.response}"
     elif 2 * tally.missing_readings > tally.records:

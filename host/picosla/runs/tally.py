@@ -18,11 +18,15 @@ class Tally:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.records = self.penalties = self.latch_changes = self.pin_changes = 0
-        self.saturated = self.missing_readings = self.limits_broken = 0
+        self.saturated = self.missing_readings = self.limits_broken = self.invalid_readings = 0
         self._sum_of_readings = 0.0
         self._latest_pins: NDArray[Any] | None = None
         self._latest_actions: NDArray[Any] = np.empty(0, np.int32)
         self._latest_readings = np.empty(0)
+        self._latest_clipped = np.empty(0, bool)
+        self._analog = (
+            [each for each in settings.apparatus.inputs_of_reading() if each.analog] if settings.apparatus else []
+        )
         self.last_state: int | None = None
 
     def add(self, records: Records) -> None:
@@ -41,6 +45,15 @@ class Tally:
             self._sum_of_readings += float(np.nansum(readings))
             if self._settings.plant == "adc":
                 self.saturated += int(np.count_nonzero((readings == 0) | (readings >= _TOP_RAIL_VOLTS)))
+        if self._analog:  # the reading is made of these inputs, so it is wrong where one of them is at the rail
+            clipped = np.any(
+                [each.volts(records.inputs[each.name]) >= _TOP_RAIL_VOLTS for each in self._analog], axis=0
+            )
+            self.saturated += int(np.count_nonzero(clipped))
+            self._latest_clipped = np.concatenate([self._latest_clipped, clipped[-_LATELY:]])[-_LATELY:]
+        if records.valid is not None:
+            self.invalid_readings += (invalid := int(np.count_nonzero(~records.valid)))
+            self.missing_readings -= invalid
         if records.states is not None and records.within_limits is not None:
             self.last_state = int(records.states[-1])
             self.limits_broken += int(np.count_nonzero(~records.within_limits))
@@ -51,7 +64,7 @@ class Tally:
 
     @property
     def mean_reading(self) -> float | None:
-        readings = self.records - self.missing_readings
+        readings = self.records - self.missing_readings - self.invalid_readings
         return self._sum_of_readings / readings if readings and len(self._latest_readings) else None
 
     def reading_at(self, action: int) -> float | None:
@@ -65,6 +78,9 @@ class Tally:
         No reading is better than 0 V where lower is better, so that rail hides nothing.
         """
         settings = self._settings
+        if len(self._latest_clipped):
+            there = self._latest_clipped[self._latest_actions == action]
+            return bool(np.mean(there if len(there) else self._latest_clipped) >= _MOSTLY)
         if settings.plant != "adc" or not self.records:
             return False
         readings = self._readings_at(action)
@@ -81,7 +97,11 @@ class Tally:
         """The latch shows the action. Without it, an axis of relays shows its own index."""
         pins = records.actions
         if not self._settings.uses_latch and self._settings.space.by_name and records.indices is not None:
-            pins = records.indices[:, [axis.relays for axis in self._settings.space.axes]]
+            pins = records.indices.copy()
+            for output in self._settings.apparatus.outputs if self._settings.apparatus else ():
+                if output["kind"] == "pins" and "levels" in output:
+                    pins[:, output["axis"]] = np.take(output["levels"], pins[:, output["axis"]])
+            pins = pins[:, [axis.relays for axis in self._settings.space.axes]]
         elif not self._settings.space.is_small:
             return
         self.pin_changes += int(np.bitwise_count(pins[1:] ^ pins[:-1]).sum())

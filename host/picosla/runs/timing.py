@@ -69,7 +69,8 @@ PICO = Board()
 
 def plan(settings: Settings, board: Board = PICO) -> Settings:
     """Meet the wishes on this board, or say why it cannot. Settings that have a period already keep it."""
-    if not board.cpu_hz and (settings.plant != "user" or settings.drive_pins):
+    has_pins = settings.apparatus and settings.apparatus.has_pins
+    if not board.cpu_hz and (settings.plant != "user" or settings.drive_pins or has_pins):
         raise InputError(
             "--port host has no pins, so its plant must be a FILE.py; --port emulator rehearses the others"
         )
@@ -80,8 +81,7 @@ def plan(settings: Settings, board: Board = PICO) -> Settings:
     try:
         period, settle = pace(settings, wishes.rate_hz, wishes.settle, board)
     except InputError:
-        needs_axes = settings.good_enough is not None or not settings.space.is_small
-        if not wishes.any_scheme or SCHEMES[settings.scheme].kernel or needs_axes:
+        if not wishes.any_scheme or SCHEMES[settings.scheme].kernel or not settings.space.is_small:
             raise
         return plan(settings.with_scheme(FALLBACK_SCHEME, {}), board)
     every = 0 if wishes.save_every is None else math.ceil(wishes.save_every * STEP_HZ / period)
@@ -119,7 +119,7 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
     layout = layout_of(settings, board)
     record_bytes, capacity = 1 << layout.width, layout.capacity
     if layout.stepped:
-        record_bytes = 1 << record_width(10 + 2 * len(settings.space.axes))
+        record_bytes = 1 << record_width(10 + 2 * len(settings.space.axes) + 4 * _inputs_of(settings))
         capacity = STEPPED_RING_BYTES // record_bytes
     usual_us, worst_us = learning_us(settings, board)
     latency_us = worst_us if settings.plant != "table" else 0
@@ -131,6 +131,11 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
             STEP_HZ * (STALL_COVERED_S + 0.07) / capacity,  # a table run also works ahead in the ring
         )
     )
+
+
+def _inputs_of(settings: Settings) -> int:
+    """Those that are known before the plant is read."""
+    return len(settings.apparatus.formulas["given"]) if settings.apparatus else 0
 
 
 def top_rate(settings: Settings, board: Board = PICO) -> float:

@@ -60,7 +60,7 @@ class Formula:
     """
 
     def __init__(self, text: str, names: Collection[str], *, logic: bool = False) -> None:
-        self._text, self.tree = text, _parse(text)
+        self._text, self.tree = text, parse(text)
         if logic:
             try:
                 self.tree = _Logic().visit(self.tree)
@@ -106,7 +106,7 @@ def evaluate(formula: str, variables: Mapping[str, Floats]) -> Floats:
     return np.broadcast_arrays(np.asarray(values, dtype=np.float64), *variables.values())[0]
 
 
-def _parse(formula: str) -> ast.expr:
+def parse(formula: str) -> ast.expr:
     if len(formula) > MAX_LENGTH:
         raise InputError(f"a formula has at most {MAX_LENGTH} characters, not {len(formula)}")
     text = " ".join(formula.lower().translate(_SPELLINGS).split())

@@ -1,7 +1,8 @@
 """The `chip` target: the official MicroPython image on an emulated RP2040. It runs only while the host reads."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -83,18 +84,24 @@ class Chip:
         gpio = self.mcu.gpio
         return sum(1 << n for n in range(mask.bit_length()) if mask >> n & 1 and gpio[n].value == GPIOPinState.HIGH)
 
+    def duty(self, pin: int) -> float:
+        counter = self.mcu.pwm.channels[pin % 16 // 2]
+        return float((counter.cc >> 16 * (pin & 1) & 0xFFFF) / (counter.top + 1))
+
     def wire(self, wiring: Wiring) -> Callable[[], None]:
         """Connect a plant. Returns the function that disconnects it."""
-        latch_mask = ((1 << wiring.levels) - 1) << wiring.latch_pin
 
-        def on_strobe(state: GPIOPinState, _before: GPIOPinState) -> None:
+        def on_edge(pin: int, state: GPIOPinState, _before: GPIOPinState) -> None:
             if state == GPIOPinState.HIGH:
-                for number, volts in wiring.respond(wiring.action(self.high_pins(latch_mask))).items():
+                for number, volts in wiring.rising(pin, self).items():
                     self.mcu.gpio[number].set_input_value(is_high(volts))
                     if number in ADC_PINS:
                         self.mcu.adc.channel_values[ADC_PINS.index(number)] = adc_counts(volts)
 
-        return self.mcu.gpio[wiring.strobe_pin].add_listener(on_strobe)
+        listeners = ExitStack()
+        for pin in wiring.watched_pins:
+            listeners.callback(self.mcu.gpio[pin].add_listener(partial(on_edge, pin)))
+        return listeners.close
 
     def _run(self, nanoseconds: float, *, until_output: bool) -> None:
         simulator = self._device.simulator

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from picosla.targets.virtual_clock import VirtualPins
+from picosla.targets.virtual_drivers import VirtualDrivers
 from picosla.targets.virtual_hardware import Hung, VirtualHardware, WatchdogReset
 from picosla.targets.wiring import Wiring
 from picosla.toolchain.interpreted import Runtime
@@ -27,7 +28,7 @@ class Emulator:
         self._heap_bytes = heap_bytes
         self._folder = tempfile.TemporaryDirectory(prefix="picosla-")
         self.files = files or Path(self._folder.name)
-        self.pins = VirtualPins(wiring)
+        self.pins = VirtualPins(wiring, self)
         self.hardware = self.hardware_class(self.files, self.pins, heap_bytes)
         self._server: Any = None  # None at the REPL
         self._boot("power")
@@ -75,6 +76,9 @@ class Emulator:
         """Those of the GPIOs in the mask that are driven high."""
         return self.pins.high & mask
 
+    def duty(self, pin: int) -> float:
+        return self.pins.duties.get(pin, 0.0)
+
     def wire(self, wiring: Wiring) -> Callable[[], None]:
         """Connect a plant. Returns the function that disconnects it."""
         self.pins.wiring = wiring
@@ -83,12 +87,14 @@ class Emulator:
     def _boot(self, reset: str) -> None:
         if reset != "soft":
             self.pins.high = 0
+        self.pins.duties.clear()
         before, self.hardware = self.hardware, self.hardware_class(self.files, self.pins, self._heap_bytes, reset)
         self.hardware.steps, self.hardware.to_host = before.steps, before.to_host
         self.hardware.host_reads, self.hardware.left_alone_until = before.host_reads, before.left_alone_until
         if reset != "power":
             self.hardware.scratch = before.scratch
-        self._server = Runtime(self.hardware).module("picosla_fw.server").Server()
+        drivers = {"picosla_fw.drivers": VirtualDrivers(self.pins)}
+        self._server = Runtime(self.hardware, drivers).module("picosla_fw.server").Server()
         self._hung = False
         self._execute(self._server.autostart)
 

@@ -10,7 +10,7 @@ from typing import Any
 import platformdirs
 
 from picosla.targets.emulator import Emulator
-from picosla.targets.plant_code import micropython_time, run_plant
+from picosla.targets.plant_code import micropython_time, modules_in, run_plant
 from picosla.targets.virtual_hardware import VirtualHardware
 from picosla_fw.protocol import STEP_HZ
 
@@ -71,13 +71,13 @@ class HostHardware(VirtualHardware):
 
     sleep_us = wait_us
 
-    def run_source(self, source: bytes, names: dict[str, Any]) -> None:
+    def run_source(self, source: bytes, names: dict[str, Any], folder: str | None) -> None:
         if self.function:
             names.update(apply=self.function.apply, measure=self.function.measure)
         else:
             both = micropython_time(self)
             vars(both).update(vars(time))
-            run_plant(source, names, both)
+            run_plant(source, names, both, modules=modules_in(folder))
 
 
 class Host(Emulator):

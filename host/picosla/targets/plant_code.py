@@ -2,9 +2,12 @@
 
 import ast
 import builtins
-from collections.abc import Callable
-from types import ModuleType
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any
+
+from picosla_fw import dialect
 
 # Modules that only compute. A plant that imports nothing else is a simulation, and may run in simulated time.
 _SELF_CONTAINED = {
@@ -12,6 +15,7 @@ _SELF_CONTAINED = {
     *("fractions", "functools", "gc", "hashlib", "heapq", "itertools", "json", "math", "numpy", "operator", "picosla"),
     *("random", "re", "scipy", "statistics", "struct", "sys", "types", "typing"),
 }
+_MICROPYTHON = SimpleNamespace(const=dialect.const, native=dialect.inline)
 
 
 def micropython_time(hardware: Any) -> ModuleType:
@@ -32,17 +36,31 @@ def micropython_time(hardware: Any) -> ModuleType:
     return time
 
 
+def modules_in(folder: str | None) -> dict[str, str]:
+    return {path.stem: path.read_bytes().decode() for path in Path(folder).glob("*.py")} if folder else {}
+
+
 def run_plant(
     source: bytes,
     names: dict[str, Any],
     time: ModuleType,
     *,
+    modules: Mapping[str, str],
     on_contact: Callable[[str], object] | None = None,
     on_loop: Callable[[], object] | None = None,
 ) -> None:
     """`on_contact` is told of anything through which the code could read the world. `on_loop` runs in each `while`."""
 
+    imported: dict[str, ModuleType] = {}
+
     def import_for_plant(name: str, *arguments: Any) -> Any:
+        if name in modules:
+            if name not in imported:
+                imported[name] = ModuleType(name)
+                execute(modules[name], f"{name}.py", vars(imported[name]))
+            return imported[name]
+        if name == "micropython":
+            return _MICROPYTHON
         if name in ("machine", "rp2"):
             raise ImportError(f"only a Pico, or --port chip, has `{name}`")
         if name in ("time", "utime"):
@@ -56,10 +74,13 @@ def run_plant(
             on_contact(f"reads {file}")
         return builtins.open(file, mode, *arguments, **options)  # noqa: PTH123
 
-    tree = ast.parse(source, "plant.py")
-    for loop in ast.walk(tree) if on_loop else ():
-        if isinstance(loop, ast.While):
-            loop.body.insert(0, ast.parse("__pass_time__()").body[0])
-    extras = {"__import__": import_for_plant, "open": open_for_plant, "__pass_time__": on_loop}
-    names["__builtins__"] = vars(builtins) | extras
-    exec(compile(tree, "plant.py", "exec"), names)
+    def execute(text: bytes | str, file_name: str, its_names: dict[str, Any]) -> None:
+        tree = ast.parse(text, file_name)
+        for loop in ast.walk(tree) if on_loop else ():
+            if isinstance(loop, ast.While):
+                loop.body.insert(0, ast.parse("__pass_time__()").body[0])
+        extras = {"__import__": import_for_plant, "open": open_for_plant, "__pass_time__": on_loop}
+        its_names["__builtins__"] = vars(builtins) | extras | {"print": names.get("print", print)}
+        exec(compile(tree, file_name, "exec"), its_names)
+
+    execute(source, "plant.py", names)

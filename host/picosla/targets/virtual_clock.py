@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from picosla.targets.wiring import SUPPLY_VOLTS, Wiring, is_high
+from picosla.targets.wiring import SUPPLY_VOLTS, Outputs, Wiring, is_high
 from picosla.toolchain.memory import Buffer
 from picosla_fw import slots
 
@@ -11,16 +11,19 @@ from picosla_fw import slots
 class VirtualPins:
     """They outlive a soft reset, as a board's do."""
 
-    def __init__(self, wiring: Wiring | None) -> None:
-        self.wiring = wiring
+    def __init__(self, wiring: Wiring | None, board: Outputs) -> None:
+        self.wiring, self._board = wiring, board
+        self.duties: dict[int, float] = {}  # of the pins that carry PWM
         self.high = 0  # a bit for each GPIO that is driven high
         self._inputs: Mapping[int, float] = {}
 
     def drive(self, mask: int, levels: int) -> None:
         rising = levels & mask & ~self.high
         self.high = self.high & ~mask | levels & mask
-        if self.wiring and rising >> self.wiring.strobe_pin & 1:
-            self._inputs = self.wiring.respond(self.wiring.action(self.high))
+        for pin in self.wiring.watched_pins if self.wiring and rising else ():
+            if self.wiring and rising >> pin & 1:
+                volts = self.wiring.rising(pin, self._board)
+                self._inputs = {**self._inputs, **volts} if self.wiring.reader else volts
 
     def volts(self, number: int, *, undriven: float) -> float:
         return self._inputs.get(number, undriven)

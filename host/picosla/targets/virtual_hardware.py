@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from picosla.targets.plant_code import micropython_time, run_plant
+from picosla.targets.plant_code import micropython_time, modules_in, run_plant
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
@@ -118,10 +118,12 @@ class VirtualHardware:
     def seconds(self) -> int:
         return self.steps // STEP_HZ
 
-    def run_source(self, source: bytes, names: dict[str, Any]) -> None:
+    def run_source(self, source: bytes, names: dict[str, Any], folder: str | None) -> None:
         """The plant's loops take virtual time too, so that a hang shows."""
-        on_loop = partial(self.wait_us, _LOOP_US)
-        run_plant(source, names, micropython_time(self), on_contact=self._keep_real_time, on_loop=on_loop)
+        on_loop, modules = partial(self.wait_us, _LOOP_US), modules_in(folder)
+        run_plant(
+            source, names, micropython_time(self), modules=modules, on_contact=self._keep_real_time, on_loop=on_loop
+        )
 
     def _keep_real_time(self, contact: str) -> None:
         """Real hardware does not settle in virtual time."""

@@ -15,6 +15,9 @@ class Buffer:
         _buffers[self.address] = self
         weakref.finalize(self, _forget, self.address, len(owner))
 
+    def view(self, code: str) -> memoryview:
+        return self.octets.cast(code)  # type: ignore[call-overload]
+
 
 class _Pointers(dict[int, memoryview]):
     """Views by address. Unlike the board's, these refuse a value too large or an index past the buffer."""

@@ -168,6 +168,9 @@ def _describe(board: Prober) -> dict[str, Any]:
     """Everything that must be unchanged for a survey to be resumed. A table or a FILE.py is kept as a hash."""
     settings = board.settings
     source = settings.source.encode() + (settings.table.prom.tobytes() if settings.table else b"")
+    source += (
+        repr((settings.apparatus, settings.space.to_json(), settings.model)).encode() if settings.apparatus else b""
+    )
     described = ("seed", "plant", "actions", "bank", "noise_bits", "simulate_noise", "maximise", "average")
     return {name: getattr(settings, name) for name in described} | {
         "grid": list(settings.grid or ()),

@@ -1,0 +1,24 @@
+"""The part of the hardware seam that only plant files need: outputs on any pins. The emulator replaces this too."""
+
+from typing import Any
+
+from machine import PWM, Pin
+
+from picosla_fw import hardware
+
+drive = hardware.drive
+
+
+def claim(number: int, high: bool) -> None:
+    """Make a pin an output, which `drive` can then change."""
+    Pin(number, Pin.OUT, value=high)
+
+
+def release(number: int, high: bool) -> None:
+    """Let go of an output of either kind, and leave it pulled to that level."""
+    hardware.release_pin(number, high)
+
+
+def start_pwm(number: int, hertz: int, duty: int) -> Any:
+    """Returns the function that sets its duty, from 0 to 65535. A new duty takes effect at the end of a cycle."""
+    return PWM(Pin(number), freq=hertz, duty_u16=duty).duty_u16

@@ -1,0 +1,1 @@
+"""Plant files: reading one, checking it, and making of it what the board is told."""
