@@ -109,8 +109,8 @@ class Outbox:
 
     @micropython.native
     def go_on(self, packets: int) -> None:
-        """Send more of the frame that is under way. If there is none, this costs far less than `pump`."""
-        while packets and self._sent < self._size:
+        """Send messages, or more of the frame under way. If there are none, this costs far less than `pump`."""
+        while packets and (self._sent < self._size or self._messages):
             self.pump()
             packets -= 1
 

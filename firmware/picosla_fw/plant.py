@@ -24,7 +24,7 @@ def describe(error: BaseException) -> str:
 class Plant:
     """The latch alone, or nothing if the pins are to be left alone. stepped_plant.py adds the user's code."""
 
-    retries, retried = 0, ""  # how many failures the run has outlived by trying again, and the latest one's text
+    retried = ""  # the text of the latest failure that was tried again
     input_names: Sequence[str] = ()
     travelling = False  # a stepper is on its way, and needs `advance`
     lost_position = False  # a stepper's position has nothing to do with that of an earlier run

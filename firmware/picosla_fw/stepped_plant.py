@@ -28,7 +28,8 @@ class SteppedPlant(Plant):
         self.axes = [Axis.from_json(stored) for stored in description.pop("axes", ())]
         self.axes = axes = self.axes or [Axis("action", range(config["actions"]))]
         self.safe = setting_of(axes, config["safe_action"])
-        self.setting = setting_of(axes, config.get("start_action", config["safe_action"]))  # the latest to be applied
+        first = config["start_action" if "start_action" in config else "safe_action"]
+        self.setting = setting_of(axes, first)  # the latest to be applied
         self.allows: Any = None  # says whether an action may be applied, if some may not
 
         # What the latest reading found.
@@ -241,7 +242,7 @@ class SteppedPlant(Plant):
             if text != self.retried:
                 self._print("trying again after", text)
         self._failures += 1
-        self.retries, self.retried = self.retries + 1, text
+        self.retried = text
         if self._failures >= MOST_FAILURES and hardware.ticks_diff(now, self._failing_since_ms) >= _SHORTEST_OUTAGE_MS:
             raise Fault("plant-error", text)
 

@@ -176,7 +176,7 @@ class SteppedRun(Run):
         self._idle_ticks += skipped
         self._phase_us = min(self._phase_us - skipped * self._period_us, self._period_us)
 
-    def _has_far_to_go(self, target: list[int]) -> bool:
+    def _has_far_to_go(self, target: Any) -> bool:
         """A stepper makes its last journey while the main loop still looks after the host."""
         return bool(self._plant.positions()) and target != self._plant.setting
 
@@ -297,7 +297,7 @@ class SteppedRun(Run):
     def _tell_with_care(self, reading: float) -> int:
         """A broken limit is left at once, even if the reading is not valid. Otherwise such a reading moves nothing."""
         plant, cues, penalty = self._plant, self._cues, 0
-        broken = plant.trouble & LIMIT_BROKEN
+        broken = bool(plant.trouble & LIMIT_BROKEN)
         if plant.trouble & NOT_VALID:
             broken = broken and plant.retreat()
             is_news = broken

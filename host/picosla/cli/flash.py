@@ -44,7 +44,7 @@ def command(
     if given(options) and not autostart:
         raise click.UsageError("a table and the options of a run go with --autostart")
     settings = resolve(**given(options | {"iterations": options["iterations"] or 0})) if autostart else None
-    stored = settings and autostart_files(settings)
+    stored = autostart_files(settings) if settings else None
     if settings and port == "auto":
         port = settings.wishes.port or port
     with progress_bar(None, "B") as bar:

@@ -83,7 +83,8 @@ class Apparatus:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Apparatus":
         known = {each.name: stored[each.name] for each in dataclasses.fields(cls)}
-        return cls(**known | {"pin_inputs": [Input(**each) for each in stored["pin_inputs"]]})
+        known["pin_inputs"] = [Input(**each) for each in stored["pin_inputs"]]
+        return cls(**known)
 
 
 def make_apparatus(

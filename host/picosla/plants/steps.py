@@ -6,7 +6,7 @@ A maths library's logarithm differs from chip to chip in its last bit, so such f
 import base64
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -149,7 +149,7 @@ def _atan2(y: Term, x: Term) -> Term:
     return _where(take("<", y, 0), -angle, angle)
 
 
-FUNCTIONS: dict[str, Callable[..., Term]] = {
+FUNCTIONS: dict[str, Any] = {
     "abs": lambda x: take("abs", x),
     "sign": lambda x: take("<", 0, x) - take("<", x, 0),
     "floor": lambda x: take("floor", x),

@@ -134,8 +134,8 @@ def resolve(
     if described:
         if wiring and (invert or latch_pin or drive_pins):
             raise InputError("wired axes use no latch, so leave out its options; an axis can have its own `invert`")
-        parts = {"formulas": formulas, "backlash": backlash, "average": average}
-        own_pins = {"enable": enable_pin, "strobe": strobe_pin}
+        parts: Any = {"formulas": formulas, "backlash": backlash, "average": average}
+        own_pins: Any = {"enable": enable_pin, "strobe": strobe_pin}
         apparatus = make_apparatus(space.axes, code.source, wiring or {}, inputs or {}, **parts, **own_pins)
         drive_pins = drive_pins or not (wiring or code.source)
     if stand_in and code.source:  # the model takes the place of the code, and with it of the pins

@@ -61,12 +61,12 @@ def test_a_file_plant_is_scaled_by_its_range_if_it_has_one(tmp_path):
         assert prober.penalties([0, 3]).tolist() == [0, 30]
 
 
-def test_a_failing_plant_is_reported_at_once_and_its_prints_are_heard(tmp_path, emulator, caplog):
+def test_a_failing_plant_is_reported_after_a_second_of_retries_and_its_prints_are_heard(tmp_path, emulator, caplog):
     plant = plant_file(tmp_path, "print('at', action) or 1 / (action - 2)")
     with probing(plant=plant, actions=4, settle=10, port=emulator) as prober, caplog.at_level(logging.WARNING):
         with pytest.raises(BoardError, match="ZeroDivisionError"):
             prober.probe([1, 2, 3])
-        assert emulator.now() < 1
+        assert emulator.now() < 1.5
         assert prober.probe([3]).readings.tolist() == [1]
     assert "plant: at 1" in caplog.text
 
