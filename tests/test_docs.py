@@ -40,6 +40,8 @@ def give_users_files():
     Path("antenna.s1p").write_text("# MHz S RI R 50\n7 0.6 0\n8 0.6 0\n")
     rows = (f"{x},{y},{x},{y},{200 - (x - 2) ** 2 - abs(y - 1)}\n" for x in range(16) for y in range(8))
     Path("scan.csv").write_text("bias,gain,L,C,power\n" + "".join(rows))
+    shutil.copy(ROOT / "tests/cases/files/volts_amps.csv", "curve.csv")
+    shutil.copy(ROOT / "tests/cases/files/matrix.csv", "eye.csv")
     shutil.copytree(ROOT / "docs/examples", "docs/examples")
 
 
