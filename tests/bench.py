@@ -10,9 +10,19 @@ import tempfile
 import time
 import tty
 
+from picosla.runs.options import resolve
+from picosla.runs.standalone import autostart_files
 from picosla.targets.wiring import Wiring
 
 STROBE, RESPONSE, ENABLE = 16, 17, 18
+
+
+def power_up_with(emulator, brief_history=False, **options):
+    """Store a run as `flash --autostart` would."""
+    for path, content in autostart_files(resolve(**{"iterations": 0} | options), brief_history=brief_history).items():
+        (emulator.files / path).parent.mkdir(exist_ok=True)
+        (emulator.files / path).write_bytes(content)
+    emulator.power_cycle()
 
 
 class Analyser:

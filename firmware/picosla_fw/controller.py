@@ -47,8 +47,11 @@ class Controller:
     def busy(self) -> bool:
         return bool(self.run or self.prober)
 
-    def load(self, config: Config) -> None:
-        """Set up a run, whose regions can then be filled. No pin changes yet."""
+    def load(self, config: Config, *, lean: bool) -> None:
+        """Set up a run, whose regions can then be filled. No pin changes yet.
+
+        A `lean` one leaves heap for the history, by doing with half of the ring that would fit.
+        """
         identity = hardware.identify()
         if not identity["supported"]:
             raise Fault("unknown-chip", identity["machine"])
@@ -59,7 +62,9 @@ class Controller:
             self._kind_of_run = kind
             hardware.unload_all_but(self._lasting_modules)
         layout = Layout(config, self.arena_bytes)
-        size = layout.size if layout.stepped else self.arena_bytes
+        if lean:
+            layout = Layout(config, max(layout.size - 1, Layout(config).size))
+        size = layout.size if layout.stepped or lean else self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
             hardware.collect_garbage()

@@ -23,7 +23,7 @@ from micropython import kbd_intr
 
 from picosla_fw import registers, slots
 from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
-from picosla_fw.protocol import DATA_FOLDER, STEP_HZ
+from picosla_fw.protocol import DATA_FOLDER, STEP_HZ, WATCHDOG_S
 
 ROOT = "/"
 FLOAT = "f"  # the format of a float, as `struct` names it
@@ -197,7 +197,7 @@ _watchdog: Any = None
 
 def start_watchdog() -> None:
     global _watchdog
-    _watchdog = machine.WDT(timeout=8000)
+    _watchdog = machine.WDT(timeout=1000 * WATCHDOG_S)
 
 
 def feed_watchdog() -> None:
@@ -233,13 +233,13 @@ def reset_cause() -> str:
 
 
 def keep(slot: int, value: int) -> None:
-    """Slots 0 and 1 keep a number through a reset by the watchdog."""
+    """Slots 0 and 1 keep a number through a soft reset, or one by the watchdog."""
     if _chip:
         mem32[_chip.WATCHDOG_CTRL + registers.SCRATCH + 4 * slot] = value
 
 
 def kept(slot: int) -> int:
-    return mem32[_chip.WATCHDOG_CTRL + registers.SCRATCH + 4 * slot]
+    return mem32[_chip.WATCHDOG_CTRL + registers.SCRATCH + 4 * slot] if _chip else 0
 
 
 # ---- Pins

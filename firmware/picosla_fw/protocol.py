@@ -19,7 +19,8 @@ BLOCK_HEAD = const(20)
 LINE_BYTES = const(2048)
 KEEP_ALIVE = const(ord("~"))  # alone on a line
 HOST_TIMEOUT_MS = const(2000)
-LONGEST_CALL_S = const(6)  # of a user's plant; the watchdog allows 8
+WATCHDOG_S = const(8)
+LONGEST_CALL_S = const(6)  # of a user's plant
 
 # The clock counts steps of a tenth of a microsecond.
 STEP_HZ = const(10_000_000)
@@ -57,6 +58,7 @@ LONGEST_REST_S = const(600)  # between two looks for a lost signal
 # On the board's file system.
 DATA_FOLDER = "picosla"
 AUTOSTART = "autostart"  # the lines that a host would send to start the run
+FILE_PIECE_BYTES = const(600)  # in one reply, as base64
 AUTOSTART_NOTES = "autostart.json"  # its settings and table, kept for the host
 
 

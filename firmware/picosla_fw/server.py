@@ -6,13 +6,23 @@ from typing import Any
 from picosla_fw import hardware, storage
 from picosla_fw.build import BUILD, REVISIONS
 from picosla_fw.controller import Controller, explain
-from picosla_fw.dialect import Config
+from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Loaded
-from picosla_fw.inbox import ALIVE, DAMAGED, Inbox, parse
+from picosla_fw.inbox import ALIVE, DAMAGED, Inbox
 from picosla_fw.outbox import Outbox
-from picosla_fw.protocol import AUTOSTART, HOST_TIMEOUT_MS, LONGEST_CALL_S, MAX_ACTIONS, PROTOCOL, Fault
+from picosla_fw.protocol import (
+    AUTOSTART,
+    AUTOSTART_NOTES,
+    FILE_PIECE_BYTES,
+    HOST_TIMEOUT_MS,
+    LONGEST_CALL_S,
+    MAX_ACTIONS,
+    PROTOCOL,
+    Fault,
+)
 
-_WHILE_BUSY = ("hello", "attach", "detach", "notes", "stop", "park", "probe")
+_WHILE_BUSY = ("hello", "attach", "detach", "notes", "history", "stop", "park", "probe")
+_STAY_IDLE = const(0x3FFFFFFF)
 
 
 class Server:
@@ -20,7 +30,7 @@ class Server:
         self._inbox, self._outbox = Inbox(), Outbox()
         self._controller = Controller(self._outbox)
         self._heard_ms = hardware.ticks_ms()
-        self._standalone = False
+        self._standalone: Any = None  # what looks after the stored run, until a host loads another
         self._attached = False  # a host wants the standalone run's records, though it may have stalled
         self._stop_watching_plant: Any = None
         self._last_id: int | None = None
@@ -29,27 +39,20 @@ class Server:
         self._started: Config = {}
 
     def autostart(self) -> None:
-        """Obey the stored commands, as if a host had sent them."""
-        if not storage.exists(AUTOSTART):
-            return
-        try:
-            with open(storage.path(AUTOSTART), "rb") as file:
-                for line in file:
-                    command = parse(line.rstrip())
-                    if command is DAMAGED:
-                        raise Fault("autostart-damaged", "")
-                    self._obey(command)
-        except Exception as error:
-            self._controller.end("fault", error)
-            return
-        self._outbox.unfollow()
-        self._standalone = True
-        hardware.start_watchdog()
+        """The next pass of the loop starts the stored run, if there is one."""
+        if hardware.reset_cause() == "soft" and hardware.kept(0) == _STAY_IDLE:
+            hardware.keep(0, 0)
+        elif storage.exists(AUTOSTART):
+            from picosla_fw.standalone import Standalone
+
+            self._standalone = Standalone(self._controller, self._obey)
 
     def poll(self) -> None:
         controller, outbox = self._controller, self._outbox
         try:
-            command = self._inbox.poll(not controller.busy() and outbox.idle())
+            if self._standalone:
+                self._standalone.poll()
+            command = self._inbox.poll(not self._busy() and outbox.idle())
             if command:
                 self._receive(command)
             if controller.busy():
@@ -65,13 +68,19 @@ class Server:
     def shut_down(self) -> None:
         """Park, and tell the host what is left to tell."""
         hardware.stop_watchdog()
-        if self._controller.busy():
-            self._end("interrupted")
-        else:
+        if not self._controller.busy():
             self._controller.park_if_able()
+        self._end("interrupted")
         self._watch_plant(False)
         hardware.allow_ctrl_c(True)
         self._outbox.drain()
+
+    def _busy(self) -> bool:
+        return self._controller.busy() or self._alone()
+
+    def _alone(self) -> bool:
+        """Whether the stored run has the board. It may be waiting to start again."""
+        return bool(self._standalone) and not self._standalone.over
 
     def _watch_plant(self, wanted: bool) -> None:
         if self._stop_watching_plant:
@@ -85,24 +94,25 @@ class Server:
         hardware.start_watchdog()  # `apply` may hang too
         fault = Fault("plant-hung", LONGEST_CALL_S)
         self._reply(explain(fault))
-        for _ in range(32):
-            self._outbox.pump()
-            hardware.wait_us(500)
-        standalone = self._standalone
+        self._send_soon(500)
         self._end("fault", fault)
         self._outbox.drain()
-        if standalone:
-            hardware.start_watchdog()  # to start the run again
         while hardware.receive_byte(0) >= 0:  # Ctrl-C cannot get into a full buffer
             pass
         return True
+
+    def _send_soon(self, gap_us: int = 50) -> None:
+        """Send two frames' worth now, if the host takes it, and not a packet in each pass."""
+        for _ in range(32):
+            self._outbox.pump()
+            hardware.wait_us(gap_us)
 
     def _keep_going(self) -> None:
         controller = self._controller
         hardware.feed_watchdog()
         # Input that waits is heard first, so that a slow `measure()` or save is not taken for a lost host.
         if hardware.ticks_diff(hardware.ticks_ms(), self._heard_ms) > HOST_TIMEOUT_MS and not hardware.input_waits():
-            if self._standalone:
+            if self._alone():
                 self._outbox.unfollow()
                 self._heard_ms = hardware.ticks_ms()
             else:
@@ -119,9 +129,12 @@ class Server:
         prober = self._controller.prober
         if prober and prober.owes_reply() and reason not in ("parked", "stopped"):
             self._reply(explain(error or Fault("not-probing", "")))
-        if self._controller.busy() or error:
-            self._standalone = self._attached = False
+        ends_run = self._controller.busy() or error
+        if ends_run:
+            self._attached = False
             self._controller.end(reason, error)
+        if self._standalone:
+            self._standalone.ended(self._controller.result if ends_run else {"reason": reason})
 
     def _receive(self, command: Config) -> None:
         if command is DAMAGED:  # perhaps another program's chatter, so no sign of the host
@@ -132,7 +145,7 @@ class Server:
             if self._outbox.idle():
                 if self._attached:  # the host is back from a stall
                     self._follow()
-                elif self._standalone or not self._controller.busy():  # it missed the end, or a restart
+                elif self._alone() or not self._controller.busy():  # it missed the end, or a restart
                     self._outbox.post({"result": self._controller.result})
         elif command["id"] == self._last_id:  # the host missed the reply; obeying twice could do harm
             if self._last_reply:
@@ -140,6 +153,8 @@ class Server:
         else:
             self._last_id, self._last_reply = command["id"], None
             try:
+                if self._busy() and command["do"] not in _WHILE_BUSY:
+                    raise Fault("busy", command["do"][:40])
                 reply = self._obey(command)
             except Exception as error:
                 reply = explain(error)
@@ -157,8 +172,6 @@ class Server:
         name = command["do"]
         if not hasattr(self, "_do_" + name):
             raise Fault("unknown-command", name[:40])
-        if self._controller.busy() and name not in _WHILE_BUSY:
-            raise Fault("busy", name)
         return getattr(self, "_do_" + name)(command)
 
     def _loaded(self) -> Loaded:
@@ -166,9 +179,9 @@ class Server:
             raise Fault("nothing-loaded", "")
         return self._controller.loaded
 
-    def _do_hello(self, _command: Config) -> Config:
+    def _do_hello(self, command: Config) -> Config:
         run = self._controller.run
-        return dict(
+        hello = dict(
             hardware.identify(),
             protocol=PROTOCOL,
             build=BUILD,
@@ -177,17 +190,27 @@ class Server:
             arena_bytes=self._controller.arena_bytes,
             real_plant=storage.has_run_real_plant(),
             autostart=storage.exists(AUTOSTART),
-            busy=self._controller.busy(),
-            standalone=self._standalone,
+            busy=self._busy(),
+            standalone=self._alone(),
             driving=self._started.get("driving"),
             iterations=run.done.value() - run.first if run else 0,
             last=self._controller.result,
         )
+        if self._standalone:
+            hello.update(self._standalone.greet(command.get("time")))
+        return hello
 
     def _do_load(self, command: Config) -> Config:
         if command["protocol"] > PROTOCOL:  # a stored run may be older
             raise Fault("other-protocol", command["protocol"])
-        self._controller.load(command["config"])
+        if not self._alone():  # the host's run may need the heap
+            self._standalone = None
+        try:
+            self._controller.load(command["config"], lean=self._alone())
+        except MemoryError:
+            if not self._alone():  # the host will restart the board, and the stored run must not split the heap again
+                hardware.keep(0, _STAY_IDLE)
+            raise
         return {}
 
     def _do_put(self, command: Config) -> Config:
@@ -205,10 +228,10 @@ class Server:
                 self._end("fault", error)
             raise
         self._watch_plant(self._loaded().config["plant"] == "user")
-        return self._follow() if self._controller.run else dict(self._started)
+        return self._follow() if self._controller.run and not self._alone() else dict(self._started)
 
     def _do_attach(self, _command: Config) -> Config:
-        if not self._standalone:
+        if not self._alone() or not self._controller.run:
             raise Fault("not-standalone", "")
         self._attached = True
         return self._follow()
@@ -222,7 +245,7 @@ class Server:
     def _do_detach(self, _command: Config) -> Config:
         """End the stream, and leave the run going."""
         run = self._controller.run
-        if run and self._standalone:
+        if run and self._alone():
             result = {"reason": "detached", "end": run.done.value(), "missed": run.missed.value()}
             self._attached = False
             self._controller.result = dict(result, held=None, **run.outcome())
@@ -230,7 +253,18 @@ class Server:
         return {}
 
     def _do_notes(self, command: Config) -> Config:
-        return {"data": binascii.b2a_base64(storage.read_notes(command["offset"], 600)).decode()}
+        data = storage.read(command.get("name", AUTOSTART_NOTES), command["offset"], FILE_PIECE_BYTES)
+        return {"data": binascii.b2a_base64(data).decode()}
+
+    def _do_history(self, command: Config) -> None:
+        if self._standalone:
+            history = self._standalone.history
+        else:
+            from picosla_fw.history import History
+
+            history = History()
+        self._reply(history.read(command["segment"], command["offset"]))
+        self._send_soon()
 
     def _do_digest(self, command: Config) -> Config:
         return {"sha256": storage.digest(command["path"])}

@@ -7,9 +7,10 @@ import os
 
 from picosla_fw import hardware
 from picosla_fw.dialect import Config, const
-from picosla_fw.protocol import AUTOSTART_NOTES, DATA_FOLDER, Fault
+from picosla_fw.protocol import DATA_FOLDER, Fault
 
 STATE_FORMAT = const(2)
+FULL = const(28)  # the error of a file system that has no room
 _SECTOR_BYTES = const(4096)
 _LONGEST_HEADER = const(4096)
 _REAL_PLANT = "real-plant"
@@ -33,14 +34,18 @@ def has_run_real_plant() -> bool:
 
 def remember_real_plant() -> None:
     if not has_run_real_plant():
-        _make_folder()
+        make_folder()
         open(path(_REAL_PLANT), "wb").close()
 
 
-def read_notes(offset: int, size: int) -> bytes:
-    with open(path(AUTOSTART_NOTES), "rb") as file:
-        file.seek(offset)
-        return file.read(size)
+def read(name: str, offset: int, size: int) -> bytes:
+    """A file that is not there is empty."""
+    try:
+        with open(path(name), "rb") as file:
+            file.seek(offset)
+            return file.read(size)
+    except OSError:
+        return b""
 
 
 def digest(name: str) -> str | None:
@@ -64,7 +69,7 @@ def save_learned(identity: str, revision: int, learned: memoryview, notes: Confi
 def replace(name: str, head: bytes, body: bytes | memoryview) -> None:
     """The rename is atomic, so a power cut leaves the old file."""
     try:
-        _make_folder()
+        make_folder()
         with open(path("draft"), "wb") as file:
             file.write(head)
             for at in range(0, len(body), _SECTOR_BYTES):  # erasing one sector can take 400 ms
@@ -123,6 +128,6 @@ def _state_name(identity: str) -> str:
     return "state-%s" % identity[:12]
 
 
-def _make_folder() -> None:
-    if not exists("."):
-        os.mkdir(hardware.ROOT + DATA_FOLDER)
+def make_folder(name: str = "") -> None:
+    if not exists(name or "."):
+        os.mkdir(path(name).rstrip("/"))

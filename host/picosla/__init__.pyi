@@ -12,3 +12,5 @@ from .sweeps.sweeping import sweep as sweep
 from .tables import Table as Table
 from .tables import load_table as load_table
 from .tuner import Tuner as Tuner
+from .unattended.reading import history as history
+from .unattended.report import History as History

@@ -29,6 +29,7 @@ _WORDS = {
     "too-large": "the run needs {} bytes, more than the board has",
     "unknown-chip": "the board is a {}, and picosla knows the registers of only the RP2040 and the RP2350",
     "unknown-command": "the firmware has no command {}; update it with `picosla flash`",
+    "watchdog": "the board was stuck, so its watchdog reset it",
 }
 
 

@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import secrets
+import time
 import zlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -74,7 +75,7 @@ class Link:
         """Shake hands. With `wake`, a board that is at the REPL or in another program is restarted."""
         self.port.write(b"\n")  # ends any half line that an earlier host left
         try:
-            return self.request({"do": "hello"}, patience=_GREETING_S if wake else PATIENCE_S / 3)
+            return self.request(_greeting(), patience=_GREETING_S if wake else PATIENCE_S / 3)
         except NoFirmwareError:
             if not wake:
                 raise
@@ -89,7 +90,7 @@ class Link:
         self._press(b"\x04", b"soft reboot")
         self._reader.text = self._reader.text.partition(b"soft reboot")[2]
         try:
-            return self.request({"do": "hello"})
+            return self.request(_greeting())
         except NoFirmwareError as error:
             raise NoFirmwareError(f"{error}; install it with `picosla flash`") from None
 
@@ -201,6 +202,11 @@ class Link:
         while answer not in self._reader.text and self.port.now() < deadline:
             self._reader.feed(self.port.read())
         return answer in self._reader.text
+
+
+def _greeting() -> Message:
+    """It tells the time, by which a standalone board dates its history."""
+    return {"do": "hello", "time": round(time.time())}
 
 
 def relay_print(message: Message) -> None:

@@ -16,7 +16,7 @@ from picosla.extras import require
 
 # Each is the function `command` of the module of that name, in the order that a user meets them, with its extra.
 COMMANDS: dict[str, str | None] = {
-    **dict.fromkeys(("demo", "table", "plant", "flash", "doctor", "run", "attach", "plot", "export")),
+    **dict.fromkeys(("demo", "table", "plant", "flash", "doctor", "run", "attach", "history", "plot", "export")),
     **dict.fromkeys(("sweep", "reproduce"), "sweep"),
     **dict.fromkeys(("survey", "select", "rules", "plan", "advise", "arbitrate"), "agents"),
 }

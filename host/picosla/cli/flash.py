@@ -19,6 +19,9 @@ from picosla.labels import labelled
 @click.option("--reinstall", is_flag=True, help="Install MicroPython again on a board that has it.")
 @click.option("--erase-files", is_flag=True, help="Install an image even if it formats the board's files.")
 @click.option("--autostart", is_flag=True, help="Store the run that the options below describe, to start at power-up.")
+@click.option(
+    "--brief-history", is_flag=True, help="Keep only resets and faults, so that the run never pauses to write."
+)
 @click.option("--iterations", type=int, help="[default: 0, which is for ever]")
 @run_options
 @json_option
@@ -29,6 +32,7 @@ def command(
     reinstall: bool,
     erase_files: bool,
     autostart: bool,
+    brief_history: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -41,10 +45,10 @@ def command(
     from picosla.runs.options import resolve
     from picosla.runs.standalone import autostart_files
 
-    if given(options) and not autostart:
+    if (given(options) or brief_history) and not autostart:
         raise click.UsageError("a table and the options of a run go with --autostart")
     settings = resolve(**given(options | {"iterations": options["iterations"] or 0})) if autostart else None
-    stored = autostart_files(settings) if settings else None
+    stored = autostart_files(settings, brief_history=brief_history) if settings else None
     if settings and port == "auto":
         port = settings.wishes.port or port
     with progress_bar(None, "B") as bar:

@@ -21,6 +21,7 @@ from picosla.errors import BoardError, PicoslaError
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
 from picosla.maintenance import trials
+from picosla.runs.standalone import state_in_words, waits_to_restart
 from picosla.runs.timing import LINK_BYTES_PER_S
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import STAMP, board_files
@@ -169,8 +170,10 @@ def _obstacle_at_prompt(repl: Repl) -> Finding | None:
 
 def _state(hello: Message) -> Iterator[Finding]:
     last = hello["last"] or {}
-    if hello["busy"]:
-        doing = "running by itself; `picosla attach` logs it" if hello["standalone"] else "running for another host"
+    if waits_to_restart(hello):
+        yield Finding("state", "fault", state_in_words(hello), "mend that; `picosla history` shows each fault")
+    elif hello["busy"]:
+        doing = state_in_words(hello) + "; `picosla attach` logs it" * hello["standalone"]
         yield Finding("state", "note", f"{doing}. It was left alone, so files and speed were not checked")
     elif "fault" in last and hello["autostart"]:
         cure = "mend that, and store the run again with `picosla flash --autostart`"

@@ -9,12 +9,12 @@ from typing import Any
 
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
-from picosla.board.faults import explain_fault
 from picosla.board.image import find_image, read_image
 from picosla.board.link import Link, Message, Port, check_firmware
 from picosla.board.models import Microcontroller, chip_of, image_source
 from picosla.errors import BoardError, InputError, PicoslaError
 from picosla.files import PathLike
+from picosla.runs.standalone import latest_fault
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import board_files
 from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
@@ -59,8 +59,8 @@ def flash(
         hello = link.restart()
         check_firmware(hello)
         hello = _await_first_iteration(link, hello)
-    if autostart and hello["last"] and "fault" in hello["last"]:
-        raise BoardError(f"the stored run does not start: {explain_fault(hello['last'])}")
+    if fault := latest_fault(hello):
+        raise BoardError(f"the stored run does not start: {fault}. The board keeps trying")
     if autostart and not hello["driving"]:
         _LOG.warning("This board has run a real plant, so the stored table leaves its pins alone; see --drive-pins.")
     if _AUTOSTART_PATHS[0] in deployment.removed:
@@ -72,7 +72,7 @@ def flash(
 def _await_first_iteration(link: Link, hello: Message) -> Message:
     """Wait for a stored run's first iteration, where a plant's code is likeliest to fail. Returns a new greeting."""
     deadline = link.port.now() + _FIRST_ITERATION_S
-    while hello["standalone"] and not hello["iterations"]:
+    while hello["standalone"] and not hello["iterations"] and not latest_fault(hello):
         if link.port.now() > deadline:
             _LOG.warning("The stored run has not finished an iteration yet; its plant's code may hang.")
             break

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from picosla.plots import marks
 from picosla.plots.binning import Bins, gap_ranges
 from picosla.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
+from picosla.readers.units import time_unit
 from picosla.runs.recorded import Run
 from picosla.runs.space import values_of
 from picosla_fw.axes import Axis
@@ -18,7 +19,6 @@ from picosla_fw.protocol import HOLDING, NO_SIGNAL, SEARCHING
 _MOST_DOTS = 10_000  # a longer run is drawn from bins
 _COLUMNS = 500
 _MANY_DECADES = 1e3  # positive values that span more than this get a logarithmic scale
-_TIME_UNITS = (("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _SHADED_STATES = {SEARCHING: ("searching", ORANGE), HOLDING: ("holding", GREEN), NO_SIGNAL: ("no signal", GREY)}
 
 
@@ -103,8 +103,7 @@ def _bins(run: Run) -> Bins:
 
 
 def _time_unit(run: Run) -> tuple[str, int]:
-    longest = run.times[-1] if len(run.times) else 0
-    return next((unit for unit in _TIME_UNITS if longest > 3 * unit[1]), _TIME_UNITS[-1])
+    return time_unit(run.times[-1] if len(run.times) else 0)
 
 
 def _times(run: Run) -> NDArray[np.float64]:

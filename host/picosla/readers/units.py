@@ -10,6 +10,7 @@ from typing import Any
 from picosla.errors import InputError
 
 _HERTZ = {"hz": 1.0, "k": 1e3, "khz": 1e3}
+_LONG_UNITS = (("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*([^\W\d]*)\s*")
 
@@ -87,6 +88,16 @@ def format_hertz(rate: float) -> str:
 def format_seconds(duration: float) -> str:
     unit = "s" if duration >= 1 else "ms" if duration >= 1e-3 else "µs"
     return f"{duration / _SECONDS[unit]:.5g} {unit}"
+
+
+def time_unit(longest_s: float) -> tuple[str, int]:
+    """The name and the seconds of the unit that suits times up to this one."""
+    return next((unit for unit in _LONG_UNITS if longest_s > 3 * unit[1]), _LONG_UNITS[-1])
+
+
+def format_duration(seconds: float) -> str:
+    name, size = time_unit(seconds)
+    return f"{seconds / size:.3g} {name}"
 
 
 def _quantity(value: str | float, units: Mapping[str, float], bare: float, hint: str) -> float:

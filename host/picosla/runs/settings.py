@@ -102,6 +102,10 @@ class Settings:
         return self.plant in ("adc", "user")
 
     @property
+    def reading_unit(self) -> str:
+        return "V" * (self.plant == "adc")
+
+    @property
     def is_current(self) -> bool:
         """Whether this picosla has the scheme in the revision that these settings name."""
         return self.scheme in SCHEMES and SCHEMES[self.scheme].revision == self.revision

@@ -45,7 +45,7 @@ def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any]
         "last_action": tally.last_action,
         "held_action": ending.get("held"),
         "held_setting": settings.space.setting(ending.get("held")),
-        "units": {axis.name: axis.unit for axis in settings.space.axes} | {"reading": "V" * (settings.plant == "adc")},
+        "units": {axis.name: axis.unit for axis in settings.space.axes} | {"reading": settings.reading_unit},
         "state": None if tally.last_state is None else STATE_NAMES[tally.last_state],
         "mean_penalty": tally.penalties / tally.records if tally.records and not settings.is_graded else None,
         "mean_reading": tally.mean_reading,

@@ -5,12 +5,14 @@ import math
 
 from picosla.runs.settings import Settings
 from picosla.runs.timing import layout_of
+from picosla_fw.history_format import LEAST_WRITE_GAP_S
 
 _LOG = logging.getLogger(__name__)
 _SECTOR_BYTES = 4096
-_ERASES = 100_000 * 300  # a sector's rated life, times the sectors that littlefs spreads the saves over
 _DAY_S = 86_400
 _LIFE_WANTED_S = 3650 * _DAY_S
+# A sector's rated life, times the sectors that littlefs spreads its writes over, less the most that the history takes.
+_ERASES = 100_000 * 290 - 1.1 * _LIFE_WANTED_S / LEAST_WRITE_GAP_S
 
 
 def warn_of_wear(settings: Settings) -> None:

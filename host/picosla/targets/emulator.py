@@ -68,8 +68,9 @@ class Emulator:
         self._run(round(seconds * STEP_HZ), until_output=False)
         self.hardware.host_reads = True
 
-    def power_cycle(self) -> None:
+    def power_cycle(self, seconds_off: float = 0) -> None:
         """Everything is lost but the files."""
+        self.hardware.steps += round(seconds_off * STEP_HZ)
         self._boot("power")
 
     def high_pins(self, mask: int) -> int:

@@ -12,11 +12,11 @@ from picosla.targets.plant_code import micropython_time, modules_in, run_plant
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
-from picosla_fw.protocol import STEP_HZ, STEPS_PER_US
+from picosla_fw.protocol import STEP_HZ, STEPS_PER_US, WATCHDOG_S
 
 _LOG = logging.getLogger(__name__)
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
-_WATCHDOG_STEPS = 8 * STEP_HZ
+_WATCHDOG_STEPS = WATCHDOG_S * STEP_HZ
 _DOZE_US = 20_000
 _LONGEST_DOZE_US = 4_000_000  # half of what the watchdog allows
 _LOOP_US = 20  # what a pass of a `while` costs a user's plant

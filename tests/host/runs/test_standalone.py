@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import picosla
-from bench import ENABLE, Analyser, Cable
+from bench import ENABLE, Analyser, Cable, power_up_with
 from picosla.board.deploy import Repl
 from picosla.board.link import Link
 from picosla.errors import BoardError, InputError
@@ -24,13 +24,6 @@ WATCHDOG_CTRL, WATCHDOG_ENABLED = 0x40058000, 1 << 30
 
 def likes_eleven(action):
     return {17: 3.3 * (action != 11)}
-
-
-def power_up_with(emulator, **options):
-    for path, content in autostart_files(resolve(**{"iterations": 0} | options)).items():
-        (emulator.files / path).parent.mkdir(exist_ok=True)
-        (emulator.files / path).write_bytes(content)
-    emulator.power_cycle()
 
 
 def attached(board, path, iterations, on_progress=lambda done: None):
