@@ -97,7 +97,8 @@ def test_a_file_plant_that_seldom_penalises_is_a_success(summary_of, tmp_path):
     (tmp_path / "p.py").write_text(
         "import random\nr = random.Random(1)\napply = id\nmeasure = lambda: r.random() < 0.05"
     )
-    summary = summary_of("--plant", tmp_path / "p.py", "--actions", 4, "--scheme", "lrp", "--iterations", 3000)
+    restless = ("--scheme", "lrp", "--alpha", 0.99, "--beta", 0.9, "--iterations", 3000)
+    summary = summary_of("--plant", tmp_path / "p.py", "--actions", 4, *restless)
     assert (summary["status"], summary["latch_changes"] > 1200) == (0, True)
 
 
