@@ -38,6 +38,7 @@ class Controller:
         self._lasting_modules = hardware.loaded_modules()
         self._kind_of_run: tuple[str, bool] | None = None
         self._plant: Plant | None = None  # the last to drive anything
+        self._positions: dict[str, int] = {}  # at which it left its steppers
         self._latch: hardware.Latch | None = None
         self.loaded: Loaded | None = None
         self.run: Run | None = None
@@ -162,11 +163,11 @@ class Controller:
 
         latch, pins, levels = self._latch, config["pins"], loaded.layout.levels
         kept = drive and latch and (latch.pins, latch.levels) == (pins, levels)
-        positions = {}
         if self._plant and (not kept or self._plant.has_code()):
             self.park_if_able()
             self._plant.release()
-            positions = self._plant.positions()
+            if self._plant.drives():  # one that failed as it loaded has moved nothing
+                self._positions = self._plant.positions()
         self._plant = None
         first: Any = config.get("start_action", config["safe_action"])  # where the hardware is said to be
         if latch and kept:
@@ -182,7 +183,7 @@ class Controller:
         kind = _load("apparatus").Apparatus if "formulas" in description else _load("stepped_plant").SteppedPlant
         self._plant = plant = kind(config, self._latch, description)
         if config["plant"] == "user":
-            plant.load(bytes(loaded.region("source")), self._print_to_host, positions)
+            plant.load(bytes(loaded.region("source")), self._print_to_host, self._positions)
         return plant
 
     def _print_to_host(self, *values: Any, sep: str = " ", **_ignored: Any) -> None:

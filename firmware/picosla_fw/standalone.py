@@ -32,7 +32,7 @@ class Standalone:
         self._looked_ms = self._second_ms = hardware.ticks_ms()
         self._dated_at = -_DATE_EVERY_S
         self._started_at = 0
-        self._resetting = False
+        self._resetting = self._has_run = False
         self.over = False  # the run has finished, or a host has taken the board
         self.fault: Config | None = None  # the latest
 
@@ -131,8 +131,9 @@ class Standalone:
         self._count_seconds()
         history.set_run(run=identity, inputs=started.get("inputs", []))
         history.note(START, {"resumed": started["resumed"]}, WRITE_EVERY_S)
-        if controller.run and controller.run.plant.lost_position:
+        if controller.run and controller.run.plant.lost_position and not self._has_run:
             history.note(POSITION_LOST, {})
+        self._has_run = True
         if not start.get("brief_history"):
             self._observer = kind(history, controller.run)
 

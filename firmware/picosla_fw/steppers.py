@@ -45,7 +45,8 @@ class Steppers:
     def __init__(self, outputs: list[Config], setting: Sequence[int], known: dict[str, int]) -> None:
         """`known` has the positions that an earlier run left, as `positions` gave them."""
         self._motors = [_Motor(output, setting[output["axis"]], known.get(_key(output))) for output in outputs]
-        self.lost = any(output["home"] is None and _key(output) not in known for output in outputs)
+        # Even if the position has been counted since power-up, what is saved may be from before that.
+        self.lost = any(output["home"] is None for output in outputs)
         self._pins = [pin for output in outputs for pin in output["pins"]]
         for pin in self._pins:
             drivers.claim(pin, False)

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from picosla.runs.space import Space
 from picosla.runs.wear import warn_of_wear
 from picosla_fw.history_format import HISTORY_FORMAT, RUN_NOTES
 from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
+
+_LOG = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +63,12 @@ def autostart_files(settings: Settings, *, brief_history: bool = False) -> dict[
     """
     if settings.is_rehearsal:
         raise InputError("a board cannot store a simulated plant; leave out --simulate, and give --actions or --grid")
+    if settings.apparatus and (unhomed := settings.apparatus.unhomed(settings.space.axes)):
+        _LOG.warning(
+            "With no home switch for %s, each power-up searches afresh, and takes the shaft's place as its start. "
+            "The range moves with it, so the shaft may reach its end stop.",
+            " and ".join(unhomed),
+        )
     warn_of_wear(settings)
     settings = dataclasses.replace(settings, resume="may")
     commands = [*setup_commands(settings), {"do": "start", "brief_history": brief_history}]

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 import picosla
+from bench import power_up_with
 from picosla.board.link import Link
 from picosla.errors import BoardError
 from picosla.runs.controls import Controls
@@ -92,3 +93,64 @@ def test_a_damaged_stored_run_is_a_fault(emulator, rig):
     stored.write_bytes(stored.read_bytes()[:-5])
     emulator.stall(2)
     assert "store it again" in picosla.history(emulator).events[-1].detail
+
+
+SHAFT = """
+plant = "sensor.py"
+settle = "200ms"
+maximise = true
+[axes]
+shaft = { stepper = { step = 2, direction = 3 %s }, range = [0, 40], steps = 41, start = 20, safe = 5 }
+"""
+
+
+@pytest.mark.parametrize("home", ["", ", home = 4"])
+def test_a_steppers_position_is_counted_through_restarts_and_never_assumed_after_a_power_cut(
+    emulator, rig, tmp_path, monkeypatch, caplog, home
+):
+    def drive(mask, levels):
+        if levels & mask & ~emulator.pins.high & 1 << 2:
+            rig.shaft += 1 if emulator.pins.high & 1 << 3 else -1
+        real_drive(mask, levels)
+
+    def working():
+        return -abs(rig.shaft - 28)
+
+    real_drive, rig.shaft, rig.measure = emulator.pins.drive, 20, working
+    monkeypatch.setattr(emulator.pins, "drive", drive)
+    monkeypatch.setattr(emulator.pins, "volts", lambda number, undriven: 3.3 * (rig.shaft > 0))
+    source = "import sys\nrig = sys.modules['test_rig']\nrig.on_start()\nmeasure = lambda: rig.measure()"
+    (tmp_path / "sensor.py").write_text(source)
+    (tmp_path / "shaft.toml").write_text(SHAFT % home)
+    power_up_with(emulator, plant=tmp_path / "shaft.toml", save_every=20, seed=1)
+    assert ("no home switch for shaft" in caplog.text) == (not home)
+    emulator.stall(25)
+    rig.shaft = 23  # it is knocked while the power is off
+    emulator.power_cycle()
+    emulator.stall(2)
+    rig.measure = rig.on_start = fail
+    emulator.stall(6)
+    rig.measure, rig.on_start = working, lambda: None
+    emulator.stall(40)
+    history = picosla.history(emulator)
+    assert [row.detail for row in history.events if row.event == "start"][1:] == [
+        "from saved state" if home else "afresh"
+    ] * 2
+    assert history.counts["position-lost"] == (0 if home else 2)
+    assert history.samples[-1].setting["shaft"] == pytest.approx(28 if home else 25, abs=1)
+
+
+def test_a_plant_files_limits_and_lulls_are_in_the_history(emulator, rig, tmp_path):
+    rig.measure = lambda: {"power": rig.duty, "heat": rig.duty, "on": not 40 < emulator.now() < 50}
+    plant = tmp_path / "charger.toml"
+    plant.write_text(
+        'plant = "charger.py"\nsettle = "200ms"\nreading = "power"\nmaximise = true\nlimit = "heat < 0.7"\n'
+        'valid = "on > 0"\n[axes]\nduty = { values = [0.1, 0.2, 0.4, 0.6, 0.8] }'
+    )
+    power_up_with(emulator, plant=plant, seed=1)
+    emulator.stall(70)
+    emulator.power_cycle()
+    events = {row.event: row for row in picosla.history(emulator).events}
+    assert (events["limit"].setting, events["limit"].inputs["heat"]) == ({"duty": 0.8}, 0.8)
+    assert events["not-valid"].uptime == pytest.approx(40, abs=1)
+    assert "no-reading" not in events
