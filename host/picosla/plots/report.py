@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -54,7 +55,7 @@ def draw_run(
     rows = [[name] for name in drawers]
     if list(drawers)[-2:] == _SIDE_BY_SIDE:
         rows[-2:] = [_SIDE_BY_SIDE]
-    heights = [2.6 if row[0] in _SIDE_BY_SIDE or len(rows) == 1 else 1.25 if " " in row[0] else 2.1 for row in rows]
+    heights = [2.6 if row[0] in _SIDE_BY_SIDE or len(rows) == 1 else 1.15 if " " in row[0] else 2.1 for row in rows]
     heading = _heading(run)
 
     with figure_style():
@@ -66,6 +67,9 @@ def draw_run(
             for column, name in enumerate(row):
                 cell = cells[index, column] if len(row) > 1 else cells[index, :]
                 drawers[name](figure.add_subplot(cell, label=name), run, first_action=first_action)
+        for above, below in pairwise(figure.axes):
+            if " " in below.get_label() and above.get_xlabel() == below.get_xlabel():
+                above.set_xlabel("")
         figure.align_ylabels()
     return figure
 

@@ -147,9 +147,8 @@ class Settings:
     def caption(self) -> str:
         shown = [f"{name.replace('_', ' ')} {value}" for name, value in self.options.items() if value is not False]
         scheme = f"{self.scheme} ({', '.join(shown)})" if shown else self.scheme
-        return (
-            f"{scheme} on {self.plant_name}, {self.actions:,} actions, seed {self.seed}, {format_hertz(self.rate_hz)}"
-        )
+        size = f"{self.actions:,} actions" if self.space.is_small else f"{len(self.space.axes)} axes"
+        return f"{scheme} on {self.plant_name}, {size}, seed {self.seed}, {format_hertz(self.rate_hz)}"
 
     def with_scheme(self, scheme: str, options: dict[str, Any]) -> "Settings":
         return dataclasses.replace(self, scheme=scheme, revision=SCHEMES[scheme].revision, options=options)

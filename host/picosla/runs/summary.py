@@ -6,7 +6,7 @@ from picosla.labels import TARGET_PHRASES, labelled
 from picosla.readers.units import format_hertz, format_seconds
 from picosla.runs.settings import Settings
 from picosla.runs.tally import Tally
-from picosla_fw.protocol import STATE_NAMES, STEP_HZ
+from picosla_fw.protocol import MAX_ACTIONS, STATE_NAMES, STEP_HZ
 
 ORDERLY = ("finished", "stopped", "detached")
 BROKEN_STATUS, LOST_RECORDS_STATUS, INTERRUPTED_STATUS = 1, 3, 130
@@ -84,7 +84,7 @@ def describe(summary: dict[str, Any]) -> str:
     """The same, for a person."""
     settle, units = summary["settle_us"], summary["units"]
     settling = "" if settle is None else f", each read {format_seconds(settle / 1e6)} after it is set"
-    held = summary["held_action"]
+    held, driving = summary["held_action"], summary["driving_pins"]
     if held is None and summary["ending"] == "fault":
         held = "unknown: the plant could not be parked"
 
@@ -94,16 +94,21 @@ def describe(summary: dict[str, Any]) -> str:
     def counted(key: str, things: str) -> str | None:
         return f"{summary[key]:,} {things}" if summary[key] else None
 
-    setting = {} if "action" in units else summary["best_setting"] or {}
+    def setting(key: str) -> str:
+        values = {} if "action" in units else summary[key] or {}
+        return ", ".join(f"{name} = {value:.10g} {units[name]}".rstrip() for name, value in values.items())
+
+    numbered = summary["actions"] <= MAX_ACTIONS  # a larger action's number tells a person nothing
+    size = f"{summary['actions']:,} actions" if numbered else f"{summary['actions']:.2g} settings"
     rows = {
         "Target": TARGET_PHRASES[summary["target"]],
-        "Run": f"{summary['scheme']} on {summary['plant']}, {summary['actions']:,} actions, seed {summary['seed']}",
+        "Run": f"{summary['scheme']} on {summary['plant']}, {size}, seed {summary['seed']}",
         "Iterations": f"{summary['iterations']:,} at {format_hertz(summary['rate_hz'])}{settling}",
-        "Best setting": ", ".join(f"{name} = {value:.10g} {units[name]}".rstrip() for name, value in setting.items()),
-        "Best action": summary["best_action"],
+        "Best setting": setting("best_setting"),
+        "Best action": summary["best_action"] if numbered else None,
         "Best reading": reading(summary["best_reading"]),
-        "Last action": summary["last_action"],
-        "Latch holds": held if summary["driving_pins"] else "no pin was driven",
+        "Last action": summary["last_action"] if numbered else None,
+        "Latch holds": (held if numbered else setting("held_setting") or held) if driving else "no pin was driven",
         "Mean penalty": None if summary["mean_penalty"] is None else f"{summary['mean_penalty']:.4f}",
         "Mean reading": reading(summary["mean_reading"]),
         "Latch changes": f"{summary['latch_changes']:,}",
