@@ -82,6 +82,10 @@ class SteppedRun(Run):
             if saved and saved.fits:  # state of format 1 was learned on a fixed range
                 self.chooser.scale.restore(saved.notes.get("scale") or self.chooser.scale.ends or [0, 16384, 14])
             return
+        if "policy" in plant.description:
+            self._learned = memoryview(b"")
+            self.chooser = module_of(config["scheme"]).Follower(plant, plant.description.pop("policy"))
+            return
         search = module_of(config["scheme"]).Search
         memory = hardware.Buffer(search.memory_bytes(plant.axes))
         suggested = plant.description.get("suggestions", [])

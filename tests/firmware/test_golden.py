@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import picosla
-from picosla.schemes import SCHEMES
+from picosla.schemes import LEARNING_SCHEMES, SCHEMES
 
 # A digest of the runs below, by scheme and revision. Add a line for a new revision; never change one.
 GOLDEN = {
@@ -25,7 +25,7 @@ def runs_of(scheme):
         yield picosla.run(np.arange(1000) * 0.618 % 1, exclude="3-90", prior=np.linspace(0, 1, 1000), **common)
 
 
-@pytest.mark.parametrize("scheme", [name for name in SCHEMES if name != "track"])
+@pytest.mark.parametrize("scheme", [name for name in LEARNING_SCHEMES if name != "track"])
 def test_a_scheme_that_chooses_otherwise_has_a_new_revision(scheme):
     digest = hashlib.sha256(b"".join(run.actions.astype("<u2").tobytes() for run in runs_of(scheme))).hexdigest()[:16]
     assert GOLDEN.get((scheme, SCHEMES[scheme].revision)) == digest, f"raise the revision, and add {digest} to GOLDEN"

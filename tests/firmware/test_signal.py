@@ -14,7 +14,7 @@ from picosla.cli import main
 from picosla.runs.controls import Controls
 from picosla.runs.options import resolve
 from picosla.runs.running import run_to_log
-from picosla.schemes import KERNEL_SCHEMES, SCHEMES
+from picosla.schemes import KERNEL_SCHEMES, LEARNING_SCHEMES, SCHEMES
 
 CASES = Path(__file__).parents[1] / "cases"
 GRADED = [name for name in SCHEMES if name in ("adaptive", "track")]
@@ -73,7 +73,7 @@ def test_a_sensor_that_dies_parks_the_plant(summary_of, scheme):
     assert (summary["held_action"], summary["iterations"] < 1500) == (7, True)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", LEARNING_SCHEMES)
 @pytest.mark.parametrize("volts", [0, 1.2, 3.3, "noise"])
 def test_a_dead_stuck_or_saturated_voltage_is_no_signal(emulator, tmp_path, scheme, volts):
     chance = random.Random(0)

@@ -16,8 +16,7 @@ from picosla.agents.saving import reading_arrays, reading_json
 from picosla.errors import InputError
 from picosla.files import PathLike
 
-MOST_CELLS = 32_768
-LATCHED = ("action", "last_action")  # inputs that the board knows without measuring
+MOST_CELLS = 8192  # so that a board can read the table beside a plant's own code
 
 _MOST_CHOICES = 2_000_000
 

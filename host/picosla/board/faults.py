@@ -25,6 +25,7 @@ _WORDS = {
     "plant-input": "the formulas use `{}`, which measure() does not return and [inputs] does not name",
     "plant-inputs": "a plant may have {} named inputs at most",
     "plant-value": 'measure() must return a number, or a dict of numbers that has a "reading", not {}',
+    "policy-input": "the policy needs the input `{}`, which measure() does not return and [inputs] does not name",
     "state-damaged": "the state saved on the board is damaged; run without --resume to start afresh",
     "too-large": "the run needs {} bytes, more than the board has",
     "unknown-chip": "the board is a {}, and picosla knows the registers of only the RP2040 and the RP2350",

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from picosla.cli.common import F, list_option
-from picosla.schemes import AUTO, OPTIONS, SCHEMES, flag_of, owners_of
+from picosla.schemes import AUTO, LEARNING_SCHEMES, OPTIONS, SCHEMES, flag_of, owners_of
 from picosla_fw.schemes import Option
 
 
@@ -82,16 +82,31 @@ table_options = group(
 
 prior_option = click.option("--prior", metavar="FILE", help="A table or an earlier run that says where to look first.")
 
+
+def _load_policy(_context: click.Context, _option: click.Parameter, path: str | None) -> Any:
+    if path is None:
+        return None
+    from picosla.agents.policy import Policy
+
+    return Policy.load(path)
+
+
 scheme_options = group(
     click.option(
         "--scheme",
-        type=click.Choice([AUTO, *SCHEMES], case_sensitive=False),
+        type=click.Choice([AUTO, *LEARNING_SCHEMES], case_sensitive=False),
         metavar="NAME",
         help="The rule that chooses actions. "
-        + "".join(f"{name}: {scheme.summary}. " for name, scheme in SCHEMES.items())
+        + "".join(f"{name}: {SCHEMES[name].summary}. " for name in LEARNING_SCHEMES)
         + f"{AUTO}: whichever suits the plant and the rate.  [default: {AUTO}]",
     ),
     prior_option,
+    click.option(
+        "--policy",
+        metavar="FILE",
+        callback=_load_policy,
+        help="Learn nothing, and follow what `plan` or `arbitrate` saved for this plant.",
+    ),
     click.option("--seed", type=int, help="Fixes the random choices.  [default: a new one, which the log keeps]"),
     *map(scheme_option, OPTIONS.values()),
     heading="Learning",

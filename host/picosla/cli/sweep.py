@@ -16,7 +16,7 @@ from picosla.cli.common import (
 )
 from picosla.cli.run_options import Sectioned, given, group, prior_option, scheme_option, size_options, table_options
 from picosla.labels import labelled, tabulated
-from picosla.schemes import AUTO, OPTIONS, SCHEMES
+from picosla.schemes import AUTO, LEARNING_SCHEMES, OPTIONS
 
 if TYPE_CHECKING:
     from picosla.sweeps.results import SweepResult
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option(
     "--scheme",
     "schemes",
-    type=click.Choice([AUTO, *SCHEMES], case_sensitive=False),
+    type=click.Choice([AUTO, *LEARNING_SCHEMES], case_sensitive=False),
     multiple=True,
     default=[AUTO],
     help="A scheme to run. Repeat the option to compare several.",

@@ -83,6 +83,8 @@ def _description(settings: Settings) -> bytes:
         return b""
     suggestions = [setting_of(settings.space.axes, action) for action in settings.suggestions]
     description = settings.space.to_json() | {"good_enough": settings.good_enough, "suggestions": suggestions}
+    if settings.policy:
+        description["policy"] = settings.policy
     if settings.source and settings.modules:
         description["modules"] = [[name, len(text.encode())] for name, text in settings.modules.items()]
     if apparatus := settings.apparatus:
@@ -112,6 +114,8 @@ def _identity(settings: Settings) -> str:
         meaning += [settings.space.to_json(), settings.good_enough]
     if settings.apparatus:
         meaning += [settings.apparatus.to_json(), settings.modules]
+    if settings.policy:
+        meaning.append(settings.policy)
     content = json.dumps(meaning, sort_keys=True).encode() + _allowed(settings) + _prom(settings)
     return hashlib.sha256(content).hexdigest()[:32]
 

@@ -19,11 +19,22 @@ from picosla.runs import timing
 from picosla.runs.hints import make_hints
 from picosla.runs.pins import check_pins
 from picosla.runs.plant_source import HILL, code_in, model_named, plant_source
+from picosla.runs.policies import Policy, pack_policy
 from picosla.runs.recorded import load
 from picosla.runs.settings import Pins, Settings, Wishes, hash_of
 from picosla.runs.space import Space
 from picosla.runs.timing import MOST_ITERATIONS as MOST_ITERATIONS
-from picosla.schemes import AUTO, FALLBACK_SCHEME, GRADED_SCHEME, KERNEL_SCHEMES, OPTIONS, SCHEMES, flag_of, owners_of
+from picosla.schemes import (
+    AUTO,
+    FALLBACK_SCHEME,
+    GRADED_SCHEME,
+    KERNEL_SCHEMES,
+    OPTIONS,
+    POLICY_SCHEME,
+    SCHEMES,
+    flag_of,
+    owners_of,
+)
 from picosla.tables import MAX_ACTIONS, Table, load_table
 from picosla.targets.wiring import SUPPLY_VOLTS
 
@@ -78,6 +89,7 @@ def resolve(
     average: int = 1,
     exclude: str | int | Iterable[int] | None = None,
     prior: Any = None,
+    policy: Policy | None = None,
     safe_action: int | None = None,
     invert: bool = False,
     latch_pin: int = Pins.latch,
@@ -98,10 +110,16 @@ def resolve(
     """Each keyword is the option of `picosla run` with that name: `rate` in Hz, `settle` in µs, or with units.
 
     `axes`, `start`, `safe`, `max_step`, `scales` and `units` go by the names of the axes, as for `picosla.Tuner`.
+    `policy` is from `picosla.agents.policy.Policy.load`.
     `plant` may be a plant file, whose keys become options. `wiring`, `plant_file`, `port` and `image` come only so.
     The pace is planned for `board`; with None, that is left until a board has said what it can do.
     Without `paced`, the settings are for the host alone, and a board's pace, pins and safe action do not apply.
     """
+    if policy:  # a plant file may also say how to search, which a policy has no use for
+        scheme, scheme_options, prior = POLICY_SCHEME, {}, None
+        good_enough = trigger = context = save_every = None
+    elif scheme.lower() == POLICY_SCHEME:
+        raise InputError("to follow a policy, give its file as --policy")
     formulas = {"reading": reading, "valid": valid, "limit": limit, "trigger": trigger, "context": context}
     named = read_inputs(inputs or {})
     described = bool(wiring or backlash or (named and axes)) or any(each is not None for each in formulas.values())
@@ -115,6 +133,14 @@ def resolve(
         response_pin = own.pin if not own.analog and response_pin is None else response_pin
     pin_options = {"strobe": strobe_pin, "response": response_pin, "enable": enable_pin, "adc": adc_pin}
     pins = Pins(latch_pin, invert=bool(invert), **{name: pin for name, pin in pin_options.items() if pin is not None})
+    if policy and table is not None:
+        raise InputError("a policy runs on a real plant, and not on a table")
+    if policy and not described and str(plant).lower() in ("adc", "gpio"):
+        # Only a described plant's inputs are all read at each step. Its reading stays the one that the agent saw.
+        name, pin = ("volts", pins.adc) if str(plant).lower() == "adc" else ("response", pins.response)
+        formulas["reading"] = next((each.name for each in named if each.pin == pin), name)
+        inputs, described = {formulas["reading"] or name: pin} | dict(inputs or {}), True
+    described |= bool(policy and named)
     simulating, stand_in = simulate is not None and simulate is not False, model_named(simulate, model)
     code = plant_source(plant, has_table=table is not None, simulating=simulating, described=described)
     if described and not named and not code.source:
@@ -195,6 +221,8 @@ def resolve(
         resume="must" if resume else "",
         **_schedule(loaded, bank, switch_at, switch_every),
     )
+    if policy:
+        settings = dataclasses.replace(settings, policy=pack_policy(policy, settings, inputs or ()))
     if not paced:
         return settings
     check_pins(settings)

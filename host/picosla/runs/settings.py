@@ -78,6 +78,7 @@ class Settings:
 
     hints: bytes = field(default=b"", repr=False)  # exclusions and prior, as slots.py describes
     suggestions: tuple[int, ...] = ()  # the prior's best actions, for a main-loop scheme
+    policy: dict[str, Any] | None = field(default=None, repr=False, hash=False)  # as policies.py packs it
     safe_action: int = 0
     pins: Pins = Pins()
     drive_pins: bool | None = None

@@ -23,6 +23,7 @@ _ENDINGS = {
 def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any], tally: Tally) -> dict[str, Any]:
     """The keys of `run --json`."""
     iterations, best, reason, error = ending["end"] - header["first"], ending.get("best"), ending["reason"], None
+    best = None if settings.policy else best  # its best action depends on the state
     by_range = header["record_bytes"] == 4  # a kernel scheme learns only from what lies within the range
     if reason == "no-signal":
         error = _explain_no_signal(settings, tally)

@@ -16,7 +16,7 @@ from picosla.agents.advisor.rehearsal import rehearse
 from picosla.errors import InputError
 from picosla.readers import units
 from picosla.runs.options import TableSource
-from picosla.schemes import KERNEL_SCHEMES, SCHEMES
+from picosla.schemes import KERNEL_SCHEMES, LEARNING_SCHEMES
 from picosla.sweeps.scaling import remembered_model
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def _graded_advice(
 ) -> Advice:
     """It rehearses each scheme that uses the size of a reading, and the best known of the others."""
     settings, methods = problem.settings, list(filter(problem.possible, problem.methods))
-    if not problem.penalties.size or settings.good_enough is not None:  # then only one scheme can run
+    if not problem.penalties.size or problem.needs_track:  # then only one scheme can run
         return _advice(problem, Answer(methods[0], 1, 0, ()), "local", None, max_regret)
     if not (case := problem.description).chance_regret:
         return _advice(problem, Answer(methods[0], 1, 0, (0,) * 9), "local", None, max_regret)
@@ -193,7 +193,7 @@ def _advice(
         peers=_what_peers_said(heard) if heard else None,
         ruled_out={
             scheme: why
-            for scheme in (SCHEMES if settings.is_graded else KERNEL_SCHEMES)
+            for scheme in (LEARNING_SCHEMES if settings.is_graded else KERNEL_SCHEMES)
             if (why := problem.obstacle(scheme))
         },
         features=dict(zip(FEATURES, description.features.tolist(), strict=True)) if description else {},

@@ -16,6 +16,7 @@ from picosla.agents.advisor.features import Description, describe, penalties_of
 from picosla.agents.advisor.methods import PORTFOLIO, with_method
 from picosla.agents.advisor.rehearsal import LONGEST_REHEARSAL, estimate_plant
 from picosla.errors import InputError
+from picosla.plants.files import is_plant_file
 from picosla.readers import units
 from picosla.runs import timing
 from picosla.runs.loading import is_stepped
@@ -41,6 +42,12 @@ class Problem:
     tried_actions: int | None = None  # if the penalties are estimated from a log
 
     @property
+    def needs_track(self) -> list[str]:
+        """What the plant asks for that only the graded scheme can do."""
+        apparatus = self.settings.apparatus
+        return ["good_enough"] * (self.settings.good_enough is not None) + (apparatus.needs_track if apparatus else [])
+
+    @property
     def methods(self) -> tuple[str, ...]:
         return (GRADED_SCHEME, *PORTFOLIO) if self.settings.is_graded else PORTFOLIO
 
@@ -51,8 +58,8 @@ class Problem:
     def rate_hz(self, method: str) -> float:
         """The rate that the board would run the method at. Refuses one that it cannot hold or pace."""
         settings = with_method(self.settings, method)
-        if settings.good_enough is not None and SCHEMES[settings.scheme].kernel:
-            raise InputError(f"{settings.scheme} cannot hold still at --good-enough")
+        if self.needs_track and SCHEMES[settings.scheme].kernel:
+            raise InputError(f"{settings.scheme} cannot honour {self.needs_track[0]}")
         return STEP_HZ / timing.pace(settings, self.options.get("rate"), self._settle_s, self._board)[0]
 
     def top_rate(self, method: str) -> float:
@@ -73,19 +80,19 @@ class Problem:
     def command(self, method: str) -> str | None:
         """None for a plant that only Python can name."""
         words, table = ["picosla", "run"], self.options.get("simulate", self.table)
-        if not isinstance(table, str | os.PathLike | None) or self.settings.space.by_name or self._is_function:
+        in_a_file = is_plant_file(self.options.get("plant"))
+        in_python = (self.settings.space.by_name and not in_a_file) or self.settings.source_name.endswith("()")
+        if in_python or not isinstance(table, str | os.PathLike | None):
             return None
         if self.table is not None:
             name = os.fspath(self.table)
             words.append(f".{os.sep}{name}" if name.startswith("-") else name)
         words += ["--scheme", *method.split()]
         for option, value in self.options.items():
+            if in_a_file and option in ("grid", "actions", "drive_pins"):  # the file says how the plant is wired
+                continue
             words += ["--" + option.replace("_", "-"), *([] if value is True else [_spelled(option, value)])]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-    @property
-    def _is_function(self) -> bool:
-        return self.settings.source_name.endswith("()")
 
     @property
     def _board(self) -> timing.Board:
@@ -114,6 +121,8 @@ def pose(
         raise InputError(f"there is no option {min(unknown)}")
     given = {name: value for name, value in given.items() if value is not None}
     run = load(source) if isinstance(source, str | Path) and Path(source).suffix.lower() == ".sla" else None
+    if run and run.settings.policy:
+        raise InputError(f"{source} is the log of a policy, whose plant has a state; no scheme suits such a plant")
     options = _options_of(run, source) if run else {}
     if "switch_at" in given or "switch_every" in given:
         options = {name: value for name, value in options.items() if not name.startswith("switch")}
@@ -142,15 +151,15 @@ def pose(
         assert run
         problem = _estimated(run, options, settings)
     if not any(map(problem.possible, problem.methods)):
-        lightest = "lrp" if settings.space.is_small and settings.good_enough is None else GRADED_SCHEME
+        lightest = "lrp" if settings.space.is_small and not problem.needs_track else GRADED_SCHEME
         raise InputError(f"no scheme can do this, not even the lightest: {problem.obstacle(lightest)}")
     return problem
 
 
 def _settings(table: Any, options: dict[str, Any], run: Run | None, given: dict[str, Any]) -> Settings:
-    if run and run.settings.space.by_name:
+    if run and (run.settings.space.by_name or run.settings.apparatus):
         for name in given:
-            raise InputError(f"--{name.replace('_', '-')} cannot change a run on named axes")
+            raise InputError(f"--{name.replace('_', '-')} cannot change a run on named axes or on a plant file")
         iterations = units.whole("--iterations", options["iterations"], 0, MOST_ITERATIONS)
         return dataclasses.replace(run.settings, iterations=iterations)
     options = {name: value for name, value in options.items() if name != "port"}

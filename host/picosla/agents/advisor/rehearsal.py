@@ -66,7 +66,9 @@ def rehearse(
         settings = dataclasses.replace(settings, table=table, simulate_noise=noise)
     assert settings.table
     gain = np.ptp(penalties) / np.ptp(settings.table.penalties)
-    settings = dataclasses.replace(settings, plant="adc", source="", range=None)
+    settings = dataclasses.replace(
+        settings, plant="adc", source="", range=None, apparatus=None, model="", model_name=""
+    )
     results = run_cases([with_method(settings, method) for method in methods], runs, progress=progress)
     regrets = gain * np.array([result.regrets for result in results])
     best, rng = int(regrets.mean(axis=1).argmin()), np.random.default_rng(0)
