@@ -213,7 +213,7 @@ def _describe_cases(advice: "Advice") -> str:
         return "\n".join(
             [f"{_count(advice.experience, 'simulated run')} of each method, with these mean regrets:", *regrets]
         )
-    if not advice.features:
+    if not advice.experience and advice.expected_regret is None and advice.confidence:
         return ""
     heading = _count(advice.experience, "similar case")
     if advice.source != "local":

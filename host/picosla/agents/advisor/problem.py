@@ -122,7 +122,7 @@ def pose(
     given = {name: value for name, value in given.items() if value is not None}
     run = load(source) if isinstance(source, str | Path) and Path(source).suffix.lower() == ".sla" else None
     if run and run.settings.policy:
-        raise InputError(f"{source} is the log of a policy, whose plant has a state; no scheme suits such a plant")
+        raise InputError(f"{source!s} is the log of a policy, whose plant has a state; no scheme suits such a plant")
     options = _options_of(run, source) if run else {}
     if "switch_at" in given or "switch_every" in given:
         options = {name: value for name, value in options.items() if not name.startswith("switch")}
