@@ -72,6 +72,7 @@ _UNIT_OVER_SPAN = const(660)  # size: the largest
 
 _CLIMB_MISFIT = const(51)  # fraction: how far from a quadratic the heights are, one length from the origin
 _MOST_ERROR = const(8 * HEIGHT)  # a cliff or a spike moves the model only so far
+_TOO_GOOD = const(4 * HEIGHT)  # a reading so far above all expectation is taken again, in case it was a spike
 _LUCK = const(754)  # fraction of the noise: a step that reads no more than this much lower is still taken
 _MOVE_SLOPE_DOUBT = const(1010)  # variances gained when the origin moves by one length
 _MOVE_CURVE_DOUBT = const(740)
@@ -93,6 +94,7 @@ _IDLE_SHRINK = const(1480)  # and when the model sees nothing to gain
 _RESIZE_LIMIT = const(1120)  # size
 _STAY = const(1630)  # fractions of a probe: a unit is kept for this many and
 _STAY_PER_AXIS = const(2110)  # this many for each axis,
+_STALL = const(3072)  # but not for longer than this, for each axis and one more, without a gain
 _SURE_SLOPE = const(45000)  # and longer while a slope has more variance than this
 _NEAR_NOISE = const(5330)  # size: with a unit this near the noise, the noise must be known well
 _RIVAL_HOPE = const(2170)  # size: a rival is given up when the unit is so much smaller than its shortfall,
@@ -135,6 +137,7 @@ def begin_climb(base: int, number: int, length: int) -> None:
     state[at.STEPS] = 0
     state[at.SINCE] = 0
     state[at.OPENED] = 0
+    state[at.STALLED] = 0
     state[at.FAILED] = 0
     place_knee(base)
 
@@ -144,15 +147,22 @@ def climb_learn(base: int, reading: int) -> int:
     """Returns the reading's height."""
     state = signed32(base)
     state[at.STEPS] += 1
+    doubted = int(state[at.FAILED] < 0)
     state[at.FAILED] = 0
     if state[at.PURPOSE] == REREADING:
         height = int(height_of(base, reading))
         note_repeat(base, reading)
         set_level(base, int(midway(reading, state[at.LEVEL])))
         return height
+    if state[at.OPENED] >= state[at.AXES] and not doubted:
+        expected = int(expect(base))
+        if int(height_of(base, reading)) > larger(expected, 0) + _TOO_GOOD:
+            state[at.FAILED] = -1
+            return 0
     if state[at.OPENED] < state[at.AXES]:
         _open(base, reading)
     state[at.SINCE] += 1
+    state[at.STALLED] += 1
     height = int(height_of(base, reading))
     noise = int(noise_height(base))
     expected = int(expect(base))
@@ -166,6 +176,8 @@ def climb_learn(base: int, reading: int) -> int:
     confine(base)
     stepping = int(state[at.PURPOSE] == _STEPPING)
     better = int(height > -(noise * _LUCK >> 10) * stepping)
+    if height > _LEAST_GAIN + noise:
+        state[at.STALLED] = 0
     if better:
         # The best of several noisy readings is likely to be a lucky one, so the model has a say in the level.
         luck = clip(int(expect(base)) - expected - error, -noise, noise)
@@ -191,8 +203,6 @@ def climb_learn(base: int, reading: int) -> int:
         for direction in range(state[at.AXES]):
             even_out(base, direction, _RESIZE_LIMIT)
     confine(base)
-    if better and height > expected + most:
-        state[at.FAILED] = -1  # too good to believe until it is read again
     return height
 
 
@@ -238,7 +248,9 @@ def climb_choose(base: int) -> int:
     """Set the target and return 1, or end the climb and return 0."""
     state = signed32(base)
     axes = state[at.AXES]
-    if not state[at.STEPS] or state[at.FAILED] < 0:
+    if state[at.FAILED] < 0:
+        return 1
+    if not state[at.STEPS]:
         return int(_reread(base))
     if state[at.OPENED] < axes:
         return int(_explore(base))
@@ -262,7 +274,8 @@ def climb_choose(base: int) -> int:
     if state[at.STEPS] > 60 + 40 * axes:
         state[at.MODE] = at.CLIMBED
         return 0
-    if settled and (idle or (state[at.FAILED] and state[at.TRUST] == _LEAST_TRUST)):
+    stalled = int(smaller(state[at.STALLED], state[at.SINCE]) * ONE > _STALL * (axes + 1))
+    if settled and (idle or stalled or (state[at.FAILED] and state[at.TRUST] == _LEAST_TRUST)):
         hopeless = int(_is_hopeless(base))
         samples = state[at.NOISE_SAMPLES]
         if not hopeless and state[at.PURPOSE] != REREADING and samples < 5:

@@ -161,9 +161,9 @@ def _take_jump(base: int, reading: int, error: int) -> None:
     square = error * error
     state[variance_slot(state, LEVEL_TERM)] += square >> 2
     state[variance_slot(state, TREND_TERM)] += scaled(square, _JUMP_TREND_DOUBT)
-    square = scaled(square, _JUMP_SLOPE_DOUBT)
-    for term in range(FIRST_SLOPE, FIRST_SLOPE + state[at.AXES]):
-        state[variance_slot(state, term)] += smaller(square, VARIANCE)
+    for direction in range(state[at.AXES]):
+        doubt = square if state[at.STRIDE + direction] > COARSE else scaled(square, _JUMP_SLOPE_DOUBT)
+        state[variance_slot(state, FIRST_SLOPE + direction)] += smaller(doubt, 2 * VARIANCE)
     confine(base)
 
 

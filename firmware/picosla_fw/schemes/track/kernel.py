@@ -10,6 +10,7 @@ from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import (
     HEIGHT,
     NO_READING,
+    OCTAVE,
     ONE,
     WHOLE_AXIS,
     larger,
@@ -32,8 +33,9 @@ from picosla_fw.schemes.track.manners import (
     search_from,
     suspect_trip,
 )
-from picosla_fw.schemes.track.readings import in_noise
+from picosla_fw.schemes.track.readings import in_noise, note_difference
 from picosla_fw.schemes.track.scout import (
+    MOST_BLANKS,
     begin_scouting,
     charge,
     consider,
@@ -111,6 +113,8 @@ def _note_reading(base: int, reading: int) -> None:
         copy(base, at.FIRST_GOOD, at.SETTING)
     if state[at.BOXES] > state[at.FIXED_BOXES]:
         age_fences(base)
+    if state[at.MODE] <= at.CLIMBING:
+        note_difference(base, reading)
     if reading < state[at.WORST] or not state[at.SITES]:
         state[at.WORST] = reading
     size = size_of(reading)
@@ -118,12 +122,22 @@ def _note_reading(base: int, reading: int) -> None:
     state[side] = larger(state[side], size)
     side ^= 1
     state[side] -= int(state[side] > 0)  # an octave in a thousand probes, so that one glitch is forgotten
-    if state[at.SEEN] or state[at.HELD] > 2:
+    if state[at.FRUITLESS] and int(_is_sure_of_signal(base)):
         state[at.FRUITLESS] = 0
         state[at.LOST] = 0
         state[at.REST_LENGTH] = 0
-    elif state[at.MODE] != at.RESTING:
+    elif state[at.MODE] != at.RESTING and not state[at.SEEN]:
         state[at.FRUITLESS] = smaller(state[at.FRUITLESS] + 1, state[at.PATIENCE])
+
+
+@micropython.viper
+def _is_sure_of_signal(base: int) -> int:
+    """Noise passes a check now and then, but it does not stand up to being followed."""
+    state = signed32(base)
+    if not state[at.LEADING]:
+        return int(state[at.HELD] > 2 or state[at.ROUNDS] > 2)
+    age = state[at.CLOCK] - state[at.BORN] & 0x3FFFFFFF
+    return int(age > (32 if state[at.USUAL_GAP] > state[at.NOISE] + 3 * OCTAVE else 256) or state[at.HELD] > 2)
 
 
 @micropython.viper
@@ -158,7 +172,11 @@ def _learn(base: int, reading: int) -> None:
         _do_chores(base)
     elif mode == at.SCOUTING:
         scout_learn(base, reading)
-        if state[at.MODE] == at.FOLLOWING:
+        if state[at.BLANKS] > MOST_BLANKS:
+            search_from(base, at.SETTING, 0)
+            state[at.FLAT] = 2
+            state[at.FRUITLESS] = larger(state[at.FRUITLESS], state[at.PATIENCE] >> 1)
+        elif state[at.MODE] == at.FOLLOWING:
             suspect_trip(base, reading, level)
     elif mode == at.CLIMBING:
         rereading = int(state[at.PURPOSE] == REREADING)
@@ -182,10 +200,8 @@ def _do_chores(base: int) -> None:
     if not halved or state[at.CLOCK] & 1:
         tend_model(base)
     if not halved or not state[at.CLOCK] & 1:
-        if int(rate_next_site(base)):
-            search_from(base, at.SETTING, 0)
-        else:
-            consider(base)
+        rate_next_site(base)
+        consider(base)
 
 
 @micropython.viper
@@ -260,7 +276,7 @@ def _publish(base: int) -> None:
     state = signed32(base)
     if state[at.HELD]:
         state[at.STATE] = HOLDING
-    elif state[at.LOST] and not state[at.SEEN]:
+    elif state[at.LOST]:
         state[at.STATE] = NO_SIGNAL
     else:
         state[at.STATE] = TRACKING if state[at.LEADING] else SEARCHING
@@ -275,9 +291,11 @@ def find_best(base: int) -> int:
     if state[at.HELD]:
         setting = at.SETTING
         reading = state[at.HELD_READING]
-    elif not state[at.SITES] or ((state[at.FLAT] or state[at.LOST]) and not state[at.SEEN]):
+    elif not state[at.SITES] or state[at.FLAT] or state[at.LOST]:
         return 0
-    elif state[at.CHALLENGING] and state[at.OLD_LEVEL] > reading:
+    elif state[at.CHALLENGING] and (
+        state[at.OLD_LEVEL] > reading or state[at.SINCE] + state[at.OPENED] <= state[at.AXES] * 2
+    ):
         setting = at.OLD_ANCHOR
         reading = state[at.OLD_LEVEL]
     elif not state[at.LEADING]:

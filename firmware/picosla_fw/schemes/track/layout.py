@@ -159,7 +159,7 @@ def _write_knots(memory: Memory, first: int, axis: Axis) -> None:
     for knot in range(1, at.KNOTS):
         if index < last:
             wanted = size_at(index) + (span + lowest - size_at(index)) // (at.KNOTS - knot)
-            low, high = index + 1, last
+            low, high = index + 1, index + 1 if last - index <= at.KNOTS - knot else last
             while low < high and knot < at.KNOTS - 1:
                 middle = (low + high) >> 1
                 if size_at(middle) < wanted:

@@ -12,7 +12,7 @@ from picosla_fw.schemes.track.space import copy, is_allowed, same
 
 BRIEF_FENCE = const(24)  # probes, for a fence that cost nothing to find
 LONG_FENCE = const(2048)  # and for one that did harm. It doubles with each, up to 32 times.
-_GUARD = const(5)  # of the margin's mean error: what is kept in hand
+_GUARD = const(3)  # of the margin's mean error: what is kept in hand
 
 
 @micropython.viper

@@ -17,7 +17,7 @@ from picosla_fw.schemes.track.arithmetic import (
 )
 from picosla_fw.schemes.track.climb import REREADING, climb_learn
 from picosla_fw.schemes.track.follow import begin_follow
-from picosla_fw.schemes.track.limits import BRIEF_FENCE, add_fence, harm_life, step_back, step_toward
+from picosla_fw.schemes.track.limits import BRIEF_FENCE, LONG_FENCE, add_fence, harm_life, step_back, step_toward
 from picosla_fw.schemes.track.model import reset_model
 from picosla_fw.schemes.track.readings import in_noise, note_repeat, raised
 from picosla_fw.schemes.track.scout import end_challenge, note_site
@@ -129,14 +129,20 @@ def retreat(base: int, broken: int) -> None:
     life = int(harm_life(base)) if broken else BRIEF_FENCE
     state[at.HELD] = 0
     state[at.DEAD_READS] = 0
+    moving = 0
     copy(base, at.SUSPECT, at.SETTING)
     if broken and state[at.HAS_LAST_GOOD] and not state[at.BREAKS_RUNNING]:
         step_toward(base, at.LAST_GOOD, 0)
     if int(same(base, at.SETTING, at.SUSPECT)):
         _back_away(base, broken)
+        if state[at.HAS_LAST_GOOD]:  # a limit that has moved will move again, so the fence takes in the way back too
+            for axis in range(state[at.AXES]):
+                move = clip(state[at.SUSPECT + axis] - state[at.SETTING + axis], -1, 1)
+                state[at.SUSPECT + axis] = state[at.SETTING + axis] + move
+            life = life if not broken else LONG_FENCE
+            moving = 1
     state[at.BREAKS_RUNNING] = smaller(state[at.BREAKS_RUNNING] + 1, 16) * broken
-    moving = int(state[at.BREAKS_RUNNING] != 1 or state[at.SITES] == 0)
-    if moving or int(same(base, at.SUSPECT, at.ANCHOR)):
+    if moving or state[at.BREAKS_RUNNING] != 1 or not state[at.SITES] or int(same(base, at.SUSPECT, at.ANCHOR)):
         if state[at.HAS_LAST_GOOD]:
             add_fence(base, at.SUSPECT, at.SETTING, life if state[at.BREAKS_RUNNING] < 2 else BRIEF_FENCE)
     else:
@@ -205,6 +211,10 @@ def await_recovery(base: int, reading: int) -> None:
         state[at.DEAD_READS] = 0
     elif state[at.DEAD_READS] < _LONGEST_TRIP:
         state[at.DEAD_READS] += 1
+    elif state[at.CHALLENGING]:
+        state[at.DEAD_READS] = 0
+        state[at.LEVEL] = reading
+        end_challenge(base)
     else:
         search_from(base, at.SETTING, 0)
     state[at.UNDECIDED] = 1

@@ -129,6 +129,17 @@ def set_level(base: int, reading: int) -> None:
 
 
 @micropython.viper
+def note_difference(base: int, reading: int) -> None:
+    """An instrument that rounds its readings shows it by the least that they ever differ."""
+    state = signed32(base)
+    difference = int(minus(reading, state[at.LAST_READING]))
+    size = size_of(difference)
+    if difference and state[at.SITES] and (size < state[at.QUANTUM] or not state[at.QUANTUM]):
+        state[at.QUANTUM] = size
+    state[at.LAST_READING] = reading
+
+
+@micropython.viper
 def note_repeat(base: int, reading: int) -> None:
     """Learn the noise from a second reading of one setting: σ² is the mean of difference² / 2."""
     state = signed32(base)
@@ -137,7 +148,11 @@ def note_repeat(base: int, reading: int) -> None:
     size = size_of(difference)
     size -= OCTAVE // 2
     samples = smaller(state[at.NOISE_SAMPLES] + 1, _MOST_NOISE_SAMPLES)
-    state[at.NOISE_SAMPLES] = samples
+    if not difference:  # the noise is less than the reading's last digit, as far as that is known
+        size = larger(state[at.QUANTUM] - 3 * OCTAVE // 2, 0)
+        if state[at.NOISE] > size + 2 * OCTAVE:
+            samples = 1
+    state[at.NOISE_SAMPLES] = samples if difference or state[at.QUANTUM] else 0
     apart = size - state[at.NOISE]
     if samples == 1 or (apart > 4 * OCTAVE and samples < 4):
         state[at.NOISE] = size - (int(log2(samples * ONE)) >> 1)

@@ -15,6 +15,7 @@ from picosla_fw.schemes.track.arithmetic import (
     OCTAVE,
     ONE,
     VARIANCE,
+    WHOLE_AXIS,
     clip,
     exp2,
     in_units,
@@ -30,7 +31,7 @@ from picosla_fw.schemes.track.arithmetic import (
 )
 from picosla_fw.schemes.track.climb import begin_climb
 from picosla_fw.schemes.track.follow import begin_follow, settle_level
-from picosla_fw.schemes.track.model import FIRST_SLOPE, curve_term, locate, reset_model
+from picosla_fw.schemes.track.model import COARSE, FIRST_SLOPE, curve_term, locate, reset_model
 from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import (
     TOUCHING,
@@ -55,6 +56,7 @@ from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, is_allow
 _READING_SCOUT = const(0)
 _READING_LEADER = const(1)
 _READING_VALLEY = const(2)
+_ROVING = const(3)
 
 # Credit is in 65,536ths of the usual gap.
 _FIRST_CREDIT = const(23000)
@@ -103,6 +105,9 @@ _RIVAL_COST = const(726)  # fraction: probes that a rival's climb takes, for eac
 _RIVAL_LOAN = const(490000)
 _RIVAL_CROWDING = const(1500)  # fraction: how much less a site is worth when a better one touches it
 _RIVAL_STEP = const(735)
+
+_BLANK = const(1536)  # fraction of the noise: a scout that falls short by less shows no signal
+MOST_BLANKS = const(12)
 
 _NO_ODDS = const(1 << 20)
 
@@ -174,8 +179,8 @@ def rate_all_sites(base: int) -> None:
 
 
 @micropython.viper
-def rate_next_site(base: int) -> int:
-    """Bring one site's gap and doubt up to date. Returns 1 when a round of them shows that no signal is left."""
+def rate_next_site(base: int) -> None:
+    """Bring one site's gap and doubt up to date."""
     state = signed32(base)
     number = state[at.CURSOR]
     if not number:
@@ -211,19 +216,18 @@ def rate_next_site(base: int) -> int:
             state[at.RIVAL] = number
             state[at.RIVAL_COST] = cost
     state[at.CURSOR] += 1
-    if state[at.CURSOR] < state[at.SITES]:
-        return 0
-    state[at.CURSOR] = 0
-    return int(_sum_up(base))
+    if state[at.CURSOR] >= state[at.SITES]:
+        state[at.CURSOR] = 0
+        _sum_up(base)
 
 
 @micropython.viper
-def _sum_up(base: int) -> int:
+def _sum_up(base: int) -> None:
     state = signed32(base)
     weight = state[at.SUMS]
     state[at.VARIETY] = VARIANCE
     if not weight:
-        return 0
+        return
     mean = state[at.SUMS + 1] // weight
     size = state[at.USUAL_GAP] + int(log2(mean))
     least = state[at.NOISE] + 2 * OCTAVE
@@ -238,7 +242,6 @@ def _sum_up(base: int) -> int:
     variety = clip((variety * factor >> 10) * factor >> 10, 0, 2 * ONE)
     prior = _FIRST_VARIETY // state[at.AXES] >> 4
     state[at.VARIETY] = ((variety * weight + ONE * prior) // (weight + prior) << 6) + VARIANCE // 100
-    return int(weight > 100 and size < state[at.NOISE] + OCTAVE // 4)
 
 
 @micropython.viper
@@ -256,6 +259,8 @@ def consider(base: int) -> None:
         steepness = magnitude(state[at.COEFFICIENT + curve_term(state, direction)])
         steepness = clip(steepness + magnitude(state[at.COEFFICIENT + FIRST_SLOPE + direction]) >> 6, 64, 1024)
         depth += (state[at.OFFSET + direction] * state[at.OFFSET + direction] >> 10) * steepness >> 6
+        if state[at.STRIDE + direction] > COARSE and magnitude(state[at.OFFSET + direction]) > ONE:
+            depth += _OWN_GROUND * int(steepness > 64)
     if depth < _OWN_GROUND:
         return
     set_point(base, at.CANDIDATE)
@@ -331,15 +336,21 @@ def _draw_candidate(base: int) -> None:
 def send_scout(base: int) -> int:
     """Aim at a setting away from the peak and return 1, if one is due."""
     state = signed32(base)
-    if state[at.PROPOSALS] < _LEAST_PROPOSALS:
+    if state[at.PROPOSALS] < _LEAST_PROPOSALS and not state[at.BLANKS]:
         return 0
+    if not state[at.BLANKS] and not state[at.CLOCK] - state[at.BORN] + 104 & 126:
+        state[at.BLANKS] = int(_seems_blank(base))
     purpose = _READING_SCOUT
     rival = state[at.RIVAL]
     cost = state[at.RIVAL_COST] * _RIVAL_COST * state[at.AXES] >> 4
-    if state[at.ROVER] >= VARIANCE and state[at.CREDIT] > -2 * VARIANCE:
-        draw_anywhere(base)
-        state[at.ROVER] -= VARIANCE + (int(effort(base, at.CANDIDATE)) >> 10 << 13 & 0xFFFFFF)
+    if state[at.BLANKS]:
+        _draw_worst(base)
+    elif state[at.ROVER] >= VARIANCE:
+        _draw_rover(base)
+        cost = int(effort(base, at.CANDIDATE))
+        state[at.ROVER] -= VARIANCE + 4 * smaller(cost, 256 * ONE)
         state[at.CREDIT] += VARIANCE
+        purpose = _ROVING
     elif state[at.CREDIT] <= 0:
         return 0
     elif state[at.AXES] > 1 and state[at.SITES] > 4 and rival >= 0 and cost < state[at.CREDIT] + _RIVAL_LOAN:
@@ -369,6 +380,50 @@ def send_scout(base: int) -> int:
 
 
 @micropython.viper
+def _seems_blank(base: int) -> int:
+    """Whether the sites are hardly worse than the leader, or no direction has a slope to show at its longest."""
+    state = signed32(base)
+    shortest = WHOLE_AXIS
+    for direction in range(state[at.AXES]):
+        shortest = smaller(shortest, state[at.BASIS + 17 * direction] * int(state[at.STRIDE + direction] <= COARSE))
+    return int(state[at.USUAL_GAP] < state[at.NOISE] + 5 * OCTAVE // 2 or shortest > WHOLE_AXIS // 4)
+
+
+@micropython.viper
+def _draw_rover(base: int) -> None:
+    """Where getting there is costly, it is the one of a few from the walk that is furthest from every site."""
+    state = signed32(base)
+    point = signed32(base + 4 * at.POINT)
+    axes = state[at.AXES]
+    furthest = -1
+    for _ in range(1 + 3 * state[at.RESTRAINED]):
+        draw_anywhere(base)
+        set_point(base, at.CANDIDATE)
+        nearest = 1 << 29
+        for number in range(state[at.SITES] * state[at.RESTRAINED]):
+            site = site_at(base, number)
+            distance = distance_to(point, site, axes)
+            nearest = smaller(nearest, distance)
+        if nearest > furthest:
+            furthest = nearest
+            copy(base, at.PROPOSAL, at.CANDIDATE)
+    copy(base, at.CANDIDATE, at.PROPOSAL)
+
+
+@micropython.viper
+def _draw_worst(base: int) -> None:
+    """If any setting still reads worse than the leader, the worst site will. Every other time, try anywhere."""
+    state = signed32(base)
+    worst = 0
+    for number in range(state[at.SITES]):
+        if site_at(base, number)[at.ITS_GAP] > site_at(base, worst)[at.ITS_GAP]:
+            worst = number
+    setting_of_site(base, at.CANDIDATE, worst)
+    if not state[at.BLANKS] & 1 or not int(is_allowed(base, at.CANDIDATE)):
+        draw_anywhere(base)
+
+
+@micropython.viper
 def scout_learn(base: int, reading: int) -> None:
     """A scout that seems better is read again, turn about with the leader, before it takes over."""
     state = signed32(base)
@@ -388,6 +443,14 @@ def scout_learn(base: int, reading: int) -> None:
             return
         set_point(base, at.TARGET)
         number = int(find_site(base))
+        expected = site_at(base, number)[at.ITS_GAP] if number >= 0 else ONE * int(state[at.PURPOSE] == _ROVING)
+        contrast = int(in_noise(base, latest, 0))
+        if magnitude(contrast) > 3 * _BLANK:
+            state[at.BLANKS] = 0
+        elif contrast > _BLANK:
+            state[at.BLANKS] = larger(state[at.BLANKS] - 2, 0)
+        elif state[at.BLANKS] or expected > ONE // 2:
+            state[at.BLANKS] += 1
         if number >= 0:
             _learn_change(base, number, latest)
     elif int(in_noise(base, latest, 0)) < 3 * ONE:
@@ -396,7 +459,7 @@ def scout_learn(base: int, reading: int) -> None:
     state[at.READS] += 1
     if state[at.READS] > 1 and latest < 0 and int(in_noise(base, shortfall, 0)) < -_WINNING_LEAD:
         _switch(base, int(minus(state[at.LEVEL], shortfall)))
-    elif shortfall < 0 and state[at.READS] < 4:
+    elif shortfall < 0 and state[at.READS] < 4 and state[at.BLANKS] < 3:
         state[at.PURPOSE] = _READING_LEADER
         copy(base, at.TARGET, at.ANCHOR)
     else:

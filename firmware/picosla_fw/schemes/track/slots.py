@@ -104,7 +104,7 @@ ROUNDS = const(66)  # climbs that ended short of good enough
 TRUST = const(67)  # fraction: the longest step that the model may take
 SINCE = const(68)  # probes since the unit last changed
 OPENED = const(69)  # probes that have gone to choosing the first unit
-FAILED = const(70)
+FAILED = const(70)  # the last step gained little; or -1, its reading was too good to believe at once
 OLD_LEVEL = const(71)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
 OLD_UNIT = const(72)
 OLD_NOISE = const(73)
@@ -129,6 +129,7 @@ PROPOSALS = const(91)
 LEAD = const(92)  # reading: the leader's, just before the scout
 SHORTFALL = const(93)  # reading: by how much the scout fell short of it
 READS = const(94)
+BLANKS = const(44)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
 
 # manners.py
 STRIKES = const(95)
@@ -142,6 +143,9 @@ BREAKS_RUNNING = const(102)
 MARGIN_UNIT = const(103)  # size, or 0 while no margin has been given
 MARGIN = const(104)
 MARGIN_NOISE = const(105)
+LAST_READING = const(107)
+QUANTUM = const(108)  # size: the least difference that two readings in a row have shown, or 0
+STALLED = const(109)  # probes since a climb last gained
 UNDECIDED = const(106)  # the mode has yet to choose its next target
 
 # One word for each axis. First what layout.py writes.
@@ -211,4 +215,4 @@ SITE_WORDS = const(24)
 CLOSENESS = const(SITE + SITE_WORDS * MOST_SITES)  # half-words: of each site to each
 COVARIANCE = const(CLOSENESS + MOST_SITES * MOST_SITES // 2)  # TERMS by TERMS variances; knots and bits follow it
 
-KNOTS = const(33)  # a log axis has this many indices, and then as many places
+KNOTS = const(129)  # a log axis has this many indices, and then as many places

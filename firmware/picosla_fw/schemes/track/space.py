@@ -7,7 +7,7 @@ from picosla_fw.dialect import const, inline, micropython, ptr8, signed32
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import ONE, WHOLE_AXIS, clip, larger, magnitude, roll, scaled
 
-_RELAY_EFFORT = const(256)  # four relays that switch count as much as one more probe on the way
+_RELAY_EFFORT = const(512)  # two relays that switch count as much as one more probe on the way
 
 
 @micropython.viper
@@ -17,7 +17,7 @@ def _along_knots(base: int, axis: int, value: int, given: int) -> int:
     known = signed32(base + 4 * (first + given))
     wanted = signed32(base + 4 * (first + at.KNOTS - given))
     low = 0
-    step = 16
+    step = at.KNOTS // 2
     while step:
         if known[low + step] <= value:
             low += step

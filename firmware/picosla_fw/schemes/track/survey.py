@@ -55,7 +55,7 @@ _BOLDNESS = const(441)
 _BOLDNESS_ON_ONE_AXIS = const(421)  # more, which falls with the square of the axes: few axes can be covered
 _QUICK_BOLDNESS = const(565)
 _END_PENALTY = const(851)  # hardware is built so that its best setting is seldom at the end of its range
-_EFFORT_PENALTY = const(24)
+_EFFORT_PENALTY = const(12)
 
 _LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
 _STANDS_OUT = const(2700)  # fraction of the sites' standard deviation
@@ -87,6 +87,7 @@ def restart(base: int, trusted: int) -> None:
         if slot != at.LOST and slot != at.REST_LENGTH and slot != at.FRUITLESS:
             state[slot] = 0
     state[at.DEAD_READS] = 0
+    state[at.BLANKS] = 0
     state[at.RIVAL] = -1
     state[at.TRUSTED] = trusted
     begin_survey(base)
@@ -317,7 +318,12 @@ def check_learn(base: int, reading: int) -> None:
     lead = (state[at.TOTAL] << 5) // int(root(reads << 10))
     scatter = int(exp2(smaller(state[at.NOISE] - state[at.RANGE], 0)))
     repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or state[at.TIES] == 0))
-    if state[at.RANGE] and reads > 2 * int(state[at.FLAT] > 1) and (2 * lead > 7 * state[at.SPREAD] or repeats):
+    wary = smaller(state[at.FLAT], 2)  # each check that failed is one more chance for noise to pass
+    if (
+        state[at.RANGE]
+        and reads > wary
+        and (2 * lead > (7 + wary) * state[at.SPREAD] or (repeats and reads > 2 * wary))
+    ):
         site[at.ITS_READING] = int(midway(reading, site[at.ITS_READING]))
         state[at.SEEN] = 1
         state[at.FLAT] = 0
@@ -326,9 +332,13 @@ def check_learn(base: int, reading: int) -> None:
         state[at.PREVIOUS] = reading
         state[at.STEPS] = 1
     elif reads >= _MOST_CHECKS or not state[at.RANGE] or lead < (state[at.SPREAD] if reads > 1 else -state[at.SPREAD]):
+        spike = int(_stands_out(base, site[at.ITS_READING]))
         site[at.ITS_READING] = reading
-        state[at.FLAT] = (state[at.FLAT] & 255) + 1 + (state[at.FLAT] >> 8 << 1)
         state[at.MODE] = at.SURVEYING
+        if spike and not state[at.FLAT] and state[at.LEFT] > -2:  # the next best site may be real
+            state[at.LEFT] -= 1
+            return
+        state[at.FLAT] = state[at.FLAT] + 1 if state[at.FLAT] < 4 else 3
         state[at.LEFT] = _LAP
         if state[at.FRUITLESS] >= state[at.PATIENCE]:
             _begin_rest(base)
