@@ -62,11 +62,15 @@ class Tuner:
             "good_enough": None if good_enough is None else finite(good_enough, "good_enough"),
             "boxes": [self._box(ranges) for ranges in exclude],
         }
+        starts = [axis.size // 2 if axis.start is None else axis.start for axis in self._axes]
+        for box in self._options["boxes"]:
+            if all(low == 0 and high == axis.size - 1 for (low, high), axis in zip(box, self._axes)):
+                raise ValueError("an entry of exclude leaves no setting")
+            if start and all(low <= index <= high for (low, high), index in zip(box, starts)):
+                raise ValueError("the start is excluded")
         self._rest = None
         if safe:
-            self._rest = [axis.size // 2 if axis.start is None else axis.start for axis in self._axes]
-            for at, axis in enumerate(self._axes):
-                self._rest[at] = self._rest[at] if axis.safe is None else axis.safe
+            self._rest = [index if axis.safe is None else axis.safe for index, axis in zip(starts, self._axes)]
         self._seed = int.from_bytes(os.urandom(4), "little") if seed is None else int(finite(seed, "seed"))
         self._memory = hardware.Buffer(Search.memory_bytes(self._axes))
         self._begin([self._indices(setting) for setting in prior])

@@ -71,6 +71,9 @@ _UNIT_OVER_NOISE = const(1220)  # size: the smallest unit that a climb can use
 _UNIT_OVER_SPAN = const(660)  # size: the largest
 
 _CLIMB_MISFIT = const(51)  # fraction: how far from a quadratic the heights are, one length from the origin
+_ROUGH_MISFIT = const(100)  # fraction of the model's recent errors, which adds to that
+_MISS_SLOPE_DOUBT = const(40)  # fractions of an error's square, shared among the axes
+_MISS_CURVE_DOUBT = const(40)
 _MOST_ERROR = const(8 * HEIGHT)  # a cliff or a spike moves the model only so far
 _TOO_GOOD = const(4 * HEIGHT)  # a reading so far above all expectation is taken again, in case it was a spike
 _LUCK = const(754)  # fraction of the noise: a step that reads no more than this much lower is still taken
@@ -137,6 +140,7 @@ def begin_climb(base: int, number: int, length: int) -> None:
     state[at.STEPS] = 0
     state[at.SINCE] = 0
     state[at.OPENED] = 0
+    state[at.ROUGHNESS] = 0
     state[at.STALLED] = 0
     state[at.FAILED] = 0
     place_knee(base)
@@ -171,8 +175,10 @@ def climb_learn(base: int, reading: int) -> int:
     most = (_MOST_ERROR >> 6) * (smaller(radius, 16 * ONE) >> 4)
     most = larger(most, _MOST_ERROR)
     error = clip(height - expected, -most, most)
-    weigh(base, noise * noise >> 8, _CLIMB_MISFIT)
+    weigh(base, noise * noise >> 8, _CLIMB_MISFIT + (state[at.ROUGHNESS] * _ROUGH_MISFIT >> 10))
     correct(base, surprise_of(state, error))
+    if state[at.SINCE] > state[at.AXES] or state[at.STEPS] > 3 * state[at.AXES]:
+        _allow_for(base, error >> state[at.SHRINK])
     confine(base)
     stepping = int(state[at.PURPOSE] == _STEPPING)
     better = int(height > -(noise * _LUCK >> 10) * stepping)
@@ -204,6 +210,18 @@ def climb_learn(base: int, reading: int) -> int:
             even_out(base, direction, _RESIZE_LIMIT)
     confine(base)
     return height
+
+
+@micropython.viper
+def _allow_for(base: int, error: int) -> None:
+    """A quadratic that keeps missing is on a rough hill or in a bent valley. Trust each reading less, and forget sooner."""
+    state = signed32(base)
+    error = smaller(magnitude(error) >> 2, 2 * ONE)
+    state[at.ROUGHNESS] += error - state[at.ROUGHNESS] >> 2
+    error = error * error >> 4
+    for term in range(FIRST_SLOPE, state[at.TERMS]):
+        share = _MISS_SLOPE_DOUBT if term < FIRST_SLOPE + state[at.AXES] else _MISS_CURVE_DOUBT
+        state[variance_slot(state, term)] += error * share // state[at.AXES] >> 10
 
 
 @micropython.viper

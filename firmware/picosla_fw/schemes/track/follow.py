@@ -51,6 +51,7 @@ from picosla_fw.schemes.track.space import copy, is_allowed
 
 _FOLLOW_UNIT = const(1690)  # size, over the noise
 _FOLLOW_MISFIT = const(102)
+_NEARBY = const(2400)  # fraction: the squared distance of a coarse direction's next value, and a little more
 _DITHER_WIDTH = const(889)  # fraction of the standard deviation of the summit's offset
 _WIDEST_DITHER = const(1550)
 _FOLLOW_STEEPNESS = const(374)  # the least that is assumed
@@ -120,8 +121,7 @@ def follow_learn(base: int, reading: int) -> int:
     """Returns the height by which the level has jumped, or 0."""
     state = signed32(base)
     error = int(height_of(base, reading)) - int(expect(base))
-    size = 2 * (state[at.NOISE] - state[at.UNIT])
-    noise = int(exp2(smaller(size, 2 * OCTAVE) + 6 * OCTAVE))
+    noise = int(_noise_variance(base))
     weigh(base, noise, _FOLLOW_MISFIT)
     surprise = surprise_of(state, error)
     outlier = 0
@@ -139,6 +139,26 @@ def follow_learn(base: int, reading: int) -> int:
             settle_level(base)
     _adapt(base, surprise, noise, jumped)
     return error * jumped
+
+
+@micropython.viper
+def learn_nearby(base: int, reading: int) -> None:
+    """From a scout, if it is near enough for the model to cover."""
+    state = signed32(base)
+    locate(base, at.TARGET, 0)
+    expected = int(expect(base))
+    if state[at.RADIUS] << state[at.SHRINK] < _NEARBY:
+        error = clip(int(height_of(base, reading)) - expected, -8 * HEIGHT, 8 * HEIGHT)
+        weigh(base, int(_noise_variance(base)), _FOLLOW_MISFIT)
+        correct(base, surprise_of(state, error))
+        confine(base)
+
+
+@micropython.viper
+def _noise_variance(base: int) -> int:
+    state = signed32(base)
+    size = 2 * (state[at.NOISE] - state[at.UNIT])
+    return int(exp2(smaller(size, 2 * OCTAVE) + 6 * OCTAVE))
 
 
 @micropython.viper

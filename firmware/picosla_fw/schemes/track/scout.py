@@ -30,7 +30,7 @@ from picosla_fw.schemes.track.arithmetic import (
     smaller,
 )
 from picosla_fw.schemes.track.climb import begin_climb
-from picosla_fw.schemes.track.follow import begin_follow, settle_level
+from picosla_fw.schemes.track.follow import begin_follow, learn_nearby, settle_level
 from picosla_fw.schemes.track.model import COARSE, FIRST_SLOPE, curve_term, locate, reset_model
 from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import (
@@ -62,10 +62,11 @@ _ROVING = const(3)
 _FIRST_CREDIT = const(23000)
 _FIRST_CREDIT_ON_ONE_AXIS = const(176000)  # more, which falls with the square of the axes
 _MOST_CREDIT = const(413000)
-_LEAST_INCOME = const(21)
+_LEAST_INCOME = const(80)
+_LEAST_ROVERS = const(21)
 _INCOME_SHARE = const(900)  # fraction of √volatility
 _SWITCH_CREDIT = const(130000)  # finding a better peak shows that scouting pays
-_JUMP_CREDIT = const(7000)  # fraction of a jump in the level
+_JUMP_CREDIT = const(7000)  # fraction of the square of a jump in the level
 _HILL_CREDIT = const(390000)  # so does finding another hill, less for each one before it
 _PROBE_COST = const(142)  # fraction: even a scout that loses nothing is a disturbance
 
@@ -76,6 +77,9 @@ _JUMP_ROVERS = const(3000)  # fraction of a jump
 
 _FIRST_VOLATILITY = const(1640)  # in 2²⁴ths of the usual gap's square, for each probe
 _LEAST_VOLATILITY = const(263)
+_TOP_VOLATILITY = const(6000)  # more, at the top of a hill
+_SLOPE_VOLATILITY = const(600)  # fraction, on its side
+_OWN_HILL = const(300)  # fraction: at a top, any better site is this much less close than the nearest
 _VOLATILITY_KEPT = const(969)  # fraction, at each site that is read again
 _WORSENING_SHARE = const(225)  # fraction: a site that got worse is little reason to look again
 _LONGEST_AGE = const(84)  # a gap that is older has had time to change and change back
@@ -150,10 +154,11 @@ def earn(base: int, jump: int) -> None:
     income = state[at.INCOME]
     squared = state[at.AXES] * state[at.AXES]
     age = state[at.CLOCK] - state[at.BORN] & 0x3FFFFFFF
-    rover = _LEAST_INCOME + (_EARLY_ROVERS // (age + 50) + (income * _ROVER_SHARE >> 10)) // squared
+    rover = _LEAST_ROVERS + (_EARLY_ROVERS // (age + 50) + (income * _ROVER_SHARE >> 10)) // squared
     if jump:
         size = int(log2(magnitude(jump))) - 2 * OCTAVE + state[at.UNIT] - state[at.USUAL_GAP]
-        share = int(exp2(smaller(size, 0))) * state[at.COUPLING] >> 10
+        share = int(exp2(smaller(size, 0)))
+        share = share * share >> 10
         income += share * _JUMP_CREDIT >> 4
         rover += (share * _JUMP_ROVERS >> 4) // squared
     if state[at.CREDIT] < _MOST_CREDIT:
@@ -193,19 +198,28 @@ def rate_next_site(base: int) -> None:
     moved = clip(int(in_units(int(minus(state[at.LEVEL], site[at.ITS_LEAD])), state[at.USUAL_GAP])), -ONE, ONE)
     noise = int(exp2(smaller(state[at.NOISE] - state[at.USUAL_GAP], 0)))
     doubt = (moved * moved >> 10) * (state[at.COUPLING] * _LEAD_DOUBT >> 10) + noise * noise >> 6
-    doubt += state[at.VOLATILITY] * smaller(age, 8191) >> 10
-    site[at.ITS_DOUBT] = smaller(doubt, _MOST_DOUBT)
     # A crowd of sites counts as one, so that the usual gap is that of the space and not of where probes went.
     row = closeness_row(base, number)
     crowd = TOUCHING
+    nearest = 0
+    better = 0
     overshadowed = 0
     for other in range(state[at.SITES]):
         near = row[other]
         crowd += near
-        if near > overshadowed:
+        nearest = larger(nearest, near)
+        if near > better:
             neighbour = site_at(base, other)
+            if neighbour[at.ITS_GAP] < gap:
+                better = near
             if neighbour[at.ITS_GAP] < gap or neighbour[at.IS_CLIMBED]:
-                overshadowed = near
+                overshadowed = larger(overshadowed, near)
+    # The top of another hill is always worth watching. A site on a slope can hardly win before its neighbour does.
+    volatility = state[at.VOLATILITY] * _SLOPE_VOLATILITY >> 10
+    if better << 10 < smaller(nearest, TOUCHING // 4) * _OWN_HILL:
+        volatility = state[at.VOLATILITY] + _TOP_VOLATILITY
+    doubt += volatility * smaller(age, 8191) >> 10
+    site[at.ITS_DOUBT] = smaller(doubt, _MOST_DOUBT)
     if not site[at.IS_CLIMBED]:
         weight = (TOUCHING << 6) // crowd
         state[at.SUMS] += weight
@@ -441,6 +455,7 @@ def scout_learn(base: int, reading: int) -> None:
         charge(base, state[at.LEVEL], reading)
         if state[at.PURPOSE] == _READING_VALLEY and int(_found_hill(base, latest)):
             return
+        learn_nearby(base, reading)
         set_point(base, at.TARGET)
         number = int(find_site(base))
         expected = site_at(base, number)[at.ITS_GAP] if number >= 0 else ONE * int(state[at.PURPOSE] == _ROVING)

@@ -42,7 +42,7 @@ class Search:
         boxes: Sequence[Any] = (),
         suggestions: Sequence[Any] = (),
         rest: Any = None,
-        longest_rest: int = 4096,
+        longest_rest: int = 512,
     ) -> None:
         self._axes, self._memory, self._words, self._address = axes, memory, memory.words, memory.address
         self._live = live_axes(axes)

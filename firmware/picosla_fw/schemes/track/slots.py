@@ -146,6 +146,7 @@ MARGIN_NOISE = const(105)
 LAST_READING = const(107)
 QUANTUM = const(108)  # size: the least difference that two readings in a row have shown, or 0
 STALLED = const(109)  # probes since a climb last gained
+ROUGHNESS = const(110)  # fraction: the mean of a climb's recent errors
 UNDECIDED = const(106)  # the mode has yet to choose its next target
 
 # One word for each axis. First what layout.py writes.

@@ -9,6 +9,7 @@ huge readings nor a flat floor hides the rest. The next probe is the best of a f
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import (
+    OCTAVE,
     ONE,
     WHOLE_AXIS,
     clip,
@@ -58,7 +59,7 @@ _END_PENALTY = const(851)  # hardware is built so that its best setting is seldo
 _EFFORT_PENALTY = const(12)
 
 _LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
-_STANDS_OUT = const(2700)  # fraction of the sites' standard deviation
+_STANDS_OUT = const(3000)  # fraction of the sites' standard deviation
 _DWELL = const(6)  # probes that a plant may need to recover from a trip
 _MOST_CHECKS = const(10)
 _FIRST_REST = const(32)
@@ -196,6 +197,11 @@ def survey_choose(base: int) -> int:
         if int(is_allowed(base, at.TARGET)) and (state[at.FLAT] > 1 or state[at.SIZE] <= 256):
             return 1
     draw_anywhere(base)
+    if state[at.SUGGESTIONS] and state[at.AXES] > 1 and state[at.LEFT] & 1:
+        # A narrow peak is most likely near the start, or near where it was lost, but how near is unknown.
+        copy(base, at.CANDIDATE, at.SUGGESTION)
+        chance = roll(state)
+        jitter(base, int(exp2(-2 * OCTAVE - 5 * chance)), -1)
     return int(_take_allowed(base))
 
 
