@@ -64,8 +64,6 @@ class Tuner:
         }
         starts = [axis.size // 2 if axis.start is None else axis.start for axis in self._axes]
         for box in self._options["boxes"]:
-            if all(low == 0 and high == axis.size - 1 for (low, high), axis in zip(box, self._axes)):
-                raise ValueError("an entry of exclude leaves no setting")
             if start and all(low <= index <= high for (low, high), index in zip(box, starts)):
                 raise ValueError("the start is excluded")
         self._rest = None

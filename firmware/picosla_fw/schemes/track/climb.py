@@ -5,8 +5,9 @@ trusted distance, or explores where the model is least sure. When neither gains 
 every direction. The climb ends when the unit meets the noise, or the directions meet the spacing of the values.
 """
 
-from picosla_fw.dialect import const, micropython, signed32
+from picosla_fw.dialect import const, inline, micropython, signed32
 from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.aiming import find_summit, locate
 from picosla_fw.schemes.track.arithmetic import (
     HEIGHT,
     OCTAVE,
@@ -19,31 +20,23 @@ from picosla_fw.schemes.track.arithmetic import (
     magnitude,
     midway,
     minus,
-    over,
-    roll,
     root,
     scaled,
     size_of,
     smaller,
 )
+from picosla_fw.schemes.track.directions import SHORTEST, even_out, lean, resize, straighten
+from picosla_fw.schemes.track.explore import aim_to_explore
 from picosla_fw.schemes.track.model import (
     FIRST_SLOPE,
     LEVEL_TERM,
-    SHORTEST,
     change_unit,
     confine,
     correct,
-    curve_term,
-    even_out,
     expect,
-    find_summit,
-    lean,
-    locate,
     measure_stride,
     reset_model,
-    resize,
     scale_doubt,
-    straighten,
     surprise_of,
     variance_slot,
     weigh,
@@ -58,7 +51,7 @@ from picosla_fw.schemes.track.readings import (
     size_of_change,
 )
 from picosla_fw.schemes.track.sites import setting_of_site, site_at
-from picosla_fw.schemes.track.space import copy, index_at, place_of, same
+from picosla_fw.schemes.track.space import copy, place_of, same
 
 # The purposes of a probe.
 REREADING = const(0)
@@ -88,8 +81,6 @@ _LEAST_STEEPNESS = const(153)
 _LEAST_GAIN = const(620)  # height
 _CURIOSITY = const(290)  # fraction: a step must promise this much of the largest variance of a slope
 
-_GREED = const(211)  # fraction: how much the expected height counts, beside its deviation, in exploring
-_PAIR_LENGTH = const(554)
 
 _GROWTH = const(770)  # sizes by which the unit changes: after long steps that succeed,
 _FAILED_SHRINK = const(500)  # after short ones that fail,
@@ -102,7 +93,12 @@ _SURE_SLOPE = const(45000)  # and longer while a slope has more variance than th
 _NEAR_NOISE = const(5330)  # size: with a unit this near the noise, the noise must be known well
 _RIVAL_HOPE = const(2170)  # size: a rival is given up when the unit is so much smaller than its shortfall,
 _GOOD_HOPE = const(3520)  # and a search for good enough likewise
-MOST_ROUNDS = const(8)
+
+
+@inline
+def most_rounds(state: signed32) -> int:
+    """How many hills are climbed in search of good enough, before the best of them is followed."""
+    return 8 if state[at.AXES] > 2 else 2 + 2 * state[at.AXES]
 
 
 @micropython.viper
@@ -148,16 +144,14 @@ def begin_climb(base: int, number: int, length: int) -> None:
 
 @micropython.viper
 def climb_learn(base: int, reading: int) -> int:
-    """Returns the reading's height."""
+    """Returns the reading's height, or 0 for one of the anchor."""
     state = signed32(base)
     state[at.STEPS] += 1
     doubted = int(state[at.FAILED] < 0)
     state[at.FAILED] = 0
     if state[at.PURPOSE] == REREADING:
-        height = int(height_of(base, reading))
-        note_repeat(base, reading)
-        set_level(base, int(midway(reading, state[at.LEVEL])))
-        return height
+        _learn_level(base, reading, doubted)
+        return 0
     if state[at.OPENED] >= state[at.AXES] and not doubted:
         expected = int(expect(base))
         if int(height_of(base, reading)) > larger(expected, 0) + _TOO_GOOD:
@@ -213,8 +207,28 @@ def climb_learn(base: int, reading: int) -> int:
 
 
 @micropython.viper
+def _learn_level(base: int, reading: int, doubted: int) -> None:
+    """From a reading of the anchor. If it is far from the level, a third decides which of the two was a spike."""
+    state = signed32(base)
+    apart = int(minus(reading, state[at.LEVEL]))
+    size = size_of(apart)
+    far = state[at.UNIT] if state[at.OPENED] else state[at.SPAN] - OCTAVE
+    if doubted:
+        other = int(minus(reading, state[at.PREVIOUS]))
+        if magnitude(other) < magnitude(apart):
+            set_level(base, state[at.PREVIOUS])
+        state[at.PREVIOUS] = state[at.LEVEL]
+    elif size > state[at.NOISE] + 4 * OCTAVE and size > far:
+        state[at.PREVIOUS] = reading
+        state[at.FAILED] = -1
+        return
+    note_repeat(base, reading)
+    set_level(base, int(midway(reading, state[at.LEVEL])))
+
+
+@micropython.viper
 def _allow_for(base: int, error: int) -> None:
-    """A quadratic that keeps missing is on a rough hill or in a bent valley. Trust each reading less, and forget sooner."""
+    """A model that keeps missing is on a rough hill or in a bent valley. Trust readings less, and forget sooner."""
     state = signed32(base)
     error = smaller(magnitude(error) >> 2, 2 * ONE)
     state[at.ROUGHNESS] += error - state[at.ROUGHNESS] >> 2
@@ -273,7 +287,13 @@ def climb_choose(base: int) -> int:
     if state[at.OPENED] < axes:
         return int(_explore(base))
     least = state[at.NOISE] + OCTAVE // 2 // larger(state[at.NOISE_SAMPLES], 1) + _UNIT_OVER_NOISE
-    if state[at.UNIT] < least - OCTAVE // 8:
+    if state[at.UNIT] < least - OCTAVE:  # the noise is far more than it had seemed, so the model has been fitted to it
+        for direction in range(axes):
+            resize(base, direction, int(exp2(smaller(least - state[at.UNIT], 2 * OCTAVE))))
+        reset_model(base, 0, VARIANCE, _FIRST_CURVE_VARIANCE)
+        state[at.UNIT] = least
+        state[at.SINCE] = 0
+    elif state[at.UNIT] < least - OCTAVE // 8:
         change_unit(base, least - state[at.UNIT], 0)
     elif state[at.UNIT] > larger(state[at.SPAN] + _UNIT_OVER_SPAN, least + OCTAVE):
         change_unit(base, -OCTAVE // 2, 1)
@@ -319,6 +339,13 @@ def climb_choose(base: int) -> int:
 
 
 @micropython.viper
+def _explore(base: int) -> int:
+    aim_to_explore(base)
+    signed32(base)[at.PURPOSE] = REREADING if int(same(base, at.TARGET, at.ANCHOR)) else _EXPLORING
+    return 1
+
+
+@micropython.viper
 def _reread(base: int) -> int:
     copy(base, at.TARGET, at.ANCHOR)
     signed32(base)[at.PURPOSE] = REREADING
@@ -342,92 +369,10 @@ def _is_hopeless(base: int) -> int:
     wanted = state[at.OLD_LEVEL]
     hope = _RIVAL_HOPE
     if not state[at.CHALLENGING]:
-        if not state[at.HAS_GOOD] or state[at.ROUNDS] >= MOST_ROUNDS - 1:
+        if not state[at.HAS_GOOD] or state[at.ROUNDS] >= most_rounds(state) - 1:
             return 0
         wanted = state[at.GOOD]
         hope = _GOOD_HOPE
     wanted = int(minus(wanted, state[at.LEVEL]))
     size = size_of(wanted)
     return int(wanted > 0 and state[at.UNIT] < size - hope)
-
-
-@micropython.viper
-def _explore(base: int) -> int:
-    """Try each way along each direction, and as many pairs. Aim at the one whose height is least sure, or highest."""
-    state = signed32(base)
-    axes = state[at.AXES]
-    highest = -(1 << 29)
-    pairs = int(axes > 1 and state[at.OPENED] >= axes)
-    for turn in range(2 * axes << pairs):
-        first = (turn >> 1) % axes
-        second = first
-        along = ONE if turn & 1 else -ONE
-        across = 0
-        if turn >= 2 * axes:
-            chance = roll(state)
-            second = (first + 1 + ((chance >> 1) * (axes - 1) >> 9)) % axes
-            along = _PAIR_LENGTH if turn & 1 else -_PAIR_LENGTH
-            across = int(_reachable(base, second, _PAIR_LENGTH if chance & 1 else -_PAIR_LENGTH))
-        along = int(_reachable(base, first, along))
-        if along and (across or first == second):
-            chance = roll(state)
-            state[at.DITHER + second] = across
-            state[at.DITHER + first] = along
-            worth = int(_worth(base, first, second)) + (chance >> 6)
-            if worth > highest:
-                highest = worth
-                for direction in range(axes):
-                    state[at.OFFSET + direction] = 0
-                state[at.OFFSET + second] = across
-                state[at.OFFSET + first] = along
-    locate(base, at.TARGET, 1)
-    state[at.PURPOSE] = REREADING if int(same(base, at.TARGET, at.ANCHOR)) else _EXPLORING
-    return 1
-
-
-@micropython.viper
-def _reachable(base: int, direction: int, offset: int) -> int:
-    """The nearest offset at which the direction's own axis has a value other than the anchor's, or 0 at its end."""
-    state = signed32(base)
-    length = state[at.BASIS + 17 * direction]
-    index = index_at(base, state, direction, state[at.ORIGIN + direction] + scaled(length, offset))
-    if index == state[at.ANCHOR + direction]:
-        index = clip(index + (1 if offset > 0 else -1), 0, state[at.SIZE + direction] - 1)
-    offset = int(over(place_of(base, state, direction, index) - state[at.ORIGIN + direction], length))
-    offset = clip(offset, -2 * ONE, 2 * ONE)
-    return offset
-
-
-@micropython.viper
-def _worth(base: int, first: int, second: int) -> int:
-    """deviation + greed × height, for the DITHER along one direction or two. At most five terms differ from zero."""
-    state = signed32(base)
-    along = state[at.DITHER + first] >> 2
-    across = state[at.DITHER + second] >> 2 if second != first else 0
-    terms = signed32(base + 4 * at.GAIN)  # which is free between probes
-    features = signed32(base + 4 * (at.GAIN + 5))
-    terms[0] = FIRST_SLOPE + first
-    features[0] = along
-    terms[1] = curve_term(state, first)
-    features[1] = along * along >> 8
-    terms[2] = FIRST_SLOPE + second
-    features[2] = across
-    terms[3] = curve_term(state, second)
-    features[3] = across * across >> 8
-    terms[4] = state[at.TERM_OF + 17 * first + second]
-    features[4] = along * across >> 8
-    count = 2
-    if across:
-        count = 4 + int(terms[4] >= 0)
-    height = 0
-    variance = 0
-    for one in range(count):
-        height += state[at.COEFFICIENT + terms[one]] * features[one] >> 10
-        row = signed32(base + 4 * (at.COVARIANCE + state[at.TERMS] * terms[one]))
-        gain = 0
-        for other in range(count):
-            gain += row[terms[other]] * features[other] >> 12
-        variance += gain * features[one] >> 4
-    radius = larger(features[1] + features[3], 256)
-    height = clip(height, -8 * ONE, 2 * ONE)
-    return (int(root(magnitude(variance))) << 10) // radius + (height * _GREED >> 10)

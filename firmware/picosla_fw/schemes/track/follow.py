@@ -7,6 +7,7 @@ one. The filter learns how restless from its own errors, which would be uncorrel
 
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
+from picosla_fw.schemes.track.aiming import find_summit, locate
 from picosla_fw.schemes.track.arithmetic import (
     HEIGHT,
     OCTAVE,
@@ -23,25 +24,19 @@ from picosla_fw.schemes.track.arithmetic import (
     scaled,
     smaller,
 )
+from picosla_fw.schemes.track.directions import SHORTEST, even_out, lean, relief, straighten
 from picosla_fw.schemes.track.model import (
     COARSE,
     FIRST_SLOPE,
     LEVEL_TERM,
-    SHORTEST,
     TREND_TERM,
     add_term,
     change_unit,
     confine,
     correct,
     curve_term,
-    even_out,
     expect,
-    find_summit,
-    lean,
-    locate,
     measure_stride,
-    relief,
-    straighten,
     surprise_of,
     variance_slot,
     weigh,
@@ -51,12 +46,12 @@ from picosla_fw.schemes.track.space import copy, is_allowed
 
 _FOLLOW_UNIT = const(1690)  # size, over the noise
 _FOLLOW_MISFIT = const(102)
-_NEARBY = const(2400)  # fraction: the squared distance of a coarse direction's next value, and a little more
 _DITHER_WIDTH = const(889)  # fraction of the standard deviation of the summit's offset
 _WIDEST_DITHER = const(1550)
 _FOLLOW_STEEPNESS = const(374)  # the least that is assumed
 _FOLLOW_REACH = const(1480)
 _NEIGHBOUR_BOLDNESS = const(700)  # a coarse neighbour is read if it is within this many deviations of being better
+_DARE = const(32)  # fraction of the probes at which that is four times as many
 
 # The drifts are sizes of a variance, over that of the noise. Each rate is the change for a correlation of 1.
 _FIRST_PEAK_DRIFT = const(7300)  # below 1
@@ -121,7 +116,8 @@ def follow_learn(base: int, reading: int) -> int:
     """Returns the height by which the level has jumped, or 0."""
     state = signed32(base)
     error = int(height_of(base, reading)) - int(expect(base))
-    noise = int(_noise_variance(base))
+    size = 2 * (state[at.NOISE] - state[at.UNIT])
+    noise = int(exp2(smaller(size, 2 * OCTAVE) + 6 * OCTAVE))
     weigh(base, noise, _FOLLOW_MISFIT)
     surprise = surprise_of(state, error)
     outlier = 0
@@ -139,26 +135,6 @@ def follow_learn(base: int, reading: int) -> int:
             settle_level(base)
     _adapt(base, surprise, noise, jumped)
     return error * jumped
-
-
-@micropython.viper
-def learn_nearby(base: int, reading: int) -> None:
-    """From a scout, if it is near enough for the model to cover."""
-    state = signed32(base)
-    locate(base, at.TARGET, 0)
-    expected = int(expect(base))
-    if state[at.RADIUS] << state[at.SHRINK] < _NEARBY:
-        error = clip(int(height_of(base, reading)) - expected, -8 * HEIGHT, 8 * HEIGHT)
-        weigh(base, int(_noise_variance(base)), _FOLLOW_MISFIT)
-        correct(base, surprise_of(state, error))
-        confine(base)
-
-
-@micropython.viper
-def _noise_variance(base: int) -> int:
-    state = signed32(base)
-    size = 2 * (state[at.NOISE] - state[at.UNIT])
-    return int(exp2(smaller(size, 2 * OCTAVE) + 6 * OCTAVE))
 
 
 @micropython.viper
@@ -302,7 +278,9 @@ def dither(base: int) -> None:
         doubt = (doubt + (state[variance_slot(state, FIRST_SLOPE + direction)] << 4) // doubt >> 1) + 1
         doubt = smaller(doubt, 3 * ONE)
         state[at.SLOPE_DOUBT + direction] = doubt
-        if state[at.STRIDE + direction] > COARSE:
+        if state[at.OUTLIER]:  # only the summit itself can show whether the level has jumped
+            push = 0
+        elif state[at.STRIDE + direction] > COARSE:
             push = int(_coarse_dither(base, direction, push))
         else:
             steepness = -state[at.COEFFICIENT + curve_term(state, direction)] >> 2
@@ -335,5 +313,7 @@ def _coarse_dither(base: int, direction: int, push: int) -> int:
     variance = ((variance + (state[variance_slot(state, curve)] * middle >> 8)) >> 4) * middle >> 4
     variance += state[variance_slot(state, slope)]
     boldness = push * _NEIGHBOUR_BOLDNESS >> 10
+    if chance * state[at.AXES] < _DARE:  # or a model that is wrong might never find out
+        boldness *= 4
     boldness = boldness * boldness >> 10
     return stride << 2 if loss * loss < scaled(variance, boldness) else 0

@@ -20,7 +20,9 @@ from picosla_fw.schemes.track.arithmetic import (
     smaller,
     unpack,
 )
-from picosla_fw.schemes.track.climb import MOST_ROUNDS, REREADING, begin_climb, climb_choose, climb_learn
+from picosla_fw.schemes.track.checks import check_learn, rest_learn
+from picosla_fw.schemes.track.climb import REREADING, begin_climb, climb_choose, climb_learn, most_rounds
+from picosla_fw.schemes.track.credit import begin_scouting, charge, earn
 from picosla_fw.schemes.track.follow import begin_follow, dither, follow_learn, pass_time, tend_model
 from picosla_fw.schemes.track.limits import BRIEF_FENCE, add_fence, age_fences, note_margin, spare_margin, step_toward
 from picosla_fw.schemes.track.manners import (
@@ -33,22 +35,14 @@ from picosla_fw.schemes.track.manners import (
     search_from,
     suspect_trip,
 )
+from picosla_fw.schemes.track.proposals import NO_ODDS, consider
+from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
-from picosla_fw.schemes.track.scout import (
-    MOST_BLANKS,
-    begin_scouting,
-    charge,
-    consider,
-    earn,
-    end_challenge,
-    rate_next_site,
-    scout_learn,
-    scout_passes,
-    send_scout,
-)
+from picosla_fw.schemes.track.rivals import end_challenge
+from picosla_fw.schemes.track.scout import MOST_BLANKS, scout_learn, scout_passes, send_scout
 from picosla_fw.schemes.track.sites import mark_climbed, remember, setting_of_site, site_at, top_site
 from picosla_fw.schemes.track.space import copy, is_allowed, same
-from picosla_fw.schemes.track.survey import begin_survey, check_learn, rest_learn, restart, survey_choose, survey_learn
+from picosla_fw.schemes.track.survey import begin_survey, restart, survey_choose, survey_learn
 
 _CLEAR_SIGNAL = const(8 * ONE)  # of the noise: a climb that met readings this far apart has seen a signal
 
@@ -60,7 +54,8 @@ def clear(base: int, words: int) -> None:
 
 
 @micropython.viper
-def begin(base: int, seed: int) -> None:
+def begin(base: int, seed: int) -> int:
+    """Returns 0 if it can find no setting that is allowed."""
     state = signed32(base)
     state[at.RANDOM] = seed
     for axis in range(state[at.AXES]):
@@ -73,6 +68,7 @@ def begin(base: int, seed: int) -> None:
     copy(base, at.SETTING, at.TARGET)
     copy(base, at.ANCHOR, at.TARGET)
     _publish(base)
+    return int(is_allowed(base, at.SETTING))
 
 
 @micropython.viper
@@ -120,7 +116,7 @@ def _note_reading(base: int, reading: int) -> None:
     size = size_of(reading)
     side = at.OPPOSITE + int(reading >= 0)
     state[side] = larger(state[side], size)
-    side ^= 1
+    side = at.OPPOSITE + int(reading < 0)
     state[side] -= int(state[side] > 0)  # an octave in a thousand probes, so that one glitch is forgotten
     if state[at.FRUITLESS] and int(_is_sure_of_signal(base)):
         state[at.FRUITLESS] = 0
@@ -153,12 +149,12 @@ def _learn(base: int, reading: int) -> None:
         if int(same(base, at.SETTING, at.ANCHOR)):
             await_recovery(base, reading)
         return
+    if mode == at.SURVEYING:  # every reading serves a survey
+        survey_learn(base, reading)
     if state[at.UNDECIDED]:
         return
     if not int(same(base, at.SETTING, at.TARGET)):
-        if mode == at.SURVEYING:
-            survey_learn(base, at.SETTING, reading)
-        elif mode == at.SCOUTING:
+        if mode == at.SCOUTING:
             scout_passes(base, reading)
         elif mode == at.FOLLOWING:
             charge(base, state[at.LEVEL], reading)
@@ -179,16 +175,13 @@ def _learn(base: int, reading: int) -> None:
         elif state[at.MODE] == at.FOLLOWING:
             suspect_trip(base, reading, level)
     elif mode == at.CLIMBING:
-        rereading = int(state[at.PURPOSE] == REREADING)
-        if rereading and state[at.OPENED]:
+        if state[at.PURPOSE] == REREADING and state[at.OPENED]:
             suspect_trip(base, reading, level)
-        if not state[at.DEAD_READS] and int(climb_learn(base, reading)) < -4 * HEIGHT and not rereading:
+        if not state[at.DEAD_READS] and int(climb_learn(base, reading)) < -4 * HEIGHT:
             suspect_trip(base, reading, level)
-    elif mode == at.SURVEYING:
-        survey_learn(base, at.TARGET, reading)
     elif mode == at.CHECKING:
         check_learn(base, reading)
-    else:
+    elif mode == at.RESTING:
         rest_learn(base, reading)
 
 
@@ -261,14 +254,16 @@ def _after_climb(base: int) -> None:
     top = int(top_site(base, 0))
     setting_of_site(base, at.CANDIDATE, top)
     beaten = int(int(in_noise(base, site_at(base, top)[at.ITS_READING], level)) > 4 * ONE)
-    if not state[at.SEEN] or (state[at.HAS_GOOD] and state[at.ROUNDS] < MOST_ROUNDS):
+    if not state[at.SEEN] or (state[at.HAS_GOOD] and state[at.ROUNDS] < most_rounds(state)):
         begin_survey(base)
-    elif beaten and state[at.ROUNDS] < MOST_ROUNDS + 2 and int(is_allowed(base, at.CANDIDATE)):
+    elif beaten and state[at.ROUNDS] < most_rounds(state) + 2 and int(is_allowed(base, at.CANDIDATE)):
         begin_climb(base, top, ONE // 50)
         site_at(base, top)[at.ITS_READING] = level  # until it is read again, in case it was a spike
     else:
         begin_follow(base)
         begin_scouting(base)
+        rate_all_sites(base)
+        state[at.PROPOSAL_ODDS] = NO_ODDS
 
 
 @micropython.viper

@@ -71,6 +71,7 @@ def write_allowed(memory: Memory, axes: Sequence[Axis], allowed: Any) -> None:
     if len(allowed) != _actions(axes) or len(allowed) > MOST_LISTED_ACTIONS or not any(allowed):
         raise ValueError("exclusions need a byte for each of at most %d settings, not all 0" % MOST_LISTED_ACTIONS)
     first = memory.words[at.ALLOWED_AT] = 4 * _bits_word(axes)
+    memory.words[at.ACTIONS] = len(allowed)
     for action, byte in enumerate(allowed):
         if byte:
             memory.octets[first + (action >> 3)] |= 1 << (action & 7)

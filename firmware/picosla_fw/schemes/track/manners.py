@@ -19,8 +19,9 @@ from picosla_fw.schemes.track.climb import REREADING, climb_learn
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.limits import BRIEF_FENCE, LONG_FENCE, add_fence, harm_life, step_back, step_toward
 from picosla_fw.schemes.track.model import reset_model
+from picosla_fw.schemes.track.rating import note_site
 from picosla_fw.schemes.track.readings import in_noise, note_repeat, raised
-from picosla_fw.schemes.track.scout import end_challenge, note_site
+from picosla_fw.schemes.track.rivals import end_challenge
 from picosla_fw.schemes.track.sites import mark_climbed, remember
 from picosla_fw.schemes.track.space import copy, draw_anywhere, is_allowed, same
 from picosla_fw.schemes.track.survey import restart

@@ -100,8 +100,12 @@ def height_of(base: int, reading: int) -> int:
 
 @micropython.viper
 def raised(base: int, reading: int, height: int) -> int:
-    """The reading plus a small height."""
-    size = int(log2(magnitude(height))) + signed32(base)[at.UNIT] - 2 * OCTAVE
+    """The reading plus a small height. It stops short of zero, unless readings have been seen on the other side."""
+    state = signed32(base)
+    size = int(log2(magnitude(height))) + state[at.UNIT] - 2 * OCTAVE
+    most = size_of(reading)
+    if (reading ^ height) < 0 and state[at.OPPOSITE + int(reading < 0)] < most - 8 * OCTAVE:
+        size = smaller(size, most - OCTAVE)
     return int(minus(reading, int(reading_of(size, -height))))
 
 

@@ -76,7 +76,8 @@ class Search:
         words[at.TRUSTED] = int(start is not None or len(suggestions) > 0)
 
     def begin(self, seed: int) -> None:
-        begin(self._address, (seed ^ seed >> 30) & 0x3FFFFFFF)
+        if not begin(self._address, (seed ^ seed >> 30) & 0x3FFFFFFF):
+            raise ValueError("what is excluded leaves no setting")
         self.refresh()
 
     def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:

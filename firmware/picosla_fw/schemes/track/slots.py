@@ -22,135 +22,141 @@ MOST_BOXES = const(16)
 MOST_SUGGESTIONS = const(9)  # a start, and eight from a prior
 CENTRE = const(-1)  # stands for the constant 1 where a direction is expected
 
-# Viper reaches the first 32 words in one instruction, so the busiest come first.
+# One instruction reaches the first 32 words, so the busiest come first.
 AXES = const(0)
 TERMS = const(1)  # how many terms the model has
-MODE = const(2)
-RANDOM = const(3)
-CLOCK = const(4)  # probes since the search began
-LEVEL = const(5)  # reading: what the anchor gives
-UNIT = const(6)  # size: the change in the reading that is a height of 1
-NOISE = const(7)  # size: the standard deviation of one reading
-KNEE = const(8)  # size: readings smaller than this are compared by difference, and larger ones by ratio
-SPAN = const(9)  # size: that of the level and the knee together
-SITES = const(10)
-USUAL_GAP = const(11)  # size: how far a typical setting falls short of the leader
-CREDIT = const(12)  # what scouts may still lose, in 65,536ths of the usual gap
-SHRINK = const(13)  # the latest probe's terms were divided by 2 to this power
-RADIUS = const(14)  # its squared distance from the origin, after that division
-DEVIATION = const(15)  # how far its height may differ from the model's, after that division
-PURPOSE = const(16)  # why this probe was chosen; each mode has its own numbers
-STEPS = const(17)  # probes since this mode began
-OUTLIER = const(18)  # the sign of the last reading's error if it was far out, or 0
-LAST_ERROR = const(19)
-PEAK_DRIFT = const(20)  # size: the variance that each slope gains in a probe, over that of the noise
-LEVEL_DRIFT = const(21)  # size: the same for the level
-MIRRORED = const(22)  # the next dither is the reverse of the last
-BOXES = const(23)
+RANDOM = const(2)
+CLOCK = const(3)  # the readings so far
+BOXES = const(4)  # the user's, and then the fences
+
+# A new search forgets everything from here to FORGOTTEN_END.
+MODE = const(5)
+LEVEL = const(6)  # reading: what the anchor gives
+UNIT = const(7)  # size: the change in the reading that is a height of 1
+NOISE = const(8)  # size: the standard deviation of one reading
+KNEE = const(9)  # size: readings smaller than this are compared by difference, and larger ones by ratio
+SPAN = const(10)  # size: that of the level and the knee together
+SITES = const(11)
+USUAL_GAP = const(12)  # size: how far a typical setting falls short of the leader
+CREDIT = const(13)  # what scouts may still lose, in 65,536ths of the usual gap
+SHRINK = const(14)  # the latest probe's terms were divided by 2 to this power
+RADIUS = const(15)  # its squared distance from the origin, after that division
+DEVIATION = const(16)  # how far its height may differ from the model's, after that division
+PURPOSE = const(17)  # why this probe was chosen; each mode has its own numbers
+STEPS = const(18)  # probes since this mode began
+OUTLIER = const(19)  # the sign of the last reading's error if it was far out, or 0
+LAST_ERROR = const(20)  # fraction of its deviation
+PEAK_DRIFT = const(21)  # size: the variance that each slope gains in a probe, over that of the noise
+LEVEL_DRIFT = const(22)  # size: the same for the level
+MIRRORED = const(23)  # the next dither is the reverse of the last
 HELD = const(24)  # probes for which the reading has been good enough
-DETOUR = const(25)  # this probe is not the one that the mode asked for
-CURSOR = const(26)  # the site that is rated next
-ROVER = const(27)  # in 65,536ths: at 1, a scout goes to the walk's next setting
-OPPOSITE = const(28)  # two sizes: of the largest negative reading lately, and of the largest positive one
-LEADING = const(30)  # a peak has been followed since the search began
-CHALLENGING = const(31)  # this climb is of a rival to that peak
-
-# What search.py writes before each call.
-READING_BITS = const(32)  # a 32-bit float
-MARGIN_BITS = const(33)  # another, if one is given
-
-
-# What layout.py writes once.
-MAXIMISING = const(35)
-HAS_GOOD = const(36)
-GOOD = const(37)  # reading
-HAS_REST = const(38)
-LONGEST_REST = const(39)
-PATIENCE = const(40)  # probes without a signal before saying so
-SUGGESTIONS = const(41)
-FIXED_BOXES = const(42)  # the user's, which come first and never expire
-ALLOWED_AT = const(43)  # the byte at which a bit for each action begins, or 0
-RESTRAINED = const(34)  # some axis has a max_step, or relays
-
-# What search.py reads.
-STATE = const(45)
-BEST_READING = const(46)
+CURSOR = const(25)  # the site that is rated next
+ROVER = const(26)  # in 65,536ths: at 1, a scout goes to the walk's next setting
+OPPOSITE = const(27)  # two sizes: of the largest negative reading lately, and of the largest positive one
+LEADING = const(29)  # a peak has been followed since the search began
+CHALLENGING = const(30)  # this climb is of a rival to that peak
 
 # readings.py
-NOISE_SAMPLES = const(47)
-NOISE_LEVEL = const(48)  # size: the level at which the noise was measured
-PREVIOUS = const(49)  # reading: the last at a setting that is being read again
-WORST = const(50)  # reading: the lowest since the search began
+NOISE_SAMPLES = const(31)
+NOISE_LEVEL = const(32)  # size: the level at which the noise was measured
+PREVIOUS = const(33)  # reading: the last at a setting that is being read again
+WORST = const(34)  # reading: the lowest since the search began
 
-# survey.py
-SUGGESTED = const(51)
-TRUSTED = const(52)  # the best suggestion is climbed without a survey
-LEFT = const(53)  # probes before the survey ends
-FLAT = const(54)  # laps of the walk that showed only noise
-SEEN = const(55)  # the reading is known to depend on the setting
-LOST = const(56)  # it has said that there is no signal
-FRUITLESS = const(57)
-REST_LENGTH = const(58)
-FLOOR = const(59)  # reading: the lowest site's
-RANGE = const(60)  # size: from there to the highest site's
-MEAN = const(61)  # the sites' mean, as a fraction of the range
-SPREAD = const(62)  # their standard deviation, likewise
-TIES = const(63)
-CHECKED = const(64)  # the site that is being read again
-TOTAL = const(65)
-ROUNDS = const(66)  # climbs that ended short of good enough
+# survey.py and checks.py
+SUGGESTED = const(35)
+TRUSTED = const(36)  # the best suggestion is climbed without a survey
+LEFT = const(37)  # probes before the survey ends
+FLAT = const(38)  # laps of the walk that showed only noise
+SEEN = const(39)  # the reading is known to depend on the setting
+FLOOR = const(40)  # reading: the lowest site's
+RANGE = const(41)  # size: from there to the highest site's
+MEAN = const(42)  # the sites' mean, as a fraction of the range
+SPREAD = const(43)  # their standard deviation, likewise
+TIES = const(44)
+CHECKED = const(45)  # the site that is being read again
+TOTAL = const(46)
+ROUNDS = const(47)  # climbs that ended short of good enough
 
 # climb.py
-TRUST = const(67)  # fraction: the longest step that the model may take
-SINCE = const(68)  # probes since the unit last changed
-OPENED = const(69)  # probes that have gone to choosing the first unit
-FAILED = const(70)  # the last step gained little; or -1, its reading was too good to believe at once
-OLD_LEVEL = const(71)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
-OLD_UNIT = const(72)
-OLD_NOISE = const(73)
-OLD_SPAN = const(74)
+TRUST = const(48)  # fraction: the longest step that the model may take
+SINCE = const(49)  # probes since the unit last changed
+STALLED = const(50)  # probes since a climb last gained
+OPENED = const(51)  # probes that have gone to choosing the first unit
+FAILED = const(52)  # the last step gained little; or -1, its reading was too good to believe at once
+ROUGHNESS = const(53)  # fraction: the mean of a climb's recent errors
 
-# sites.py and scout.py
-BORN = const(75)  # the CLOCK when it first followed a peak
-CHANGE = const(76)  # the squared surprises of sites that were read again, in 65,536ths
-CHANGE_TIME = const(77)  # and the probes over which they built up
-VOLATILITY = const(78)  # the one over the other, in 2²⁴ths
-INCOME = const(79)  # the credit that a probe earns
-COUPLING = const(80)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
-COUPLING_TOP = const(81)
-COUPLING_BOTTOM = const(82)
-VARIETY = const(83)  # the variance of the sites' gaps, in 65,536ths
-SUMS = const(84)  # three, toward the next USUAL_GAP and VARIETY
-RIVAL = const(87)  # the site that is most worth climbing, or -1
-RIVAL_COST = const(88)
-HILLS = const(89)  # rivals that proved to be on hills of their own
-PROPOSAL_ODDS = const(90)
-PROPOSALS = const(91)
-LEAD = const(92)  # reading: the leader's, just before the scout
-SHORTFALL = const(93)  # reading: by how much the scout fell short of it
-READS = const(94)
-BLANKS = const(44)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
+# credit.py
+BORN = const(54)  # the CLOCK when it first followed a peak
+CHANGE = const(55)  # the squared surprises of sites that were read again, in 65,536ths
+CHANGE_TIME = const(56)  # and the probes over which they built up
+VOLATILITY = const(57)  # the one over the other, in 2²⁴ths
+INCOME = const(58)  # the credit that a probe earns
+COUPLING = const(59)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
+COUPLING_TOP = const(60)
+COUPLING_BOTTOM = const(61)
+
+# rating.py and rivals.py
+VARIETY = const(62)  # the variance of the sites' gaps, in 65,536ths
+SUMS = const(63)  # three, toward the next USUAL_GAP and VARIETY
+RIVAL = const(66)  # the site that is most worth climbing, or -1
+RIVAL_COST = const(67)
+HILLS = const(68)  # rivals that proved to be on hills of their own
+OLD_LEVEL = const(69)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
+OLD_UNIT = const(70)
+OLD_NOISE = const(71)
+OLD_SPAN = const(72)
+
+# proposals.py and scout.py
+PROPOSAL_ODDS = const(73)
+PROPOSALS = const(74)
+LEAD = const(75)  # reading: the leader's, just before the scout
+SHORTFALL = const(76)  # reading: by how much the scout fell short of it
+READS = const(77)
+BLANKS = const(78)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
 
 # manners.py
-STRIKES = const(95)
-HELD_READING = const(96)
-MISSES = const(97)
-HAS_LAST_GOOD = const(98)
-DEAD_READS = const(99)  # readings in a row that say the plant has tripped
-DEAD_BELOW = const(100)  # reading
-BREAKS = const(101)
-BREAKS_RUNNING = const(102)
-MARGIN_UNIT = const(103)  # size, or 0 while no margin has been given
-MARGIN = const(104)
-MARGIN_NOISE = const(105)
-LAST_READING = const(107)
-QUANTUM = const(108)  # size: the least difference that two readings in a row have shown, or 0
-STALLED = const(109)  # probes since a climb last gained
-ROUGHNESS = const(110)  # fraction: the mean of a climb's recent errors
-UNDECIDED = const(106)  # the mode has yet to choose its next target
+STRIKES = const(79)
+HELD_READING = const(80)
+DEAD_READS = const(81)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(82)  # reading
+FORGOTTEN_END = const(83)
+
+# What outlasts a search.
+UNDECIDED = const(83)  # the mode has yet to choose its next target
+LOST = const(84)  # it has said that there is no signal
+FRUITLESS = const(85)  # probes that have shown none
+REST_LENGTH = const(86)
+LAST_READING = const(87)
+QUANTUM = const(88)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(89)
+HAS_LAST_GOOD = const(90)
+BREAKS = const(91)  # of limits, and trips
+BREAKS_RUNNING = const(92)  # in a row
+MARGIN_UNIT = const(93)  # size, or 0 while no margin has been given
+MARGIN = const(94)
+MARGIN_NOISE = const(95)
+
+# What search.py writes before each call, and reads after it.
+READING_BITS = const(96)  # a 32-bit float
+MARGIN_BITS = const(97)  # another, if one is given
+STATE = const(98)
+BEST_READING = const(99)
+
+# What search.py and layout.py write once.
+MAXIMISING = const(100)
+HAS_GOOD = const(101)
+GOOD = const(102)  # reading
+HAS_REST = const(103)
+LONGEST_REST = const(104)
+PATIENCE = const(105)  # probes without a signal before saying so
+SUGGESTIONS = const(106)
+FIXED_BOXES = const(107)  # the user's, which come first and never expire
+ALLOWED_AT = const(108)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(109)  # how many such bits there are
+RESTRAINED = const(110)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(112)
+SIZE = const(111)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices

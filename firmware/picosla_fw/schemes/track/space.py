@@ -68,23 +68,65 @@ def same(base: int, first: int, second: int) -> int:
 
 
 @micropython.viper
-def is_allowed(base: int, setting: int) -> int:
+def _action_of(base: int, setting: int) -> int:
+    state = signed32(base)
+    action = 0
+    for axis in range(state[at.AXES]):
+        action = action * state[at.SIZE + axis] + state[setting + axis]
+    return action
+
+
+@micropython.viper
+def _box_around(base: int, setting: int) -> int:
+    """The first word of a box that holds the setting, or 0."""
     state = signed32(base)
     axes = state[at.AXES]
-    if state[at.ALLOWED_AT]:
-        action = 0
-        for axis in range(axes):
-            action = action * state[at.SIZE + axis] + state[setting + axis]
-        if not ptr8(base)[state[at.ALLOWED_AT] + (action >> 3)] >> (action & 7) & 1:
-            return 0
     for number in range(state[at.BOXES]):
         box = signed32(base + 4 * (at.BOX + at.BOX_WORDS * number))
         axis = 0
         while axis < axes and box[axis] <= state[setting + axis] and state[setting + axis] <= box[at.BOX_HIGH + axis]:
             axis += 1
         if axis == axes:
+            return at.BOX + at.BOX_WORDS * number
+    return 0
+
+
+@micropython.viper
+def is_allowed(base: int, setting: int) -> int:
+    first = signed32(base)[at.ALLOWED_AT]
+    if first:
+        action = int(_action_of(base, setting))
+        if not ptr8(base)[first + (action >> 3)] >> (action & 7) & 1:
             return 0
-    return 1
+    return int(int(_box_around(base, setting)) == 0)
+
+
+@micropython.viper
+def make_allowed(base: int) -> int:
+    """Move the candidate out of any box, or on to the next action that is allowed. Returns whether it then is."""
+    state = signed32(base)
+    for _ in range(4):
+        box = int(_box_around(base, at.CANDIDATE))
+        if not box:
+            break
+        chance = roll(state)
+        for turn in range(2 * state[at.AXES]):  # the first of these sides that is not an end of its axis
+            axis = (turn + chance >> 1) % state[at.AXES]
+            index = state[box + axis] - 1 if turn + chance & 1 else state[box + at.BOX_HIGH + axis] + 1
+            if index >= 0 and index < state[at.SIZE + axis]:
+                state[at.CANDIDATE + axis] = index
+                break
+    if state[at.ALLOWED_AT]:
+        flags = ptr8(base + state[at.ALLOWED_AT])
+        action = int(_action_of(base, at.CANDIDATE))
+        while not flags[action >> 3] >> (action & 7) & 1:
+            action = action + 1 if flags[action >> 3] else (action | 7) + 1
+            if action >= state[at.ACTIONS]:
+                action = 0
+        for axis in range(state[at.AXES] - 1, -1, -1):
+            state[at.CANDIDATE + axis] = action % state[at.SIZE + axis]
+            action //= state[at.SIZE + axis]
+    return int(is_allowed(base, at.CANDIDATE))
 
 
 @micropython.viper

@@ -17,15 +17,13 @@ from picosla_fw.schemes.track.arithmetic import (
     in_units,
     larger,
     magnitude,
-    midway,
     minus,
     roll,
     root,
     size_of,
     smaller,
 )
-from picosla_fw.schemes.track.climb import begin_climb
-from picosla_fw.schemes.track.readings import note_repeat
+from picosla_fw.schemes.track.climb import begin_climb, most_rounds
 from picosla_fw.schemes.track.sites import (
     SURVEY_SHARPNESS,
     TOUCHING,
@@ -39,7 +37,7 @@ from picosla_fw.schemes.track.sites import (
     site_at,
     top_site,
 )
-from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, index_at, is_allowed, jitter
+from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, index_at, is_allowed, jitter, make_allowed
 
 # The length of a survey, in fractions of a probe. It is shorter when the search may stop at good enough.
 _SURVEY = const(8900)
@@ -58,11 +56,9 @@ _QUICK_BOLDNESS = const(565)
 _END_PENALTY = const(851)  # hardware is built so that its best setting is seldom at the end of its range
 _EFFORT_PENALTY = const(12)
 
-_LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
+LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
 _STANDS_OUT = const(3000)  # fraction of the sites' standard deviation
-_DWELL = const(6)  # probes that a plant may need to recover from a trip
-_MOST_CHECKS = const(10)
-_FIRST_REST = const(32)
+DWELL = const(6)  # probes that a plant may need to recover from a trip
 
 
 @micropython.viper
@@ -81,37 +77,30 @@ def begin_survey(base: int) -> None:
 def restart(base: int, trusted: int) -> None:
     """Forget the landscape. The suggestions are read first and, if they are `trusted`, the best is climbed at once."""
     state = signed32(base)
-    for slot in range(at.LEVEL, at.CHALLENGING + 1):
-        if slot != at.BOXES:
-            state[slot] = 0
-    for slot in range(at.NOISE_SAMPLES, at.MISSES):
-        if slot != at.LOST and slot != at.REST_LENGTH and slot != at.FRUITLESS:
-            state[slot] = 0
-    state[at.DEAD_READS] = 0
-    state[at.BLANKS] = 0
+    for slot in range(at.MODE, at.FORGOTTEN_END):
+        state[slot] = 0
     state[at.RIVAL] = -1
     state[at.TRUSTED] = trusted
     begin_survey(base)
 
 
 @micropython.viper
-def survey_learn(base: int, setting: int, reading: int) -> None:
-    """For the target, or for a setting on the way to it."""
+def survey_learn(base: int, reading: int) -> None:
     state = signed32(base)
-    if state[at.FLAT] and state[at.SITES] > 7 and int(_stands_out(base, reading)):
+    if state[at.FLAT] and state[at.SITES] > 7 and int(stands_out(base, reading)):
         state[at.LEFT] = 0
-    remember(base, setting, reading, reading)
+    remember(base, at.SETTING, reading, reading)
 
 
 @micropython.viper
-def _stands_out(base: int, reading: int) -> int:
+def stands_out(base: int, reading: int) -> int:
     state = signed32(base)
-    apart = int(_share_of(base, reading)) - state[at.MEAN]
+    apart = int(share_of(base, reading)) - state[at.MEAN]
     return int(magnitude(apart) > state[at.SPREAD] * _STANDS_OUT >> 10)
 
 
 @micropython.viper
-def _share_of(base: int, reading: int) -> int:
+def share_of(base: int, reading: int) -> int:
     """A reading as a fraction of the way from the lowest site to the highest."""
     state = signed32(base)
     share = clip(int(in_units(int(minus(reading, state[at.FLOOR])), state[at.RANGE])), -16 * ONE, 16 * ONE)
@@ -119,7 +108,7 @@ def _share_of(base: int, reading: int) -> int:
 
 
 @micropython.viper
-def _rate_sites(base: int) -> None:
+def rate_sites(base: int) -> None:
     """Work out each site's merit, and the mean and spread of their readings."""
     state = signed32(base)
     sites = state[at.SITES]
@@ -145,7 +134,7 @@ def _rate_sites(base: int) -> None:
             rank += int(reading > apart) + int(reading >= apart)
             ties += int(reading == apart)
         rank = (rank << 9) // sites
-        share = int(_share_of(base, reading))
+        share = int(share_of(base, reading))
         total += share
         squares += share * share
         merit = (rank * _RANK_SHARE + share * (ONE - _RANK_SHARE) >> 10) - _UNSEEN_MERIT
@@ -173,9 +162,11 @@ def survey_choose(base: int) -> int:
             state[at.CANDIDATE + axis] = index
         jitter(base, ONE // 10, -1)
         return int(_take_allowed(base))
-    _rate_sites(base)
+    rate_sites(base)
     top = int(top_site(base, 1))
-    if top >= 0 and (state[at.TRUSTED] or state[at.LEFT] <= 0):
+    if top < 0 or (state[at.LEFT] <= 0 and state[at.ROUNDS] >= most_rounds(state)):
+        top = int(top_site(base, 0))
+    if state[at.TRUSTED] or state[at.LEFT] <= 0:
         if state[at.TRUSTED] or state[at.SEEN]:
             begin_climb(base, top, 0 if state[at.TRUSTED] else int(room_around(base, top)))
             state[at.TRUSTED] = 0
@@ -193,7 +184,7 @@ def survey_choose(base: int) -> int:
     if not state[at.FLAT]:
         return int(_choose_by_model(base, top))
     # One axis is soon covered. What is left to rule out is a plant that the walk itself keeps tripping.
-    if state[at.FLAT] & 1 and state[at.AXES] == 1 and state[at.LEFT] % _DWELL != _DWELL - 1 and state[at.SITES] > 7:
+    if state[at.FLAT] & 1 and state[at.AXES] == 1 and state[at.LEFT] % DWELL != DWELL - 1 and state[at.SITES] > 7:
         if int(is_allowed(base, at.TARGET)) and (state[at.FLAT] > 1 or state[at.SIZE] <= 256):
             return 1
     draw_anywhere(base)
@@ -207,9 +198,8 @@ def survey_choose(base: int) -> int:
 
 @micropython.viper
 def _take_allowed(base: int) -> int:
-    """Aim at the candidate or, if it is not allowed, at the walk's next setting that is."""
-    for _ in range(64):
-        if int(is_allowed(base, at.CANDIDATE)):
+    for _ in range(8):
+        if int(make_allowed(base)):
             break
         draw_anywhere(base)
     copy(base, at.TARGET, at.CANDIDATE)
@@ -236,7 +226,7 @@ def _choose_by_model(base: int, top: int) -> int:
     candidates = _CANDIDATES if axes <= 8 else _CANDIDATES // 2
     for turn in range(candidates):
         # Half come from anywhere. The others lie near the best site, near a good one, or near the best candidate.
-        if turn & 1 and top >= 0:
+        if turn & 1:
             number = top
             if turn & 2:
                 number = int(_good_site(base))
@@ -247,15 +237,15 @@ def _choose_by_model(base: int, top: int) -> int:
             jitter(base, _JITTER * (chance + 307) >> 10, -1)
         else:
             draw_anywhere(base)
-        if int(is_allowed(base, at.CANDIDATE)):
+        if int(make_allowed(base)):
             promise = int(_promise(base, boldness))
             if promise > highest:
                 highest = promise
                 copy(base, at.TARGET, at.CANDIDATE)
-    if highest < -4 * ONE and top >= 0:  # every setting is a site already
+    if highest < -4 * ONE:  # every setting is a site already, so no other hill is left to find
         state[at.LEFT] = 0
-        return 0
-    return 1 if highest > -(1 << 29) else int(_take_allowed(base))
+        state[at.ROUNDS] = larger(state[at.ROUNDS], most_rounds(state))
+    return int(highest >= -4 * ONE)
 
 
 @micropython.viper
@@ -302,77 +292,3 @@ def _promise(base: int, boldness: int) -> int:
         ends = int(effort(base, at.CANDIDATE))
         merit -= smaller(ends, 64 * ONE) * _EFFORT_PENALTY >> 10
     return merit
-
-
-@micropython.viper
-def check_learn(base: int, reading: int) -> None:
-    """The best of many noisy readings is always high, so read that site again before believing it.
-
-    There is a signal if it stays well above the sites' mean, or if it repeats far more closely than the sites agree.
-    """
-    state = signed32(base)
-    site = site_at(base, state[at.CHECKED])
-    share = int(_share_of(base, reading)) - state[at.MEAN]
-    state[at.STEPS] += 1
-    if not state[at.READS] and state[at.STEPS] <= _DWELL and share < ONE // 4:
-        if int(_stands_out(base, site[at.ITS_READING])) and not state[at.FLAT]:
-            return  # the survey may have tripped the plant
-    note_repeat(base, reading)
-    state[at.READS] += 1
-    state[at.TOTAL] += share
-    reads = state[at.READS]
-    lead = (state[at.TOTAL] << 5) // int(root(reads << 10))
-    scatter = int(exp2(smaller(state[at.NOISE] - state[at.RANGE], 0)))
-    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or state[at.TIES] == 0))
-    wary = smaller(state[at.FLAT], 2)  # each check that failed is one more chance for noise to pass
-    if (
-        state[at.RANGE]
-        and reads > wary
-        and (2 * lead > (7 + wary) * state[at.SPREAD] or (repeats and reads > 2 * wary))
-    ):
-        site[at.ITS_READING] = int(midway(reading, site[at.ITS_READING]))
-        state[at.SEEN] = 1
-        state[at.FLAT] = 0
-        begin_climb(base, state[at.CHECKED], int(room_around(base, state[at.CHECKED])))
-        state[at.NOISE_SAMPLES] = reads
-        state[at.PREVIOUS] = reading
-        state[at.STEPS] = 1
-    elif reads >= _MOST_CHECKS or not state[at.RANGE] or lead < (state[at.SPREAD] if reads > 1 else -state[at.SPREAD]):
-        spike = int(_stands_out(base, site[at.ITS_READING]))
-        site[at.ITS_READING] = reading
-        state[at.MODE] = at.SURVEYING
-        if spike and not state[at.FLAT] and state[at.LEFT] > -2:  # the next best site may be real
-            state[at.LEFT] -= 1
-            return
-        state[at.FLAT] = state[at.FLAT] + 1 if state[at.FLAT] < 4 else 3
-        state[at.LEFT] = _LAP
-        if state[at.FRUITLESS] >= state[at.PATIENCE]:
-            _begin_rest(base)
-
-
-@micropython.viper
-def _begin_rest(base: int) -> None:
-    """Each rest is twice as long as the last, and the search between two is a lap or two."""
-    state = signed32(base)
-    length = clip(2 * state[at.REST_LENGTH], _FIRST_REST, state[at.LONGEST_REST])
-    state[at.REST_LENGTH] = length
-    state[at.LEFT] = length
-    state[at.FRUITLESS] = state[at.PATIENCE] - _LAP
-    state[at.LOST] = 1
-    state[at.MODE] = at.RESTING
-    state[at.OUTLIER] = 0
-    _rate_sites(base)
-    copy(base, at.TARGET, at.REST if state[at.HAS_REST] and int(is_allowed(base, at.REST)) else at.SETTING)
-
-
-@micropython.viper
-def rest_learn(base: int, reading: int) -> None:
-    """The rest ends early if three readings in a row stand out from the noise, as they do at dawn."""
-    state = signed32(base)
-    state[at.LEFT] -= 1
-    state[at.OUTLIER] = (state[at.OUTLIER] + 1) * int(_stands_out(base, reading))
-    if state[at.OUTLIER] >= 3:
-        restart(base, 0)
-    elif state[at.LEFT] <= 0:
-        state[at.MODE] = at.SURVEYING
-        state[at.LEFT] = _LAP
