@@ -21,27 +21,27 @@ from picosla_fw.schemes.track.arithmetic import (
 )
 from picosla_fw.schemes.track.sites import gap_of, shortfall_of, site_at, size_of_gap
 
-_FIRST_CREDIT = const(23000)
-_FIRST_CREDIT_ON_ONE_AXIS = const(176000)  # more, which falls with the square of the axes
-MOST_CREDIT = const(413000)
-_LEAST_INCOME = const(80)
-_INCOME_SHARE = const(900)  # fraction of √volatility
-_JUMP_CREDIT = const(7000)  # fraction of the square of a jump in the level
-PROBE_COST = const(142)  # fraction: even a scout that loses nothing is a disturbance
+_FIRST_CREDIT = const(20000)
+_FIRST_CREDIT_ON_ONE_AXIS = const(200000)  # more, which falls with the square of the axes
+MOST_CREDIT = const(320000)
+_LEAST_INCOME = const(57)
+_INCOME_SHARE = const(720)  # fraction of √volatility
+_JUMP_CREDIT = const(6700)  # fraction of the square of a jump in the level
+PROBE_COST = const(150)  # fraction: even a scout that loses nothing is a disturbance
 
 # A rover is due at 65,536.
-_FIRST_ROVERS = const(4 * VARIANCE)  # over the square of the axes, after a climb with no survey
+_FIRST_ROVERS = const(190000)  # over the square of the axes, after a climb with no survey
 _LEAST_ROVERS = const(21)
-_EARLY_ROVERS = const(33000)  # a probe's share is this over the leader's age
+_EARLY_ROVERS = const(23000)  # a probe's share is this over the leader's age
 _ROVER_SHARE = const(100)  # fraction of the income
-_JUMP_ROVERS = const(3000)  # fraction of a jump
+_JUMP_ROVERS = const(3500)  # fraction of a jump
 
-_FIRST_VOLATILITY = const(1640)
-_LEAST_VOLATILITY = const(263)
-_VOLATILITY_KEPT = const(969)  # fraction, at each site that is read again
-_WORSENING_SHARE = const(225)  # fraction: a site that got worse is little reason to look again
-_LONGEST_AGE = const(84)  # a gap that is older has had time to change and change back
-_FIRST_COUPLING = const(566)
+_FIRST_VOLATILITY = const(840)
+_LEAST_VOLATILITY = const(190)
+_VOLATILITY_KEPT = const(946)  # fraction, at each site that is read again
+_WORSENING_SHARE = const(220)  # fraction: a site that got worse is little reason to look again
+_LONGEST_AGE = const(66)  # a gap that is older has had time to change and change back
+_FIRST_COUPLING = const(670)
 
 
 @micropython.viper
@@ -51,8 +51,12 @@ def begin_scouting(base: int) -> None:
     axes = state[at.AXES]
     state[at.LEADING] = 1
     state[at.BORN] = state[at.CLOCK]
+    crossing = 1
+    for axis in range(axes):
+        crossing = larger(crossing, state[at.SIZE + axis] // state[at.MAX_STEP + axis])
+    state[at.TRIP] = 16 + (crossing - 1) * axes * axes // 6  # on one axis a rover sees much on its way, so it is cheap
     state[at.CREDIT] = _FIRST_CREDIT + _FIRST_CREDIT_ON_ONE_AXIS // (axes * axes)
-    state[at.ROVER] = _FIRST_ROVERS // (axes * axes) if state[at.SITES] < 6 else 0
+    state[at.ROVER] = _FIRST_ROVERS // (axes * axes) * 16 // state[at.TRIP] if state[at.SITES] < 6 else 0
     state[at.CHANGE_TIME] = 100
     state[at.CHANGE] = 100 * _FIRST_VOLATILITY >> 8
     _reset_coupling(base)
@@ -98,7 +102,7 @@ def earn(base: int, jump: int) -> None:
     if state[at.CREDIT] < MOST_CREDIT:
         state[at.CREDIT] += income
     if state[at.ROVER] < 4 * VARIANCE:
-        state[at.ROVER] += rover
+        state[at.ROVER] += 16 * rover // state[at.TRIP] + int(state[at.TRIP] > 16)
 
 
 @micropython.viper

@@ -1,6 +1,6 @@
 """Stays on a peak that may wander, and disturbs it no more than that needs.
 
-Each probe is the model's summit plus a dither, and the next has the dither reversed, so that a change in the light
+Each probe is the model's summit plus a dither, and the next has the dither swung, so that a change in the light
 cancels. The dither is as wide as the doubt about where the summit is: it fades on a still plant and grows on a restless
 one. The filter learns how restless from its own errors, which would be uncorrelated if it had that right.
 """
@@ -44,31 +44,31 @@ from picosla_fw.schemes.track.model import (
 from picosla_fw.schemes.track.readings import height_of, place_knee, raised, set_level
 from picosla_fw.schemes.track.space import copy, is_allowed
 
-_FOLLOW_UNIT = const(1690)  # size, over the noise
-_FOLLOW_MISFIT = const(102)
-_DITHER_WIDTH = const(889)  # fraction of the standard deviation of the summit's offset
-_WIDEST_DITHER = const(1550)
-_FOLLOW_STEEPNESS = const(374)  # the least that is assumed
-_FOLLOW_REACH = const(1480)
-_NEIGHBOUR_BOLDNESS = const(700)  # a coarse neighbour is read if it is within this many deviations of being better
-_DARE = const(32)  # fraction of the probes at which that is four times as many
+_FOLLOW_UNIT = const(1500)  # size, over the noise
+_FOLLOW_MISFIT = const(99)
+_DITHER_WIDTH = const(830)  # fraction of the standard deviation of the summit's offset
+_WIDEST_DITHER = const(2900)
+_FOLLOW_STEEPNESS = const(350)  # the least that is assumed
+_FOLLOW_REACH = const(1300)
+_NEIGHBOUR_BOLDNESS = const(660)  # a coarse neighbour is read if it is within this many deviations of being better
+_DARE = const(29)  # fraction of the probes at which that is four times as many
 
 # The drifts are sizes of a variance, over that of the noise. Each rate is the change for a correlation of 1.
-_FIRST_PEAK_DRIFT = const(7300)  # below 1
+_FIRST_PEAK_DRIFT = const(6400)  # below 1
 _LEAST_PEAK_DRIFT = const(17 * OCTAVE)
-_PEAK_DRIFT_RATE = const(60)
-_FIRST_LEVEL_DRIFT = const(8780)
+_PEAK_DRIFT_RATE = const(49)
+_FIRST_LEVEL_DRIFT = const(10000)
 _LEAST_LEVEL_DRIFT = const(13 * OCTAVE)
-_LEVEL_DRIFT_RATE = const(115)
+_LEVEL_DRIFT_RATE = const(190)
 _MOST_DRIFT = const(1620)  # above 1
-_TREND_DRIFT = const(1100)  # size, below the square of the level's drift
-_NOISE_RATE = const(56)
-_MOMENTUM_KEPT = const(912)  # fraction
-_CURVE_DRIFT = const(14)  # variance that a curvature gains with each chore
+_TREND_DRIFT = const(700)  # size, below the square of the level's drift
+_NOISE_RATE = const(62)
+_MOMENTUM_KEPT = const(948)  # fraction
+_CURVE_DRIFT = const(18)  # variance that a curvature gains with each chore
 
-_FAR_OUT = const(3060)  # fraction: deviations beyond which one reading is doubted, and two are a jump
-_JUMP_SLOPE_DOUBT = const(43)  # fractions of the jump's square
-_JUMP_TREND_DOUBT = const(1400)
+_FAR_OUT = const(3700)  # fraction: deviations beyond which one reading is doubted, and two are a jump
+_JUMP_SLOPE_DOUBT = const(54)  # fractions of the jump's square
+_JUMP_TREND_DOUBT = const(830)
 
 
 @micropython.viper
@@ -124,6 +124,7 @@ def follow_learn(base: int, reading: int) -> int:
     if magnitude(surprise) > _FAR_OUT:
         outlier = 1 if error > 0 else -1
     jumped = int(outlier != 0 and outlier == state[at.OUTLIER])
+    swung = int(outlier != 0 and outlier == -state[at.OUTLIER])
     state[at.OUTLIER] = outlier
     if jumped:
         _take_jump(base, reading, error)
@@ -134,6 +135,11 @@ def follow_learn(base: int, reading: int) -> int:
         if magnitude(state[at.COEFFICIENT + LEVEL_TERM]) > HEIGHT // 2:
             settle_level(base)
     _adapt(base, surprise, noise, jumped)
+    if swung:  # far out one way and then the other is no jump, but more noise than was thought
+        state[at.NOISE] += OCTAVE
+        if state[at.NOISE] > state[at.UNIT] - OCTAVE:
+            change_unit(base, OCTAVE, 0)
+        place_knee(base)
     return error * jumped
 
 

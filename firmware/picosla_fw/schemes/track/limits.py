@@ -138,7 +138,7 @@ def step_back(base: int) -> None:
 def step_toward(base: int, goal: int, careful: int) -> int:
     """Move the setting as far toward a goal as is allowed, and return 1. If it cannot move at all, return 0.
 
-    A `careful` step uses no more than two thirds of the margin that is spare. If even the shortest would, return -1.
+    A `careful` step uses at most two thirds of the margin that is spare. If even the shortest would not, return -1.
     """
     state = signed32(base)
     axes = state[at.AXES]

@@ -29,11 +29,11 @@ from picosla_fw.schemes.track.arithmetic import (
 
 # The knee is at least this many octaves below the level. A power falls off like a bell, whose logarithm is a parabola.
 # An error that is being nulled is often a parabola already, so it is kept nearer to linear.
-_KNEE_OF_POWER = const(4780)
-_KNEE_OF_ERROR = const(2180)
-_KNEE_OVER_NOISE = const(1100)
+_KNEE_OF_POWER = const(5200)
+_KNEE_OF_ERROR = const(830)
+_KNEE_OVER_NOISE = const(1400)
 _RESOLUTION = const(21 * OCTAVE)  # a reading's last bits are rounding
-_NOISE_FOLLOWS = const(715)  # fraction: as the level nears zero, the noise is taken to shrink by this power of it
+_NOISE_FOLLOWS = const(710)  # fraction: as the level nears zero, the noise is taken to shrink by this power of it
 _MOST_NOISE_SAMPLES = const(16)
 _LN_2 = const(-541)  # size
 
@@ -114,10 +114,9 @@ def set_level(base: int, reading: int) -> None:
     """The unit moves in proportion to the span, so that heights keep their meaning."""
     state = signed32(base)
     size = size_of(reading)
-    kept = size if (reading ^ state[at.LEVEL]) >= 0 else 0
-    change = size_of_sum(kept, state[at.KNEE])
+    change = size_of_sum(size, state[at.KNEE])
     change -= state[at.SPAN]
-    if not state[at.LEVEL]:
+    if not state[at.LEVEL] or (reading ^ state[at.LEVEL]) < 0:
         change = 0
     state[at.UNIT] = larger(state[at.UNIT] + change, 0)
     if state[at.MODE] == at.CLIMBING:

@@ -26,7 +26,7 @@ from picosla_fw.schemes.track.rating import note_site
 from picosla_fw.schemes.track.readings import in_noise
 from picosla_fw.schemes.track.rivals import found_hill, switch
 from picosla_fw.schemes.track.sites import find_site, mark_climbed, set_point, site_at
-from picosla_fw.schemes.track.space import copy, effort, is_allowed, make_allowed
+from picosla_fw.schemes.track.space import copy, is_allowed, make_allowed
 
 # The purposes of a probe.
 _READING_SCOUT = const(0)
@@ -34,10 +34,10 @@ _READING_LEADER = const(1)
 _READING_VALLEY = const(2)
 _ROVING = const(3)
 
-_LONGEST_ODDS = const(2250)
-_WINNING_LEAD = const(1200)  # fraction of the noise
-_RIVAL_COST = const(726)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
-_RIVAL_LOAN = const(490000)
+_LONGEST_ODDS = const(1700)
+_WINNING_LEAD = const(1000)  # fraction of the noise
+_RIVAL_COST = const(1300)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
+_RIVAL_LOAN = const(220000)
 
 _BLANK = const(1536)  # fraction of the noise: a scout that falls short by less shows no signal
 MOST_BLANKS = const(12)
@@ -58,8 +58,7 @@ def send_scout(base: int) -> int:
         draw_worst(base)
     elif state[at.ROVER] >= VARIANCE:
         draw_rover(base)
-        cost = int(effort(base, at.CANDIDATE))
-        state[at.ROVER] -= VARIANCE + 4 * smaller(cost, 256 * ONE)
+        state[at.ROVER] -= VARIANCE
         state[at.CREDIT] += VARIANCE
         purpose = _ROVING
     elif state[at.CREDIT] <= 0:

@@ -87,76 +87,77 @@ ROUGHNESS = const(53)  # fraction: the mean of a climb's recent errors
 
 # credit.py
 BORN = const(54)  # the CLOCK when it first followed a peak
-CHANGE = const(55)  # the squared surprises of sites that were read again, in 65,536ths
-CHANGE_TIME = const(56)  # and the probes over which they built up
-VOLATILITY = const(57)  # the one over the other, in 2²⁴ths
-INCOME = const(58)  # the credit that a probe earns
-COUPLING = const(59)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
-COUPLING_TOP = const(60)
-COUPLING_BOTTOM = const(61)
+TRIP = const(55)  # in 16ths: how much dearer max_step makes a rover
+CHANGE = const(56)  # the squared surprises of sites that were read again, in 65,536ths
+CHANGE_TIME = const(57)  # and the probes over which they built up
+VOLATILITY = const(58)  # the one over the other, in 2²⁴ths
+INCOME = const(59)  # the credit that a probe earns
+COUPLING = const(60)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
+COUPLING_TOP = const(61)
+COUPLING_BOTTOM = const(62)
 
 # rating.py and rivals.py
-VARIETY = const(62)  # the variance of the sites' gaps, in 65,536ths
-SUMS = const(63)  # three, toward the next USUAL_GAP and VARIETY
-RIVAL = const(66)  # the site that is most worth climbing, or -1
-RIVAL_COST = const(67)
-HILLS = const(68)  # rivals that proved to be on hills of their own
-OLD_LEVEL = const(69)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
-OLD_UNIT = const(70)
-OLD_NOISE = const(71)
-OLD_SPAN = const(72)
+VARIETY = const(63)  # the variance of the sites' gaps, in 65,536ths
+SUMS = const(64)  # three, toward the next USUAL_GAP and VARIETY
+RIVAL = const(67)  # the site that is most worth climbing, or -1
+RIVAL_COST = const(68)
+HILLS = const(69)  # rivals that proved to be on hills of their own
+OLD_LEVEL = const(70)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
+OLD_UNIT = const(71)
+OLD_NOISE = const(72)
+OLD_SPAN = const(73)
 
 # proposals.py and scout.py
-PROPOSAL_ODDS = const(73)
-PROPOSALS = const(74)
-LEAD = const(75)  # reading: the leader's, just before the scout
-SHORTFALL = const(76)  # reading: by how much the scout fell short of it
-READS = const(77)
-BLANKS = const(78)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
+PROPOSAL_ODDS = const(74)
+PROPOSALS = const(75)
+LEAD = const(76)  # reading: the leader's, just before the scout
+SHORTFALL = const(77)  # reading: by how much the scout fell short of it
+READS = const(78)
+BLANKS = const(79)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
 
 # manners.py
-STRIKES = const(79)
-HELD_READING = const(80)
-DEAD_READS = const(81)  # readings in a row that say the plant has tripped
-DEAD_BELOW = const(82)  # reading
-FORGOTTEN_END = const(83)
+STRIKES = const(80)
+HELD_READING = const(81)
+DEAD_READS = const(82)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(83)  # reading
+FORGOTTEN_END = const(84)
 
 # What outlasts a search.
-UNDECIDED = const(83)  # the mode has yet to choose its next target
-LOST = const(84)  # it has said that there is no signal
-FRUITLESS = const(85)  # probes that have shown none
-REST_LENGTH = const(86)
-LAST_READING = const(87)
-QUANTUM = const(88)  # size: the least difference that two readings in a row have shown, or 0
-MISSES = const(89)
-HAS_LAST_GOOD = const(90)
-BREAKS = const(91)  # of limits, and trips
-BREAKS_RUNNING = const(92)  # in a row
-MARGIN_UNIT = const(93)  # size, or 0 while no margin has been given
-MARGIN = const(94)
-MARGIN_NOISE = const(95)
+UNDECIDED = const(84)  # the mode has yet to choose its next target
+LOST = const(85)  # it has said that there is no signal
+FRUITLESS = const(86)  # probes that have shown none
+REST_LENGTH = const(87)
+LAST_READING = const(88)
+QUANTUM = const(89)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(90)
+HAS_LAST_GOOD = const(91)
+BREAKS = const(92)  # of limits, and trips
+BREAKS_RUNNING = const(93)  # in a row
+MARGIN_UNIT = const(94)  # size, or 0 while no margin has been given
+MARGIN = const(95)
+MARGIN_NOISE = const(96)
 
 # What search.py writes before each call, and reads after it.
-READING_BITS = const(96)  # a 32-bit float
-MARGIN_BITS = const(97)  # another, if one is given
-STATE = const(98)
-BEST_READING = const(99)
+READING_BITS = const(97)  # a 32-bit float
+MARGIN_BITS = const(98)  # another, if one is given
+STATE = const(99)
+BEST_READING = const(100)
 
 # What search.py and layout.py write once.
-MAXIMISING = const(100)
-HAS_GOOD = const(101)
-GOOD = const(102)  # reading
-HAS_REST = const(103)
-LONGEST_REST = const(104)
-PATIENCE = const(105)  # probes without a signal before saying so
-SUGGESTIONS = const(106)
-FIXED_BOXES = const(107)  # the user's, which come first and never expire
-ALLOWED_AT = const(108)  # the byte at which a bit for each action begins, or 0
-ACTIONS = const(109)  # how many such bits there are
-RESTRAINED = const(110)  # some axis has a max_step, or relays
+MAXIMISING = const(101)
+HAS_GOOD = const(102)
+GOOD = const(103)  # reading
+HAS_REST = const(104)
+LONGEST_REST = const(105)
+PATIENCE = const(106)  # probes without a signal before saying so
+SUGGESTIONS = const(107)
+FIXED_BOXES = const(108)  # the user's, which come first and never expire
+ALLOWED_AT = const(109)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(110)  # how many such bits there are
+RESTRAINED = const(111)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(111)
+SIZE = const(112)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices
