@@ -32,7 +32,7 @@ class Case:
 
     def read(self, wanted: Sequence[float]) -> float:
         began = time.process_time()
-        setting = [min(max(round(at), 0), TOP) for at in wanted]
+        setting = [min(max(round(float(at)), 0), TOP) for at in wanted]
         self.readings.append((self.excess(setting) * (1 + NOISE * self._chance.normal()), setting))
         self.reading_time += time.process_time() - began
         return self.readings[-1][0]

@@ -30,7 +30,8 @@ _FOLLOWED = 100  # probes
 def _run(axes: int) -> tuple[list[float], list[bool], list[int]]:
     """On a drifting, oblique peak: the readings, whether each was followed by tracking, and the last setting."""
     tuner = picosla.Tuner({str(axis): range(1000) for axis in range(axes)}, maximise=True, seed=1)
-    chance, readings, tracking = np.random.default_rng(axes), [], [False]
+    chance, tracking = np.random.default_rng(axes), [False]
+    readings: list[float] = []
     while sum(tracking) <= (_FOLLOWED if axes <= 4 else _FOLLOWED // 4):
         miss = (np.array(list(tuner.ask().values())) - 600 - len(readings) / 50) / 300
         readings.append(float(np.exp(-(miss @ miss + miss.sum() ** 2) / axes) + chance.normal(0, 0.005)))
