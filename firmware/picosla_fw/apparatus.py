@@ -27,6 +27,9 @@ class Apparatus(SteppedPlant):
         super().__init__(config, latch, description)
         self._outputs: Any = None
         self._steppers: Any = None
+        # A method that is bound already is called twice as fast.
+        self._move_the_rest, self._read_code = super().move, super().read
+        self._sample = self._sample  # type: ignore[method-assign]
         self._own_pins: list[int] = []  # the enable and the strobe
         self._last_good: list[int] = []  # empty until a reading has been within a limit
 
@@ -105,18 +108,18 @@ class Apparatus(SteppedPlant):
     def move(self, setting: Sequence[int]) -> None:
         """The pins move even if `apply` fails, so that a dead bus cannot keep them from their safe values."""
         if self._outputs:
-            self._outputs.move(setting)
+            self._move_outputs(setting)
             if self._steppers:
                 self._steppers.aim(setting)
                 self.travelling = True
-        SteppedPlant.move(self, setting)
+        self._move_the_rest(setting)
 
     @micropython.native
     def read(self) -> float:
         failures, trouble, results = self._failures, 0, self._results
         if self._measure:
             given, first = self._given, len(self._readers)
-            given[first] = SteppedPlant.read(self)
+            given[first] = self._read_code()
             for at in range(len(self._keys)):
                 given[first + 1 + at] = self.inputs[at]
             trouble = self.trouble
@@ -176,6 +179,7 @@ class Apparatus(SteppedPlant):
         for pin in self._own_pins:
             drivers.claim(pin, False)
         self._outputs = Outputs(description, setting)
+        self._move_outputs = self._outputs.move
         if motors:
             from picosla_fw.steppers import Steppers
 

@@ -12,10 +12,11 @@ chooser. `KernelChooser` makes one of a kernel scheme.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from picosla_fw import slots
 from picosla_fw.axes import Axis, action_of, setting_of
-from picosla_fw.dialect import const
+from picosla_fw.dialect import const, micropython
 from picosla_fw.engine import Engine
 from picosla_fw.protocol import NO_SIGNAL, SEARCHING, STEP_HZ, TRACKING, USER_LOW, USER_SPAN
 from picosla_fw.reading_scale import ReadingScale
@@ -26,6 +27,10 @@ _RETRIES = const(3)  # of a missing reading. An action that never gives one coun
 _BOTH_BITS = const(3)  # a plant that has read 0 and 1, and nothing else, answers with a reward or a penalty
 _NOT_BITS = const(7)
 _SAME_READINGS = const(16)  # after which a scheme that is content with its first action is made to look around
+_BETWEEN_REVIEWS = const(31)
+_LARGEST = 3e38
+_LEFT = const(0)  # of `_quick`: the readings before the next review,
+_ACTION = const(1)  # and the action that awaits its reading. Storing in this class's own attributes takes 26 µs.
 
 
 class KernelChooser:
@@ -44,8 +49,9 @@ class KernelChooser:
         self.state = SEARCHING
         starts = [axis.start for axis in axes]
         self._walking = None not in starts
-        self._action = action_of(axes, starts) if self._walking else engine.action()
-        self.setting: Sequence[int] = setting_of(axes, self._action)
+        self._quick = [0, action_of(axes, starts) if self._walking else engine.action()]
+        self.setting: Any = setting_of(axes, self._quick[_ACTION])
+        self.tell = self._quick_teller()
 
     @property
     def best(self) -> Sequence[int] | None:
@@ -53,11 +59,37 @@ class KernelChooser:
             return None
         return setting_of(self._axes, self._engine.best())
 
-    def tell(self, reading: float, within_limits: bool = True, _margin: float | None = None) -> int:
+    def _quick_teller(self) -> Any:
+        """Makes `tell`. While the scheme is simply learning, all else is looked at only every few readings."""
+        engine, words, quick, watch = self._engine, self._words, self._quick, self._watch.address
+        level_of, step, last_penalty, action = self.scale.level, engine.step, engine.last_penalty, engine.action
+        sizes = [(at, self._axes[at].size) for at in range(len(self._axes) - 1, -1, -1)]
+
+        @micropython.native
+        def tell(reading: float, within_limits: bool = True, _margin: float | None = None) -> int:
+            if not (quick[_LEFT] and within_limits and -_LARGEST < reading < _LARGEST):
+                return self._review(reading, within_limits)
+            quick[_LEFT] -= 1
+            level = level_of(reading)
+            words[slots.READING] = USER_LOW + level
+            step(1)
+            note(watch, quick[_ACTION], level << 1)
+            quick[_ACTION] = rest = action()
+            setting = self.setting
+            for at, size in sizes:
+                setting[at] = rest % size
+                rest //= size
+            return last_penalty()
+
+        return tell
+
+    def _review(self, reading: float, within_limits: bool) -> int:
+        quick = self._quick
+        quick[_LEFT] = 0
         if self._rest_left:
             self._rest_left -= 1
             if not self._rest_left:
-                self.setting = setting_of(self._axes, self._action)
+                self.setting = setting_of(self._axes, quick[_ACTION])
             return 1
         is_missing = reading - reading != 0  # NaN or infinite
         if is_missing and within_limits and self._missing < _RETRIES:
@@ -77,17 +109,19 @@ class KernelChooser:
             self._words[slots.READING] = USER_LOW + level
             engine.step(1)
             penalty = engine.last_penalty()
-        note(watch.address, self._action, (level if self._worst else USER_SPAN - level) << 1)
+        note(watch.address, quick[_ACTION], (level if self._worst else USER_SPAN - level) << 1)
         if self._told < _SAME_READINGS:
             self._told += 1
         self._walking = not scale.ends or (self._told == _SAME_READINGS and not watch.varied())
-        self._action = self._walk() if self._walking else engine.action()
+        quick[_ACTION] = self._walk() if self._walking else engine.action()
         if watch.lost():
             self._rest_left = 1 + watch.rest() * STEP_HZ // engine.config["period"]
             self.setting = self._rest
         else:
-            self.setting = setting_of(self._axes, self._action)
+            self.setting = setting_of(self._axes, quick[_ACTION])
         self.state = NO_SIGNAL if watch.dark() else SEARCHING if self._walking else TRACKING
+        if self._told == _SAME_READINGS and self.state == TRACKING:
+            quick[_LEFT] = _BETWEEN_REVIEWS
         return penalty
 
     def _walk(self) -> int:

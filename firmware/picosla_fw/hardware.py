@@ -66,6 +66,7 @@ def wait_us(duration: int) -> None:
         pass
 
 
+@micropython.native
 def sleep_us(duration: int) -> None:
     """Asleep but for the last millisecond or two. Only for a run that does not use the PIO."""
     began = ticks_us()
@@ -297,6 +298,7 @@ def release_pin(number: int, high: bool) -> None:
     mem32[_chip.PADS + 4 * number + registers.CLEAR] = _PAD_INPUT_ENABLED
 
 
+@micropython.native
 def drive(mask: int, levels: int) -> None:
     mem32[_chip.GPIO_OUT_XOR] = (mem32[registers.GPIO_OUT] ^ levels) & mask
 

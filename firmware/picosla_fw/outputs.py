@@ -23,6 +23,7 @@ class Outputs:
         self._pwms: list[Any] = []
         self._resting: list[tuple[int, bool]] = []  # each pin, and the level that leaves its driver off
         self._mask = self._inverted = 0
+        self._drive, self._pattern = drivers.drive, self._pattern  # type: ignore[method-assign]  # to be called faster
         for output in description["outputs"]:
             at, inverted = output["axis"], output["invert"]
             if output["kind"] == "pins":
@@ -45,7 +46,7 @@ class Outputs:
     @micropython.native
     def move(self, setting: Sequence[int]) -> None:
         if self._mask:
-            drivers.drive(self._mask, self._pattern(setting))
+            self._drive(self._mask, self._pattern(setting))
         for at, set_duty, levels, first, span, gaps in self._pwms:  # as `level_of`, which would cost a call
             set_duty(levels[setting[at]] if levels else first + (setting[at] * span + (gaps >> 1)) // gaps)
 

@@ -7,7 +7,7 @@ the same level for the same reading.
 import math
 from collections.abc import Sequence
 
-from picosla_fw.dialect import const
+from picosla_fw.dialect import const, micropython
 from picosla_fw.protocol import USER_SPAN
 
 _FIRST_READINGS = const(8)  # the scale is set from these, unless a range was given
@@ -46,6 +46,7 @@ class ReadingScale:
             if (low, high) != (0, 1):  # those are a reward and a penalty, which nothing is worse than
                 self._widen(self.ends[1] - self.ends[0], good=False)
 
+    @micropython.native
     def level(self, reading: float) -> int:
         """From 0 at the low end to USER_SPAN at the high end."""
         low, high, _ = self.ends

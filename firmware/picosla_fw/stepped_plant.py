@@ -42,15 +42,16 @@ class SteppedPlant(Plant):
         self.travelling = False
         self.stepwise = [(at, _sure_step(axis)) for at, axis in enumerate(axes) if axis.max_step is not None]
         self.strobes = bool(latch)
-        self._positions = range(len(axes))
+        self._positions = list(range(len(axes)))
         self._average, self._by_name = config["average"], description.get("by_name")
         self._slack: list[list[int]] = description.get("slack", [])  # pairs of an axis and its backlash, in values
         self._apply: Any = None
         self._measure: Any = None
-        self._keywords: Config = {}
+        self._takes_index = len(axes) == 1 and not self._by_name  # the action is the one axis's index
         self._keys: list[str] = []  # of the inputs that `measure` returns
-        self._action = self._failures = self._failing_since_ms = 0
+        self._failures = self._failing_since_ms = 0
         self.moved = bool(latch)  # False while the plant may not be on `setting`
+        self._call = self._call  # type: ignore[method-assign]  # a method that is bound already is called twice as fast
         self._seconds_left = 0  # for the call under way; 0 if there is none, or if it was given up
 
     def load(self, source: bytes, print_to_host: Any, _positions: dict[str, int]) -> None:
@@ -103,11 +104,7 @@ class SteppedPlant(Plant):
             if self._slack:
                 self._overshoot(setting)
             self.moved = False
-            if self._by_name:
-                self._name_values(setting)
-            else:
-                self._action = setting[0] if len(setting) == 1 else action_of(self.axes, setting)
-            if self._call(self._apply, OSError) is Fault:
+            if self._call(self._apply, setting[0] if self._takes_index else setting, OSError) is Fault:
                 return
         self.moved, mine = True, self.setting
         for at in self._positions:
@@ -118,7 +115,7 @@ class SteppedPlant(Plant):
         """What `measure` returns, or else the ADC's volts. It is NaN if there was no reading."""
         if not self._measure:
             return _adc_level(self._average) * VOLTS_PER_LEVEL
-        value = self._call(self._measure, Exception) if self.moved else Fault
+        value = self._call(self._measure, None, Exception) if self.moved else Fault
         if value is Fault:
             self.trouble = FAILED
             self._unpack(None)
@@ -144,21 +141,21 @@ class SteppedPlant(Plant):
 
             source, folder = install(source, self.description["modules"])
         names = {"__name__": "plant", "print": print_to_host}
-        self._call(lambda: hardware.run_source(source, names, folder), ())
+        self._call(lambda: hardware.run_source(source, names, folder), None, ())
         for name in self.description.get("functions", ("apply", "measure")):
             if not callable(names.get(name)):
                 raise Fault("plant-lacks", name)
         apply: Any = names.get("apply")
-        self._measure, keywords = names.get("measure"), self._keywords
-        if apply:
-            self._apply = (lambda: apply(**keywords)) if self._by_name else (lambda: apply(self._action))
-        self._named = [(at, axis.name, axis.values, isinstance(axis.values, Even)) for at, axis in enumerate(self.axes)]
-        self.moved = False
+        self._measure, self._apply, self.moved = names.get("measure"), apply, False
+        if apply and not self._takes_index:
+            self._apply = (
+                _by_keywords(apply, self.axes) if self._by_name else lambda at: apply(action_of(self.axes, at))
+            )
 
     def _first_inputs(self) -> list[str] | None:
         """The size of a record depends on the inputs, and only a reading tells which there are."""
         for _ in range(_QUICK_TRIES):
-            first = self._call(self._measure, Exception)
+            first = self._call(self._measure, None, Exception)
             if first is not Fault:
                 return (
                     None if first is None else [str(key) for key in first] if isinstance(first, dict) else ["reading"]
@@ -169,7 +166,7 @@ class SteppedPlant(Plant):
     def _count_inputs(self) -> None:
         if len(self.input_names) > MOST_INPUTS:
             raise Fault("plant-inputs", MOST_INPUTS)
-        self.inputs = [NAN] * len(self.input_names)
+        self.inputs += [NAN] * len(self.input_names)
 
     def _settle_on(self, setting: Sequence[int]) -> None:
         if self._apply:
@@ -197,16 +194,8 @@ class SteppedPlant(Plant):
         for at, slack in self._slack:
             if setting[at] < self.setting[at] or not self.moved:
                 below[at] = max(0, setting[at] - slack)
-        self._action = action_of(self.axes, below)
-        if below != list(setting) and (not self.allows or self.allows(self._action)):
-            self._name_values(below)
-            self._call(self._apply, OSError)
-
-    @micropython.native
-    def _name_values(self, setting: Sequence[int]) -> None:
-        keywords = self._keywords
-        for at, name, values, is_even in self._named:
-            keywords[name] = values.first + values.step * setting[at] if is_even else values[setting[at]]
+        if below != list(setting) and (not self.allows or self.allows(action_of(self.axes, below))):
+            self._call(self._apply, below[0] if self._takes_index else below, OSError)
 
     def _unpack(self, value: Any) -> float:
         """Fills the first of `inputs` from what `measure` returned, and returns the reading in it."""
@@ -218,11 +207,11 @@ class SteppedPlant(Plant):
         return _number(given.get("reading"))
 
     @micropython.native
-    def _call(self, function: Any, passing: Any) -> Any:
+    def _call(self, function: Any, argument: Any, passing: Any) -> Any:
         """Returns the class `Fault` if the function raised one of the errors that may be `passing`."""
         self._seconds_left, failure = LONGEST_CALL_S + 1, None
         try:
-            value = function()
+            value = function() if argument is None else function(argument)
         except (Exception, SystemExit) as error:
             value, failure = Fault, error
         in_time, self._seconds_left = self._seconds_left, 0
@@ -245,6 +234,19 @@ class SteppedPlant(Plant):
         self.retried = text
         if self._failures >= MOST_FAILURES and hardware.ticks_diff(now, self._failing_since_ms) >= _SHORTEST_OUTAGE_MS:
             raise Fault("plant-error", text)
+
+
+def _by_keywords(apply: Any, axes: Sequence[Axis]) -> Any:
+    keywords: Config = {}
+    named = [(at, axis.name, axis.values, isinstance(axis.values, Even)) for at, axis in enumerate(axes)]
+
+    @micropython.native
+    def apply_setting(setting: Sequence[int]) -> None:
+        for at, name, values, is_even in named:  # as `axes.named`, which takes five times as long
+            keywords[name] = values.first + values.step * setting[at] if is_even else values[setting[at]]
+        apply(**keywords)
+
+    return apply_setting
 
 
 def _sure_step(axis: Axis) -> int:

@@ -4,6 +4,7 @@ This is how a user's code and a main-loop scheme run. The ticks are counted from
 """
 
 import struct
+from collections.abc import Iterator
 from typing import Any
 
 from picosla_fw import hardware, slots
@@ -30,11 +31,16 @@ from picosla_fw.schemes import module_of
 from picosla_fw.stepped_plant import SteppedPlant
 from picosla_fw.storage import Saved
 
-_BUSY_PASS_US = const(4000)  # a fast run makes several iterations in one pass of the main loop
+_BUSY_PASS_US = const(10_000)  # a fast run makes several iterations in one pass of the main loop
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _TICKS_MASK = const((1 << 30) - 1)
-_NOT_DUE = const(-1)
-_ON_ARRIVAL = const(-2)
+_CATCH_UP_US = const(1000)  # a tick is missed if it is later than this, and than half a period
+
+# The stages of an iteration.
+_CHOOSING = const(0)
+_TRAVELLING = const(1)
+_ARRIVED = const(2)
+_SETTLING = const(3)
 
 
 class SteppedRun(Run):
@@ -49,16 +55,7 @@ class SteppedRun(Run):
         self._begin(loaded, saved)
         self._open_ring(1 + len(plant.input_names), len(axes))
 
-        self._period_us: int = config["period"] // STEPS_PER_US
-        self._settle_us: int | None = None if config["settle"] is None else config["settle"] // STEPS_PER_US + 1
-        self._learning_us: int = config.get("learning_us", 1500)
-        self._reading_us = 0  # how long a reading usually takes
-        self._read_at_us = _NOT_DUE  # the phase at which to read the plant
-        self._idle_ticks = 0  # missed, or spent saving or travelling
-        self._until_goal = 0  # iterations, after which the goal must be looked at
-        self._closing = self._in_transit = self._travelled = False
-        self._opening = bool(plant.stepwise)  # the plant is on its way to the first setting, and is not read yet
-        self._checks_valid = plant.description.get("has_valid") and self._period_us > _STALE_US + (self._settle_us or 0)
+        self._closing = False
 
     def _open_ring(self, numbers: int, axes: int) -> None:
         self.record_format = "<%d%sIH%dH" % (numbers, hardware.FLOAT, axes)
@@ -67,11 +64,7 @@ class SteppedRun(Run):
         self._words = words = memory.words
         words[slots.RING], words[slots.WIDTH], words[slots.COUNT] = slots.AUTOMATON, self._width, self.done.low
         words[slots.RING_MASK] = self._mask = (STEPPED_RING_BYTES >> self._width) - 1
-        self._floats, self._halves = memory.view(hardware.FLOAT), memory.view("H")
         self._float_bytes = struct.calcsize(hardware.FLOAT)
-        self._packets = 1 + (1 << self._width) // PACKET  # to send in each iteration
-        self._floats[slots.AUTOMATON // self._float_bytes] = 0.1
-        self._rounds = self._floats[slots.AUTOMATON // self._float_bytes] != 0.1  # as an emulator's floats are longer
 
     def _begin(self, loaded: Loaded, saved: Saved | None) -> None:
         config, plant = loaded.config, self._plant
@@ -116,37 +109,11 @@ class SteppedRun(Run):
 
     def start(self) -> None:
         self._set_goal()
-        self._then_us, self._phase_us = hardware.ticks_us(), self._period_us
+        self._loop = self._passes()
 
-    @micropython.native
     def poll(self) -> bool:
         """Returns False once the last iteration is done, and the plant is within a step of where it will stay."""
-        plant = self._plant
-        self._until_goal = self.done.until(self._goal)
-        self._elapse()
-        began = self._then_us
-        while (self._then_us - began) & _TICKS_MASK < _BUSY_PASS_US:
-            if plant.travelling:
-                self._travel()
-            elif self._read_at_us != _NOT_DUE:
-                if not self._wait_until(self._read_at_us):
-                    break
-                self._measure()
-            else:
-                if self._until_goal <= 0 and not self._closing:
-                    self._rest()
-                target = self.chooser.setting
-                if self._closing:
-                    plant.check_not_failing()
-                    target = self.chooser.best or plant.parking()
-                setting = plant.toward(target) if plant.stepwise else target
-                if self._closing and setting is target and not self._has_far_to_go(target):
-                    return False
-                if not self._await_tick():
-                    break
-                self._in_transit = setting is not target
-                self._apply(setting)
-        return True
+        return next(self._loop)
 
     def stop_soon(self) -> bool:
         self._closing = True
@@ -164,156 +131,183 @@ class SteppedRun(Run):
     def _notes(self) -> Config:
         return {"scale": self.chooser.scale.ends} if isinstance(self.chooser, KernelChooser) else {}
 
+    @micropython.native
+    def _passes(self) -> Iterator[bool]:
+        """The whole run, yielding after each pass of the main loop.
+
+        It is one function that keeps all it needs in locals, since on a Pico each call of a method takes 15 µs.
+        Times are in microseconds, and a phase counts from the latest tick.
+        """
+        config, plant, chooser, cues, done = self._config, self._plant, self.chooser, self._cues, self.done
+        ticks, move, read, toward, tell = hardware.ticks_us, plant.move, plant.read, plant.toward, chooser.tell
+        stepwise, strobe, write = plant.stepwise, plant.strobe if plant.strobes else None, self._writer()
+        mark_penalty = self._mark_penalty
+        period = config["period"] // STEPS_PER_US
+        settle = -1 if config["settle"] is None else config["settle"] // STEPS_PER_US + 1
+        unsettled_for = period - config.get("learning_us", 1500)  # with no settling time, the wait and the reading
+        tolerance = max(period >> 1, _CATCH_UP_US)
+        checks_valid = plant.description.get("has_valid") and 0 <= settle < period - _STALE_US
+        opening = bool(stepwise)  # the plant is on its way to the first setting, and is not read yet
+        stage, phase, due, then, reading_us, idle_ticks = _CHOOSING, period, 0, ticks(), period >> 2, 0
+        excused = in_transit = False  # ticks are excused while the time goes on saving or on travel
+        setting: Any = None
+
+        while True:
+            until_goal, closing, began = done.until(self._goal), self._closing, ticks()
+            while True:
+                now = ticks()
+                phase += (now - then) & _TICKS_MASK
+                then = now
+                if (now - began) & _TICKS_MASK >= _BUSY_PASS_US:
+                    break
+                if stage == _TRAVELLING or (stage == _CHOOSING and plant.travelling):
+                    plant.advance()
+                    excused = True
+                    if stage == _TRAVELLING and not plant.travelling:
+                        stage = _ARRIVED
+                    continue
+
+                if stage == _CHOOSING:
+                    if until_goal <= 0 and not closing:
+                        self._rest()
+                        until_goal, closing, excused = done.until(self._goal), self._closing, True
+                        continue
+                    target = self._last_setting() if closing else chooser.setting
+                    setting = toward(target) if stepwise else target
+                    in_transit = setting is not target
+                    if closing and not in_transit and not self._has_far_to_go(target):
+                        yield False
+                    if phase - period >= tolerance:
+                        missed = (phase - tolerance) // period
+                        phase -= missed * period
+                        idle_ticks += missed
+                        if not excused:
+                            self.missed.follow((self.missed.low + missed) & slots.COUNT_MASK)
+                    due = period
+                elif stage == _ARRIVED:
+                    if strobe:
+                        strobe(True)
+                    if settle >= 0:
+                        due = phase + settle
+                    else:  # as late as reading and learning allow
+                        due = unsettled_for - 2 * reading_us + (phase if excused else 0)
+                    stage = _SETTLING
+
+                if due - phase > LONGEST_PASS_US:
+                    hardware.doze(due - phase)
+                    break
+                if due > phase:
+                    hardware.sleep_us(due - phase)
+
+                if stage == _CHOOSING:
+                    phase -= period
+                    excused = False
+                    if checks_valid and setting != plant.setting and not closing and not plant.may_move():
+                        setting, in_transit, opening = plant.setting, True, False
+                    move(setting)
+                    if closing or (opening and in_transit):
+                        idle_ticks += 1
+                    else:
+                        stage, opening = _TRAVELLING if plant.travelling else _ARRIVED, False
+                    continue
+
+                if settle >= 0:
+                    reading = read()
+                else:
+                    now = ticks()
+                    reading = read()
+                    reading_us += (((ticks() - now) & _TICKS_MASK) - reading_us >> 1) + 1
+                if strobe:
+                    strobe(False)
+                state, trouble = chooser.state, plant.trouble
+                reading = write(reading, idle_ticks, state << STATE_SHIFT | trouble)
+                if trouble or in_transit or cues:
+                    penalty = self._tell_with_care(reading, in_transit)
+                    if cues and cues.unsaved:
+                        cues.save()
+                        excused = True
+                else:
+                    penalty = tell(reading, True, plant.margin)
+                if penalty:
+                    mark_penalty()
+                if state == NO_SIGNAL and not self._patient:
+                    self._closing = closing = True
+                until_goal -= 1
+                stage = _CHOOSING
+            yield True
+
+    def _writer(self) -> Any:
+        """Makes the function that logs a reading. That returns the reading as logged, which is what is learned from."""
+        memory, done, inputs, setting = self.memory, self.done, self._plant.inputs, self._plant.setting
+        floats, halves, words, go_on = memory.view(hardware.FLOAT), memory.view("H"), memory.words, self._outbox.go_on
+        mask, width, float_shift = self._mask, self._width, self._float_bytes // 8 + 2
+        self._flags_at = flags_at = (1 + len(inputs) << float_shift >> 1) + 2  # in half-words, within a record
+        packets = 1 + (1 << width) // PACKET
+        floats[slots.AUTOMATON >> float_shift] = 0.1
+        rounds = floats[slots.AUTOMATON >> float_shift] != 0.1  # as it does where floats are longer than a board's
+
+        @micropython.native
+        def write(reading: float, idle_ticks: int, flags: int) -> float:
+            go_on(packets)
+            count = done.low
+            offset = slots.AUTOMATON + ((count & mask) << width)
+            at = offset >> float_shift
+            floats[at] = reading
+            if rounds:
+                reading = floats[at]
+            if inputs:
+                for value in inputs:
+                    at += 1
+                    floats[at] = value
+            at = (offset >> 1) + flags_at
+            words[(at >> 1) - 1] = idle_ticks & slots.COUNT_MASK
+            halves[at] = flags
+            for index in setting:
+                at += 1
+                halves[at] = index
+            words[slots.COUNT] = count = (count + 1) & slots.COUNT_MASK
+            if count:
+                done.low = count
+            else:
+                done.follow(count)
+            return reading
+
+        return write
+
+    @micropython.native
+    def _mark_penalty(self) -> None:
+        """In the latest record, which is not sent before the next is written or the pass ends."""
+        self.memory.octets[
+            slots.AUTOMATON + ((self.done.low - 1 & self._mask) << self._width) + 2 * self._flags_at
+        ] |= 1
+
     def _rest(self) -> None:
         """Between two stretches."""
         self._closing = self.done.value() >= self._end
         if not self._closing:
             self._write_files()
             self._set_goal()
-            self._until_goal = self.done.until(self._goal)
-            self._skip_ticks()
 
-    def _skip_ticks(self) -> None:
-        """Time that was spent on purpose misses no tick."""
-        self._elapse()
-        skipped = max(0, self._phase_us // self._period_us - 1)
-        self._idle_ticks += skipped
-        self._phase_us = min(self._phase_us - skipped * self._period_us, self._period_us)
+    def _last_setting(self) -> Any:
+        self._plant.check_not_failing()
+        return self.chooser.best or self._plant.parking()
 
     def _has_far_to_go(self, target: Any) -> bool:
         """A stepper makes its last journey while the main loop still looks after the host."""
         return bool(self._plant.positions()) and target != self._plant.setting
 
-    def _travel(self) -> None:
-        self._plant.advance()
-        self._elapse()
-        if not self._plant.travelling:
-            self._travelled = True
-            if self._read_at_us == _ON_ARRIVAL:
-                self._begin_settling()
-
     @micropython.native
-    def _elapse(self) -> None:
-        now = hardware.ticks_us()
-        self._phase_us += (now - self._then_us) & _TICKS_MASK
-        self._then_us = now
-
-    @micropython.native
-    def _wait_until(self, phase_us: int) -> bool:
-        """Wait for that long after the latest tick, but for one pass at most. Returns whether the time has come."""
-        if phase_us > self._phase_us:
-            self._elapse()
-            left = phase_us - self._phase_us
-            if left > LONGEST_PASS_US:
-                hardware.doze(left)
-                return False
-            if left > 0:
-                hardware.sleep_us(left)
-        return True
-
-    @micropython.native
-    def _await_tick(self) -> bool:
-        """A tick that is over half a period late is missed."""
-        period = self._period_us
-        self._elapse()
-        missed = (self._phase_us - (period >> 1)) // period
-        if missed > 0:
-            self._phase_us -= missed * period
-            self._idle_ticks += missed
-            if not self._travelled:
-                self.missed.follow((self.missed.low + missed) & slots.COUNT_MASK)
-        if self._phase_us < period and not self._wait_until(period):
-            return False
-        self._phase_us -= period
-        self._travelled = False
-        return True
-
-    @micropython.native
-    def _apply(self, setting: Any) -> None:
-        plant = self._plant
-        if self._checks_valid and setting != plant.setting and not self._closing and not plant.may_move():
-            setting, self._in_transit = plant.setting, True
-        plant.move(setting)
-        if self._opening and self._in_transit and setting is not plant.setting:
-            self._idle_ticks += 1
-        elif not self._closing:
-            self._opening = False
-            if plant.travelling:
-                self._read_at_us = _ON_ARRIVAL
-            else:
-                self._begin_settling()
-
-    @micropython.native
-    def _begin_settling(self) -> None:
-        if self._plant.strobes:
-            self._plant.strobe(True)
-        if self._settle_us is not None:
-            self._elapse()
-            self._read_at_us = max(0, self._phase_us + self._settle_us)
-        else:  # as late as reading and learning allow
-            wait_us = self._period_us - 2 * self._reading_us - self._learning_us
-            if not self._reading_us:
-                wait_us = self._period_us >> 1
-            self._read_at_us = max(0, wait_us) + (self._phase_us if self._travelled else 0)
-
-    @micropython.native
-    def _measure(self) -> None:
-        plant, chooser = self._plant, self.chooser
-        self._read_at_us = _NOT_DUE
-        if self._settle_us is None:
-            began = hardware.ticks_us()
-            reading = plant.read()
-            self._reading_us += (((hardware.ticks_us() - began) & _TICKS_MASK) - self._reading_us >> 2) + 1
-        else:
-            reading = plant.read()
-        if plant.strobes:
-            plant.strobe(False)
-
-        count, floats, halves, trouble = self.done.low, self._floats, self._halves, plant.trouble
-        at = (slots.AUTOMATON + ((count & self._mask) << self._width)) // self._float_bytes
-        floats[at] = reading
-        if self._rounds:  # so that the chooser is told what is logged, on every target
-            reading = floats[at]
-        for value in plant.inputs:
-            at += 1
-            floats[at] = value
-        flags_at = at = ((at + 1) * self._float_bytes >> 1) + 2
-        self._words[(at >> 1) - 1] = self._idle_ticks & slots.COUNT_MASK
-        for index in plant.setting:
-            at += 1
-            halves[at] = index
-
-        state = chooser.state
-        flags = state << STATE_SHIFT | trouble
-        if trouble or self._in_transit or self._cues:
-            flags |= self._tell_with_care(reading)
-        else:
-            flags |= chooser.tell(reading, True, plant.margin) or 0
-        halves[flags_at] = flags
-        self._words[slots.COUNT] = count = (count + 1) & slots.COUNT_MASK
-        self.done.follow(count)
-        self._until_goal -= 1
-        if state == NO_SIGNAL and not self._patient:
-            self._closing = True
-        self._outbox.go_on(self._packets)
-
-    @micropython.native
-    def _tell_with_care(self, reading: float) -> int:
+    def _tell_with_care(self, reading: float, in_transit: bool) -> Any:
         """A broken limit is left at once, even if the reading is not valid. Otherwise such a reading moves nothing."""
-        plant, cues, penalty = self._plant, self._cues, 0
+        plant, cues = self._plant, self._cues
         broken = bool(plant.trouble & LIMIT_BROKEN)
         if plant.trouble & NOT_VALID:
             broken = broken and plant.retreat()
             is_news = broken
         else:
-            is_news = plant.moved and (broken or not self._in_transit)
+            is_news = plant.moved and (broken or not in_transit)
             if broken:
                 plant.retreat()
         if cues and cues.intervene(reading):
             is_news = False
-        if is_news:
-            penalty = self.chooser.tell(reading, not broken, plant.margin) or 0
-        if cues and cues.unsaved:
-            cues.save()
-            self._skip_ticks()
-        return penalty
+        return is_news and self.chooser.tell(reading, not broken, plant.margin)
