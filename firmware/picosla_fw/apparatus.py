@@ -31,7 +31,7 @@ class Apparatus(SteppedPlant):
         self._move_the_rest, self._read_code = super().move, super().read
         self._sample = self._sample  # type: ignore[method-assign]
         self._own_pins: list[int] = []  # the enable and the strobe
-        self._last_good: list[int] = []  # empty until a reading has been within a limit
+        self._last_good: list[int] = []  # empty unless the latest valid reading was within a limit
 
     def load(self, source: bytes, print_to_host: Any, positions: dict[str, int]) -> None:
         description, self._print = self.description, print_to_host
@@ -93,9 +93,10 @@ class Apparatus(SteppedPlant):
         self.travelling = self._steppers.advance()
 
     def retreat(self) -> bool:
-        if not self._last_good or self._last_good == self.setting:
+        last_good, self._last_good = self._last_good, []  # until it has been read again, it is good no longer
+        if not last_good or last_good == self.setting:
             return False
-        self.move(self._last_good)
+        self.move(last_good)
         return True
 
     def may_move(self) -> bool:

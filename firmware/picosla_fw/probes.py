@@ -128,7 +128,8 @@ class Prober:
         """A limit that is broken on the way to an action ends that probe too."""
         plant, retakes, self._retakes = self._plant, self._retakes, 0
         if plant.trouble & LIMIT_BROKEN:
-            plant.retreat()
+            if not plant.retreat():
+                plant.back_off()
             return True
         if reading - reading == 0 or (self._in_transit and not plant.trouble):
             return not self._in_transit

@@ -79,6 +79,10 @@ class SteppedPlant(Plant):
         """Set out for the last setting that was within the limit. Returns False if there is none but this one."""
         return False
 
+    def back_off(self) -> None:
+        """Take the longest step toward the safe setting that `max_step` allows."""
+        self.move(self.toward(self.parking()))
+
     def parking(self) -> list[int]:
         return self.safe
 
@@ -206,9 +210,11 @@ class SteppedPlant(Plant):
             self.inputs[at] = _number(given.get(key))
         return _number(given.get("reading"))
 
-    @micropython.native
     def _call(self, function: Any, argument: Any, passing: Any) -> Any:
-        """Returns the class `Fault` if the function raised one of the errors that may be `passing`."""
+        """Returns the class `Fault` if the function raised one of the errors that may be `passing`.
+
+        It is not native code, since the RP2350's emulator runs a native `try` wrongly.
+        """
         self._seconds_left, failure = LONGEST_CALL_S + 1, None
         try:
             value = function() if argument is None else function(argument)

@@ -299,15 +299,18 @@ class SteppedRun(Run):
     @micropython.native
     def _tell_with_care(self, reading: float, in_transit: bool) -> Any:
         """A broken limit is left at once, even if the reading is not valid. Otherwise such a reading moves nothing."""
-        plant, cues = self._plant, self._cues
+        plant, chooser, cues = self._plant, self.chooser, self._cues
         broken = bool(plant.trouble & LIMIT_BROKEN)
-        if plant.trouble & NOT_VALID:
-            broken = broken and plant.retreat()
-            is_news = broken
-        else:
-            is_news = plant.moved and (broken or not in_transit)
-            if broken:
-                plant.retreat()
+        is_news = plant.moved and (broken or not in_transit)
+        retreated = broken and plant.retreat()
         if cues and cues.intervene(reading):
-            is_news = False
-        return is_news and self.chooser.tell(reading, not broken, plant.margin)
+            return 0
+        if plant.trouble & NOT_VALID and not retreated:
+            return 0
+        penalty = is_news and chooser.tell(reading, not broken, plant.margin)
+        if broken and not retreated and plant.setting != plant.parking():  # the limit has moved over the last good setting
+            plant.back_off()
+            if hasattr(chooser, "search_again"):
+                chooser.search_again(plant.setting)
+                chooser.moved_to(plant.setting)
+        return penalty

@@ -71,7 +71,7 @@ def test_the_rest_names_its_extra(tmp_path):
         """
 assert "arbitrate" in obey("--help").stdout
 needs = dict.fromkeys(["sweep", "reproduce"], "sweep")
-for command in list(COMMANDS)[8:]:
+for command in [name for name, extra in COMMANDS.items() if extra]:
     assert f'pip install ".[{needs.get(command, "agents")}]"' in obey(command, 1).stderr
     obey(f"{command} --help")
 for module, name in [
