@@ -27,7 +27,7 @@ _RETRIES = const(3)  # of a missing reading. An action that never gives one coun
 _BOTH_BITS = const(3)  # a plant that has read 0 and 1, and nothing else, answers with a reward or a penalty
 _NOT_BITS = const(7)
 _SAME_READINGS = const(16)  # after which a scheme that is content with its first action is made to look around
-_BETWEEN_REVIEWS = const(31)
+_BETWEEN_REVIEWS = const(63)
 _LARGEST = 3e38
 _LEFT = const(0)  # of `_quick`: the readings before the next review,
 _ACTION = const(1)  # and the action that awaits its reading. Storing in this class's own attributes takes 26 µs.
@@ -62,24 +62,34 @@ class KernelChooser:
     def _quick_teller(self) -> Any:
         """Makes `tell`. While the scheme is simply learning, all else is looked at only every few readings."""
         engine, words, quick, watch = self._engine, self._words, self._quick, self._watch.address
-        level_of, step, last_penalty, action = self.scale.level, engine.step, engine.last_penalty, engine.action
-        sizes = [(at, self._axes[at].size) for at in range(len(self._axes) - 1, -1, -1)]
+        level_of, iterate, arena, octets = (
+            self.scale.level,
+            engine.kernel.iterate,
+            engine.arena.address,
+            engine.arena.octets,
+        )
+        ring, width, last = engine.layout.regions["ring"][0], engine.layout.width, engine.layout.capacity - 1
+        sizes = [(at, self._axes[at].size) for at in range(len(self._axes) - 1, 0, -1)]
+        least, most, watch_note = -_LARGEST, _LARGEST, note
 
         @micropython.native
         def tell(reading: float, within_limits: bool = True, _margin: float | None = None) -> int:
-            if not (quick[_LEFT] and within_limits and -_LARGEST < reading < _LARGEST):
+            left = quick[_LEFT]
+            if not (left and within_limits and least < reading < most):
                 return self._review(reading, within_limits)
-            quick[_LEFT] -= 1
-            level = level_of(reading)
+            quick[_LEFT], level, count = left - 1, level_of(reading), words[slots.COUNT]
             words[slots.READING] = USER_LOW + level
-            step(1)
-            note(watch, quick[_ACTION], level << 1)
-            quick[_ACTION] = rest = action()
+            words[slots.LIMIT] = (count + 1) & slots.COUNT_MASK  # as `Engine.step(1)`, and then its other methods
+            iterate(arena)
+            watch_note(watch, quick[_ACTION], level << 1)
+            quick[_ACTION] = rest = words[slots.AUTOMATON // 4 + slots.ACTION]
             setting = self.setting
-            for at, size in sizes:
-                setting[at] = rest % size
-                rest //= size
-            return last_penalty()
+            if sizes:
+                for at, size in sizes:
+                    setting[at] = rest % size
+                    rest //= size
+            setting[0] = rest
+            return octets[ring + ((count & last) << width)] & 1
 
         return tell
 

@@ -20,7 +20,7 @@ _BURST = const(32)  # but so many changes may come at once
 
 class Cues:
     def __init__(self, plant: SteppedPlant, search: Any, config: Config) -> None:
-        self._plant, self._search = plant, search
+        self._plant, self._search, self._first = plant, search, list(search.setting)
         self._good, self._sign = plant.description["good_enough"], 1 if config["maximise"] else -1
         self._name = None if plant.lost_position else "contexts-" + plant.description["identity"][:12]
         self._settings = (
@@ -51,7 +51,8 @@ class Cues:
                 self._stay()
         if self._search_wanted and not plant.trouble:
             self._search_wanted, self._settled = False, 0
-            self._search.search_again()
+            # A search that began on a setting that is good enough would end at once.
+            self._search.search_again(self._first if self._search.state == HOLDING else None)
             return True
         return False
 

@@ -65,5 +65,7 @@ def make_function(program: Config, places: list[int], results: list[Any]) -> Any
         lines.append("v%d = %s" % (number, text.format(*["v%d" % operand for operand in step[1:]])))
         number += 1
     lines += ["results[%d] = v%d" % (at, value) for at, value in enumerate(program["results"]) if value is not None]
+    # As locals, the values would make each call take its frame from the heap.
+    lines.insert(0, "global " + ", ".join("v%d" % each for each in range(number)))
     exec("def evaluate(given):\n " + "\n ".join(lines), names)
     return names["evaluate"]

@@ -32,10 +32,7 @@ class Run:
         self._patient = not config["iterations"] or config["resume"] == "may"
         self._save_at = self.first + (config["save_every"] or _FOR_EVER)
         self._write: Any = None
-
-    @property
-    def plant(self) -> Plant:
-        return self._plant
+        self.plant = plant  # not a property, which would make each store to an attribute ten times as slow
 
     def start(self) -> None:
         """Begin a stretch."""

@@ -17,6 +17,11 @@ NAN = float("nan")
 _QUICK_TRIES = const(3)  # where there is no next tick to wait for: to start, to hold and to park
 _RETRY_US = const(20_000)
 _SHORTEST_OUTAGE_MS = const(1000)  # a fast run makes MOST_FAILURES in less time than a bus takes to recover
+_TYPE, _FLOAT = type, float  # built-in names are slower to find
+
+# What is known of the call of the user's code that is under way.
+_SECONDS_LEFT = const(0)  # 0 if there is none, or if it was given up
+_FAILURE = const(1)
 
 
 class SteppedPlant(Plant):
@@ -51,8 +56,7 @@ class SteppedPlant(Plant):
         self._keys: list[str] = []  # of the inputs that `measure` returns
         self._failures = self._failing_since_ms = 0
         self.moved = bool(latch)  # False while the plant may not be on `setting`
-        self._call = self._call  # type: ignore[method-assign]  # a method that is bound already is called twice as fast
-        self._seconds_left = 0  # for the call under way; 0 if there is none, or if it was given up
+        self._call: list[Any] = [0, None]
 
     def load(self, source: bytes, print_to_host: Any, _positions: dict[str, int]) -> None:
         """Run the user's file, and go to the first setting. Its `print` must not write into the middle of a frame."""
@@ -108,7 +112,8 @@ class SteppedPlant(Plant):
             if self._slack:
                 self._overshoot(setting)
             self.moved = False
-            if self._call(self._apply, setting[0] if self._takes_index else setting, OSError) is Fault:
+            if self._try_apply(setting[0] if self._takes_index else setting) is ...:
+                self._weigh_failure(OSError)
                 return
         self.moved, mine = True, self.setting
         for at in self._positions:
@@ -119,13 +124,15 @@ class SteppedPlant(Plant):
         """What `measure` returns, or else the ADC's volts. It is NaN if there was no reading."""
         if not self._measure:
             return _adc_level(self._average) * VOLTS_PER_LEVEL
-        value = self._call(self._measure, None, Exception) if self.moved else Fault
-        if value is Fault:
+        value = self._try_measure(None) if self.moved else ...
+        if value is ...:
+            if self.moved:
+                self._weigh_failure(Exception)
             self.trouble = FAILED
             self._unpack(None)
             return NAN
         self.trouble = self._failures = 0
-        return value if type(value) is float and not self._keys else self._unpack(value)
+        return value if _TYPE(value) is _FLOAT and not self._keys else self._unpack(value)
 
     def check_not_failing(self) -> None:
         """A run must not end well in the middle of an outage."""
@@ -134,8 +141,8 @@ class SteppedPlant(Plant):
 
     def hangs(self) -> bool:
         """Ask once a second. It is true once for a call that outstays its time."""
-        left = self._seconds_left
-        self._seconds_left = max(0, left - 1)
+        left = self._call[_SECONDS_LEFT]
+        self._call[_SECONDS_LEFT] = max(0, left - 1)
         return left == 1
 
     def _load_code(self, source: bytes, print_to_host: Any) -> None:
@@ -145,7 +152,8 @@ class SteppedPlant(Plant):
 
             source, folder = install(source, self.description["modules"])
         names = {"__name__": "plant", "print": print_to_host}
-        self._call(lambda: hardware.run_source(source, names, folder), None, ())
+        if _guarded(lambda: hardware.run_source(source, names, folder), self._call)(None) is ...:
+            self._weigh_failure(())
         for name in self.description.get("functions", ("apply", "measure")):
             if not callable(names.get(name)):
                 raise Fault("plant-lacks", name)
@@ -159,11 +167,12 @@ class SteppedPlant(Plant):
     def _first_inputs(self) -> list[str] | None:
         """The size of a record depends on the inputs, and only a reading tells which there are."""
         for _ in range(_QUICK_TRIES):
-            first = self._call(self._measure, None, Exception)
-            if first is not Fault:
+            first = self._try_measure(None)
+            if first is not ...:
                 return (
                     None if first is None else [str(key) for key in first] if isinstance(first, dict) else ["reading"]
                 )
+            self._weigh_failure(Exception)
             hardware.wait_us(_RETRY_US)
         raise Fault("plant-error", self.retried)
 
@@ -176,6 +185,7 @@ class SteppedPlant(Plant):
         if self._apply:
             hardware.allow_ctrl_c(True)  # the user's code may hang
         self._failures = 0
+        self._prepare_calls()
         for _ in range(_QUICK_TRIES):
             self.move(setting)
             if self.moved:
@@ -199,7 +209,8 @@ class SteppedPlant(Plant):
             if setting[at] < self.setting[at] or not self.moved:
                 below[at] = max(0, setting[at] - slack)
         if below != list(setting) and (not self.allows or self.allows(action_of(self.axes, below))):
-            self._call(self._apply, below[0] if self._takes_index else below, OSError)
+            if self._try_apply(below[0] if self._takes_index else below) is ...:
+                self._weigh_failure(OSError)
 
     def _unpack(self, value: Any) -> float:
         """Fills the first of `inputs` from what `measure` returned, and returns the reading in it."""
@@ -210,24 +221,20 @@ class SteppedPlant(Plant):
             self.inputs[at] = _number(given.get(key))
         return _number(given.get("reading"))
 
-    def _call(self, function: Any, argument: Any, passing: Any) -> Any:
-        """Returns the class `Fault` if the function raised one of the errors that may be `passing`.
+    def _prepare_calls(self) -> None:
+        """Afresh, since parking may come in the middle of a call that hangs."""
+        self._try_apply, self._try_measure = _guarded(self._apply, self._call), _guarded(self._measure, self._call)
 
-        It is not native code, since the RP2350's emulator runs a native `try` wrongly.
-        """
-        self._seconds_left, failure = LONGEST_CALL_S + 1, None
-        try:
-            value = function() if argument is None else function(argument)
-        except (Exception, SystemExit) as error:
-            value, failure = Fault, error
-        in_time, self._seconds_left = self._seconds_left, 0
-        if failure is not None:
-            if not isinstance(failure, passing):
-                raise Fault("plant-error", describe(failure))
-            self._note_failure(describe(failure))
-        if not in_time:  # it may have moved the plant since that was parked
+    def _weigh_failure(self, passing: Any) -> None:
+        """After a call that failed. Raises Fault unless its error is one of those that may be `passing`."""
+        failure, self._call[_FAILURE] = self._call[_FAILURE], None
+        if failure is None:  # it may have moved the plant since that was parked
             raise Fault("plant-hung", LONGEST_CALL_S)
-        return value
+        if not isinstance(failure, (Exception, SystemExit)):
+            raise failure
+        if not isinstance(failure, passing):
+            raise Fault("plant-error", describe(failure))
+        self._note_failure(describe(failure))
 
     def _note_failure(self, text: str) -> None:
         """Raises Fault once the failures have persisted."""
@@ -240,6 +247,31 @@ class SteppedPlant(Plant):
         self.retried = text
         if self._failures >= MOST_FAILURES and hardware.ticks_diff(now, self._failing_since_ms) >= _SHORTEST_OUTAGE_MS:
             raise Fault("plant-error", text)
+
+
+def _guarded(function: Any, call: list[Any]) -> Any:
+    """Makes a function of one argument, or of None for none, that returns `...` if the call failed or was given up.
+
+    It is a generator's, since a function with a `try` would take its frame from the heap at each call. As native
+    code it would not, but the RP2350's only emulator cannot run that.
+    """
+
+    def calls() -> Any:
+        result = None
+        while True:
+            argument = yield result
+            call[_SECONDS_LEFT] = LONGEST_CALL_S + 1
+            try:
+                result = function() if argument is None else function(argument)
+            except BaseException as error:
+                result, call[_FAILURE] = ..., error
+            if not call[_SECONDS_LEFT]:
+                result = ...
+            call[_SECONDS_LEFT] = 0
+
+    generator = calls()
+    next(generator)
+    return generator.send
 
 
 def _by_keywords(apply: Any, axes: Sequence[Axis]) -> Any:

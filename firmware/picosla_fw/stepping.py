@@ -4,7 +4,6 @@ This is how a user's code and a main-loop scheme run. The ticks are counted from
 """
 
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 from picosla_fw import hardware, slots
@@ -15,6 +14,7 @@ from picosla_fw.engine import Engine, Loaded
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import LONGEST_PASS_US
 from picosla_fw.protocol import (
+    FRAME_BYTES,
     LIMIT_BROKEN,
     LONGEST_REST_S,
     NO_SIGNAL,
@@ -31,7 +31,7 @@ from picosla_fw.schemes import module_of
 from picosla_fw.stepped_plant import SteppedPlant
 from picosla_fw.storage import Saved
 
-_BUSY_PASS_US = const(10_000)  # a fast run makes several iterations in one pass of the main loop
+_BUSY_PASS_US = const(20_000)  # a fast run makes several iterations in one pass of the main loop
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _TICKS_MASK = const((1 << 30) - 1)
 _CATCH_UP_US = const(1000)  # a tick is missed if it is later than this, and than half a period
@@ -109,11 +109,127 @@ class SteppedRun(Run):
 
     def start(self) -> None:
         self._set_goal()
-        self._loop = self._passes()
+        config, plant = self._config, self._plant
+        period = config["period"] // STEPS_PER_US
+        settle = -1 if config["settle"] is None else config["settle"] // STEPS_PER_US + 1
+        unsettled_for = period - config.get("learning_us", 1500)  # with no settling time, the wait and the reading
+        checks_valid = plant.description.get("has_valid") and 0 <= settle < period - _STALE_US
+        self._pace = period, settle, unsettled_for, max(period >> 1, _CATCH_UP_US), checks_valid
+        strobe = plant.strobe if plant.strobes else None
+        to_plant = hardware.ticks_us, plant.move, plant.read, plant.toward
+        self._functions: Any = to_plant + (self.chooser.tell, strobe, self._writer(), hardware.sleep_us)  # noqa: RUF005
+        # While `opening`, the plant is on its way to its first setting and is not read yet. Ticks are `excused`, and
+        # not missed, while the time goes on saving or on travel.
+        opening = bool(plant.stepwise)
+        self._between_passes: list[Any] = [
+            _CHOOSING,
+            period,
+            0,
+            hardware.ticks_us(),
+            period >> 2,
+            0,
+            opening,
+            False,
+            False,
+        ]
 
+    @micropython.native
     def poll(self) -> bool:
-        """Returns False once the last iteration is done, and the plant is within a step of where it will stay."""
-        return next(self._loop)
+        """Returns False once the last iteration is done, and the plant is within a step of where it will stay.
+
+        It is one function that keeps all it needs in locals, since on a Pico each call of a method takes 15 µs.
+        Times are in microseconds, and a phase counts from the latest tick.
+        """
+        plant, chooser, cues, done, stepwise = self._plant, self.chooser, self._cues, self.done, self._plant.stepwise
+        ticks, move, read, toward, tell, strobe, write, sleep = self._functions
+        period, settle, unsettled_for, tolerance, checks_valid = self._pace
+        stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit = kept = self._between_passes
+        until_goal, closing, began = done.until(self._goal), self._closing, ticks()
+        setting: Any = None
+        while True:
+            now = ticks()
+            phase += (now - then) & _TICKS_MASK
+            then = now
+            if (now - began) & _TICKS_MASK >= _BUSY_PASS_US:
+                break
+            if stage == _TRAVELLING or (stage == _CHOOSING and plant.travelling):
+                plant.advance()
+                excused = True
+                if stage == _TRAVELLING and not plant.travelling:
+                    stage = _ARRIVED
+                continue
+
+            if stage == _CHOOSING:
+                if until_goal <= 0 and not closing:
+                    self._rest()
+                    until_goal, closing, excused = done.until(self._goal), self._closing, True
+                    continue
+                target = self._last_setting() if closing else chooser.setting
+                setting = toward(target) if stepwise else target
+                in_transit = setting is not target
+                if closing and not in_transit and not self._has_far_to_go(target):
+                    return False
+                if phase - period >= tolerance:
+                    missed = (phase - tolerance) // period
+                    phase -= missed * period
+                    idle_ticks += missed
+                    if not excused:
+                        self.missed.follow((self.missed.low + missed) & slots.COUNT_MASK)
+                due = period
+            elif stage == _ARRIVED:
+                if strobe:
+                    strobe(True)
+                if settle >= 0:
+                    due = phase + settle
+                else:  # as late as reading and learning allow
+                    due = unsettled_for - 2 * reading_us + (phase if excused else 0)
+                stage = _SETTLING
+
+            if due - phase > LONGEST_PASS_US:
+                hardware.doze(due - phase)
+                break
+            if due > phase:
+                sleep(due - phase)
+
+            if stage == _CHOOSING:
+                phase -= period
+                excused = False
+                if checks_valid and setting != plant.setting and not closing and not plant.may_move():
+                    setting, in_transit, opening = plant.setting, True, False
+                move(setting)
+                if closing or (opening and in_transit):
+                    idle_ticks += 1
+                else:
+                    stage, opening = _TRAVELLING if plant.travelling else _ARRIVED, False
+                continue
+
+            if settle >= 0:
+                reading = read()
+            else:
+                now = ticks()
+                reading = read()
+                reading_us += (((ticks() - now) & _TICKS_MASK) - reading_us >> 1) + 1
+            if strobe:
+                strobe(False)
+            state, trouble = chooser.state, plant.trouble
+            reading = write(reading, idle_ticks, state << STATE_SHIFT | trouble)
+            if trouble or in_transit or cues:
+                penalty = self._tell_with_care(reading, in_transit)
+                if cues and cues.unsaved:
+                    cues.save()
+                    excused = True
+            else:
+                penalty = tell(reading, True, plant.margin)
+            if penalty:  # the record is not sent before the next is written, or the pass ends
+                self._octets[slots.AUTOMATON + ((done.low - 1 & self._mask) << self._width) + self._flags_at] |= 1
+            if state == NO_SIGNAL and not self._patient:
+                self._closing = closing = True
+            until_goal -= 1
+            stage = _CHOOSING
+        kept[0], kept[1], kept[2] = stage, phase, due
+        kept[3], kept[4], kept[5] = then, reading_us, idle_ticks
+        kept[6], kept[7], kept[8] = opening, excused, in_transit
+        return True
 
     def stop_soon(self) -> bool:
         self._closing = True
@@ -131,125 +247,24 @@ class SteppedRun(Run):
     def _notes(self) -> Config:
         return {"scale": self.chooser.scale.ends} if isinstance(self.chooser, KernelChooser) else {}
 
-    @micropython.native
-    def _passes(self) -> Iterator[bool]:
-        """The whole run, yielding after each pass of the main loop.
-
-        It is one function that keeps all it needs in locals, since on a Pico each call of a method takes 15 µs.
-        Times are in microseconds, and a phase counts from the latest tick.
-        """
-        config, plant, chooser, cues, done = self._config, self._plant, self.chooser, self._cues, self.done
-        ticks, move, read, toward, tell = hardware.ticks_us, plant.move, plant.read, plant.toward, chooser.tell
-        stepwise, strobe, write = plant.stepwise, plant.strobe if plant.strobes else None, self._writer()
-        mark_penalty = self._mark_penalty
-        period = config["period"] // STEPS_PER_US
-        settle = -1 if config["settle"] is None else config["settle"] // STEPS_PER_US + 1
-        unsettled_for = period - config.get("learning_us", 1500)  # with no settling time, the wait and the reading
-        tolerance = max(period >> 1, _CATCH_UP_US)
-        checks_valid = plant.description.get("has_valid") and 0 <= settle < period - _STALE_US
-        opening = bool(stepwise)  # the plant is on its way to the first setting, and is not read yet
-        stage, phase, due, then, reading_us, idle_ticks = _CHOOSING, period, 0, ticks(), period >> 2, 0
-        excused = in_transit = False  # ticks are excused while the time goes on saving or on travel
-        setting: Any = None
-
-        while True:
-            until_goal, closing, began = done.until(self._goal), self._closing, ticks()
-            while True:
-                now = ticks()
-                phase += (now - then) & _TICKS_MASK
-                then = now
-                if (now - began) & _TICKS_MASK >= _BUSY_PASS_US:
-                    break
-                if stage == _TRAVELLING or (stage == _CHOOSING and plant.travelling):
-                    plant.advance()
-                    excused = True
-                    if stage == _TRAVELLING and not plant.travelling:
-                        stage = _ARRIVED
-                    continue
-
-                if stage == _CHOOSING:
-                    if until_goal <= 0 and not closing:
-                        self._rest()
-                        until_goal, closing, excused = done.until(self._goal), self._closing, True
-                        continue
-                    target = self._last_setting() if closing else chooser.setting
-                    setting = toward(target) if stepwise else target
-                    in_transit = setting is not target
-                    if closing and not in_transit and not self._has_far_to_go(target):
-                        yield False
-                    if phase - period >= tolerance:
-                        missed = (phase - tolerance) // period
-                        phase -= missed * period
-                        idle_ticks += missed
-                        if not excused:
-                            self.missed.follow((self.missed.low + missed) & slots.COUNT_MASK)
-                    due = period
-                elif stage == _ARRIVED:
-                    if strobe:
-                        strobe(True)
-                    if settle >= 0:
-                        due = phase + settle
-                    else:  # as late as reading and learning allow
-                        due = unsettled_for - 2 * reading_us + (phase if excused else 0)
-                    stage = _SETTLING
-
-                if due - phase > LONGEST_PASS_US:
-                    hardware.doze(due - phase)
-                    break
-                if due > phase:
-                    hardware.sleep_us(due - phase)
-
-                if stage == _CHOOSING:
-                    phase -= period
-                    excused = False
-                    if checks_valid and setting != plant.setting and not closing and not plant.may_move():
-                        setting, in_transit, opening = plant.setting, True, False
-                    move(setting)
-                    if closing or (opening and in_transit):
-                        idle_ticks += 1
-                    else:
-                        stage, opening = _TRAVELLING if plant.travelling else _ARRIVED, False
-                    continue
-
-                if settle >= 0:
-                    reading = read()
-                else:
-                    now = ticks()
-                    reading = read()
-                    reading_us += (((ticks() - now) & _TICKS_MASK) - reading_us >> 1) + 1
-                if strobe:
-                    strobe(False)
-                state, trouble = chooser.state, plant.trouble
-                reading = write(reading, idle_ticks, state << STATE_SHIFT | trouble)
-                if trouble or in_transit or cues:
-                    penalty = self._tell_with_care(reading, in_transit)
-                    if cues and cues.unsaved:
-                        cues.save()
-                        excused = True
-                else:
-                    penalty = tell(reading, True, plant.margin)
-                if penalty:
-                    mark_penalty()
-                if state == NO_SIGNAL and not self._patient:
-                    self._closing = closing = True
-                until_goal -= 1
-                stage = _CHOOSING
-            yield True
-
     def _writer(self) -> Any:
         """Makes the function that logs a reading. That returns the reading as logged, which is what is learned from."""
         memory, done, inputs, setting = self.memory, self.done, self._plant.inputs, self._plant.setting
         floats, halves, words, go_on = memory.view(hardware.FLOAT), memory.view("H"), memory.words, self._outbox.go_on
         mask, width, float_shift = self._mask, self._width, self._float_bytes // 8 + 2
-        self._flags_at = flags_at = (1 + len(inputs) << float_shift >> 1) + 2  # in half-words, within a record
+        self._octets, self._flags_at = memory.octets, (1 + len(inputs) << float_shift) + 4  # within a record
+        flags_at, pump, half_frame = self._flags_at >> 1, self._outbox.pump, (FRAME_BYTES >> 1 >> width) - 1
         packets = 1 + (1 << width) // PACKET
         floats[slots.AUTOMATON >> float_shift] = 0.1
         rounds = floats[slots.AUTOMATON >> float_shift] != 0.1  # as it does where floats are longer than a board's
 
         @micropython.native
         def write(reading: float, idle_ticks: int, flags: int) -> float:
-            go_on(packets)
             count = done.low
+            if count & half_frame:
+                go_on(packets)
+            else:
+                pump()
             offset = slots.AUTOMATON + ((count & mask) << width)
             at = offset >> float_shift
             floats[at] = reading
@@ -273,13 +288,6 @@ class SteppedRun(Run):
             return reading
 
         return write
-
-    @micropython.native
-    def _mark_penalty(self) -> None:
-        """In the latest record, which is not sent before the next is written or the pass ends."""
-        self.memory.octets[
-            slots.AUTOMATON + ((self.done.low - 1 & self._mask) << self._width) + 2 * self._flags_at
-        ] |= 1
 
     def _rest(self) -> None:
         """Between two stretches."""
@@ -308,7 +316,9 @@ class SteppedRun(Run):
         if plant.trouble & NOT_VALID and not retreated:
             return 0
         penalty = is_news and chooser.tell(reading, not broken, plant.margin)
-        if broken and not retreated and plant.setting != plant.parking():  # the limit has moved over the last good setting
+        if (
+            broken and not retreated and plant.setting != plant.parking()
+        ):  # the limit has moved over the last good setting
             plant.back_off()
             if hasattr(chooser, "search_again"):
                 chooser.search_again(plant.setting)

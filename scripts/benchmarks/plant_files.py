@@ -173,7 +173,9 @@ def charger(seeds: range) -> None:
     broken = np.array([plant.volts for plant in plants]) > Battery.LIMIT
     shares = [plant.got / plant.allowed for plant in plants]
     print(f"charger: longest step {max(np.abs(np.diff(plant.duties)).max() for plant in plants):.4f}, of 0.02 allowed")
-    print(f"  limit broken on {broken.mean():.3%} of probes, {(broken[:, 1:] & broken[:, :-1]).sum()} times twice running")
+    print(
+        f"  limit broken on {broken.mean():.3%} of probes, {(broken[:, 1:] & broken[:, :-1]).sum()} times twice running"
+    )
     print(f"  energy: {np.mean(shares):.1%} of what the limit allows, and {min(shares):.1%} in the worst run")
 
 

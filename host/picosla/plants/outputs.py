@@ -30,6 +30,7 @@ _FULL_DUTY = 65535
 _CLOCK_HZ = 125_000_000
 _SLOWEST_PWM_HZ = 10
 _USUAL_SPEED = 500  # steps a second, at which a common motor starts and stops with no ramp
+_USUAL_MOVE_S = 0.1
 _MOST_TRAVEL = 1 << 24
 
 
@@ -122,7 +123,7 @@ def _stepper(axis: Axis, given: Mapping[str, Any]) -> Output:
             f"{_MOST_TRAVEL:,} at most. per_unit gives the motor's steps in one unit of the axis"
         )
     backlash = units.whole(f"the backlash of {name}", motor.get("backlash", 0), 0, span)
-    described = {
+    described: Output = {
         "pins": [pin_number(motor.get(key), f"the {key} of {name}") for key in ("step", "direction")],
         "home": pin_number(motor["home"], f"the home of {name}") if "home" in motor else None,
         "backlash": backlash,
@@ -132,6 +133,9 @@ def _stepper(axis: Axis, given: Mapping[str, Any]) -> Output:
         "start": axis.start is not None,
         "safe": axis.safe is not None,
     }
+    usual_step = max(described["speed"] * _USUAL_MOVE_S, span / 32, span / (axis.size - 1) + 1)
+    if axis.max_step is None and usual_step < span:  # a search counts probes, so a long journey must take several
+        axis.max_step = usual_step / per_unit
     if axis.start is None:
         axis.start = axis.index(0)
     return described | levels
