@@ -249,12 +249,13 @@ class SteppedRun(Run):
 
     def _writer(self) -> Any:
         """Makes the function that logs a reading. That returns the reading as logged, which is what is learned from."""
-        memory, done, inputs, setting = self.memory, self.done, self._plant.inputs, self._plant.setting
+        memory: Any = self.memory
+        done, inputs, setting = self.done, self._plant.inputs, self._plant.setting
         floats, halves, words, go_on = memory.view(hardware.FLOAT), memory.view("H"), memory.words, self._outbox.go_on
         mask, width, float_shift = self._mask, self._width, self._float_bytes // 8 + 2
         self._octets, self._flags_at = memory.octets, (1 + len(inputs) << float_shift) + 4  # within a record
         flags_at, pump, half_frame = self._flags_at >> 1, self._outbox.pump, (FRAME_BYTES >> 1 >> width) - 1
-        packets = 1 + (1 << width) // PACKET
+        packets = 1 + (1 << width) // PACKET + min(self._pace[0] // 2000, 16)  # a slow run has time for more
         floats[slots.AUTOMATON >> float_shift] = 0.1
         rounds = floats[slots.AUTOMATON >> float_shift] != 0.1  # as it does where floats are longer than a board's
 

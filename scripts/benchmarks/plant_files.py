@@ -196,9 +196,8 @@ class Mirrors(Screws):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         chance = np.random.default_rng(seed)
-        self._mixing = np.zeros((4, 4))
-        for plane in (0, 2):
-            self._mixing[plane : plane + 2, plane : plane + 2] = [[1, 1], [1, chance.uniform(0.55, 0.8)]]
+        self._mixing = np.kron(np.eye(2), np.ones((2, 2)))
+        self._mixing[[1, 3], [1, 3]] = chance.uniform(0.55, 0.8, 2)
         self._mixing *= chance.uniform(0.7, 1.4, 4) / 60
         away = chance.normal(size=4)
         self._peak = np.linalg.solve(self._mixing, away * np.sqrt(-np.log(chance.uniform(0.02, 0.1)) / (away @ away)))
