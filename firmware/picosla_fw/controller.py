@@ -13,6 +13,7 @@ from picosla_fw.protocol import ARENA_BYTES, Fault
 from picosla_fw.runs import Run, TableRun
 
 _KERNEL_ROOM = const(45_000)  # a Pico has this beside a whole arena; a Pico W has a smaller arena
+_LARGEST_ARENA = const(2 * ARENA_BYTES)  # a Pico 2's, which leaves plenty for a user's code
 _ORDERLY = ("finished", "stopped")
 
 
@@ -33,7 +34,7 @@ class Controller:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
         hardware.collect_garbage()
-        self.arena_bytes = min(ARENA_BYTES, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
+        self.arena_bytes = min(_LARGEST_ARENA, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
         self._arena: hardware.Buffer | None = hardware.Buffer(self.arena_bytes)  # while the heap is in one piece
         self._lasting_modules = hardware.loaded_modules()
         self._kind_of_run: tuple[str, bool] | None = None

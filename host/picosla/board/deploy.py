@@ -96,9 +96,13 @@ class Repl:
         """Leave the raw REPL with a soft reset, so that the board's main.py runs again."""
         self._transport.serial.write(b"\x02\x04")
 
-    def enter_bootloader(self) -> None:
+    def start(self, code: str) -> None:
+        """Run code that does not return. The board is then no longer at its raw REPL."""
         with self._explaining("the board stopped answering"):
-            self._transport.exec_raw_no_follow("import machine, time; time.sleep_ms(100); machine.bootloader()")
+            self._transport.exec_raw_no_follow(code)
+
+    def enter_bootloader(self) -> None:
+        self.start("import machine, time; time.sleep_ms(100); machine.bootloader()")
 
     def deploy(
         self, files: Mapping[str, bytes], *, remove: list[str], on_copied: Callable[[int, int], object]
@@ -120,7 +124,7 @@ class Repl:
             self.execute(f"os.remove({path!r})")
         done, total = 0, sum(len(files[path]) for path in outcome.copied)
         for path in outcome.copied:
-            self._copy(path, files[path])
+            self.copy(path, files[path])
             done += len(files[path])
             on_copied(done, total)
         return outcome
@@ -141,7 +145,7 @@ class Repl:
         self.execute(f"os.rename('main.py', {backup!r})")
         return backup
 
-    def _copy(self, path: str, content: bytes) -> None:
+    def copy(self, path: str, content: bytes) -> None:
         self.execute(f"make_folders({path!r}); file = open({_DRAFT!r}, 'wb')")
         for offset in range(0, len(content), _PIECE_BYTES):
             self.execute(

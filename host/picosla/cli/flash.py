@@ -43,14 +43,12 @@ def command(
     """
     from picosla.maintenance.flashing import flash
     from picosla.runs.options import resolve
-    from picosla.runs.standalone import autostart_files
 
     if (given(options) or brief_history) and not autostart:
         raise click.UsageError("a table and the options of a run go with --autostart")
-    settings = resolve(**given(options | {"iterations": options["iterations"] or 0})) if autostart else None
-    stored = autostart_files(settings, brief_history=brief_history) if settings else None
-    if settings and port == "auto":
-        port = settings.wishes.port or port
+    stored = resolve(board=None, **given(options | {"iterations": options["iterations"] or 0})) if autostart else None
+    if stored and port == "auto":
+        port = stored.wishes.port or port
     with progress_bar(None, "B") as bar:
 
         def on_copied(done: int, total: int) -> None:
@@ -64,6 +62,7 @@ def command(
             reinstall=reinstall,
             erase_files=erase_files,
             autostart=stored,
+            brief_history=brief_history,
             before_blind_install=_confirm_plain_board,
             on_copied=on_copied,
         )

@@ -14,13 +14,14 @@ from typing import Any, Literal
 
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
-from picosla.board.faults import FaultError, explain_fault
+from picosla.board.faults import explain_fault
 from picosla.board.link import Link, Message, NoFirmwareError, Port, check_firmware
 from picosla.board.models import UNKNOWN
 from picosla.errors import BoardError, PicoslaError
 from picosla.files import PathLike
 from picosla.labels import TARGET_PHRASES
 from picosla.maintenance import trials
+from picosla.runs import speed, timing
 from picosla.runs.standalone import state_in_words, waits_to_restart
 from picosla.runs.timing import LINK_BYTES_PER_S
 from picosla.targets.opening import open_port
@@ -29,7 +30,7 @@ from picosla_fw.protocol import AUTOSTART, DATA_FOLDER
 
 _FLASH = "run `picosla flash`"
 _CABLE = "try another cable, with no hub"
-_MEASURING_ERROR = 0.1  # the trial is short, and its start counts against it
+_NOTABLY_SLOW = 0.9
 _MOST_MISSED = 0.001
 
 
@@ -200,29 +201,27 @@ def _compare_files(digests: dict[str, str]) -> Finding:
 
 
 def _link_speed(link: Link, diagnosis: Diagnosis) -> Finding:
-    speed, lost = trials.link_speed(link)
-    diagnosis.link_bytes_per_s = round(speed)
-    detail = f"{speed / 1000:,.0f} kB/s"
+    rate, lost = trials.link_speed(link)
+    diagnosis.link_bytes_per_s = round(rate)
+    detail = f"{rate / 1000:,.0f} kB/s"
     if lost:
         return Finding("link", "fault", f"{lost} frames were lost or damaged, at {detail}", _CABLE)
-    if speed < LINK_BYTES_PER_S:
-        cure = f"a record is 1 to 4 bytes, so stay under {speed / 4:,.0f} Hz to log any run; or {_CABLE}"
+    if rate < LINK_BYTES_PER_S:
+        cure = f"a record is 1 to 4 bytes, so stay under {rate / 4:,.0f} Hz to log any run; or {_CABLE}"
         return Finding("link", "note", f"{detail}, under the {LINK_BYTES_PER_S // 1000} kB/s of the fastest runs", cure)
     return Finding("link", "ok", detail)
 
 
 def _top_rate(link: Link, hello: Message, diagnosis: Diagnosis) -> Finding:
-    try:
-        measured, allowed = trials.top_rate(link, hello)
-    except FaultError as fault:
-        if fault.code != "no-memory":
-            raise
+    expected = dataclasses.replace(timing.Board.from_hello(hello), measured_ns=None)
+    board = speed.measure(link, expected)
+    if not board.measured_ns:
         return Finding("top rate", "note", "not measured: the last plant's code holds the memory", "replug the board")
-    diagnosis.top_rate_hz = round(measured)
-    detail = f"{measured:,.0f} Hz for lrp on a table of 128 actions; picosla allows {allowed:,.0f} Hz"
-    if measured < allowed * (1 - _MEASURING_ERROR):
-        cure = f"keep --rate under {measured / allowed:.0%} of any top rate that picosla names"
-        return Finding("top rate", "note", detail, cure)
+    diagnosis.top_rate_hz = round(1e9 / board.measured_ns)
+    allowed, usual = (timing.top_rate(speed.reference_run(), each) for each in (board, expected))
+    detail = f"{diagnosis.top_rate_hz:,} Hz for lrp on a table of 128 actions, so picosla allows {allowed:,.0f} Hz"
+    if allowed < usual * _NOTABLY_SLOW:
+        return Finding("top rate", "note", f"{detail}; {usual:,.0f} Hz is usual at this clock")
     return Finding("top rate", "ok", detail)
 
 

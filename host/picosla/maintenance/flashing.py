@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,12 @@ from picosla.board.link import Link, Message, Port, check_firmware
 from picosla.board.models import Microcontroller, chip_of, image_source
 from picosla.errors import BoardError, InputError, PicoslaError
 from picosla.files import PathLike
-from picosla.runs.standalone import latest_fault
+from picosla.runs.settings import Settings
+from picosla.runs.speed import plan_on
+from picosla.runs.standalone import autostart_files, check_storable, latest_fault
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import board_files
+from picosla.toolchain.source import PACKAGE
 from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
 
 _LOG = logging.getLogger(__name__)
@@ -32,13 +35,14 @@ def flash(
     drive: PathLike | None = None,
     reinstall: bool = False,
     erase_files: bool = False,
-    autostart: Mapping[str, bytes] | None = None,
+    autostart: Settings | None = None,
+    brief_history: bool = False,
     before_blind_install: Callable[[Microcontroller], object] = lambda chip: None,
     on_copied: Callable[[int, int], object] = lambda done, total: None,
 ) -> dict[str, Any]:
     """Install the firmware, and MicroPython first if the board is in BOOTSEL mode. Returns what was done.
 
-    `autostart` is from `picosla.runs.standalone.autostart_files`; without it, the board boots idle.
+    `autostart` is a run from `picosla.runs.options.resolve`, to start at power-up; without it, the board boots idle.
     A named port needs nothing but MicroPython on the board: no USB descriptors and no download.
 
     `reinstall` refuses an image that would format the board's files, unless `erase_files` is set. A board in
@@ -46,6 +50,8 @@ def flash(
     """
     if str(port).lower() in ("emulator", "host"):
         raise InputError(f"the {port} needs no flashing: it always runs this picosla's firmware")
+    if autostart:
+        check_storable(autostart)
     if reinstall:
         port = _reinstall(port, image, drive, erase_files=erase_files)
     elif str(port).lower() == "auto" or drive:
@@ -53,8 +59,9 @@ def flash(
     with open_port(port, may_emulate=False, image=image) as opened:
         repl = Repl(opened)
         repl.check_supported()
-        files = board_files() | dict(autostart or {})
-        deployment = repl.deploy(files, remove=_AUTOSTART_PATHS, on_copied=on_copied)
+        deployment = repl.deploy(board_files(), remove=[] if autostart else _AUTOSTART_PATHS, on_copied=on_copied)
+        if autostart:
+            deployment.copied += _store(autostart, repl, opened, brief_history=brief_history)
         link = Link(opened)
         hello = link.restart()
         check_firmware(hello)
@@ -67,6 +74,21 @@ def flash(
         _LOG.warning("The board no longer starts a run at power-up; --autostart stores one. Its saved state is kept.")
     identity = {key: hello[key] for key in ("machine", "micropython", "protocol", "build", "autostart")}
     return {"target": opened.target, "port": str(port), **identity, **asdict(deployment)}
+
+
+def _store(settings: Settings, repl: Repl, port: Port, *, brief_history: bool) -> list[str]:
+    """Plan the run for this board, and copy its files. If the board cannot do it, the old stored run starts again."""
+    repl.start(f"from {PACKAGE}.server import serve; serve(autostart=False)")
+    link = Link(port)
+    try:
+        files = autostart_files(plan_on(link, link.greet(wake=False), settings), brief_history=brief_history)
+    except InputError:
+        link.restart()
+        raise
+    repl = Repl(port)
+    for path, content in files.items():
+        repl.copy(path, content)
+    return list(files)
 
 
 def _await_first_iteration(link: Link, hello: Message) -> Message:

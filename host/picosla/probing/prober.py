@@ -18,10 +18,11 @@ from picosla.board.link import PATIENCE_S, Link, Port, relay_print
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
 from picosla.plants.files import ENVIRONMENT_KEYS, LEARNING_KEYS, taking_plant_files
-from picosla.runs.capture import setup_commands, warn_of_idle_pins
+from picosla.runs.capture import warn_of_idle_pins
 from picosla.runs.options import TableSource, resolve
 from picosla.runs.pins import check_pins
 from picosla.runs.settings import Settings
+from picosla.runs.setup import setup_commands
 from picosla.runs.simulation import Simulation, port_for
 from picosla.runs.timing import Board, plan
 from picosla.schemes import GRADED_SCHEME, SCHEMES

@@ -10,29 +10,21 @@ from typing import Any
 
 from picosla.board.faults import explain_fault
 from picosla.board.frames import Frame
-from picosla.board.link import PARKING_S, PATIENCE_S, Link, Message, relay_print, upload_commands
+from picosla.board.link import PARKING_S, PATIENCE_S, Link, Message, relay_print
 from picosla.errors import BoardError
 from picosla.files import replacing
 from picosla.runs import log
 from picosla.runs.controls import Controls, parking_on_signals
-from picosla.runs.loading import config_of, is_stepped, regions_of
 from picosla.runs.records import RecordFormat
 from picosla.runs.settings import Settings
+from picosla.runs.setup import setup_commands
+from picosla.runs.speed import plan_on
 from picosla.runs.summary import summarise
 from picosla.runs.tally import Tally
-from picosla.runs.timing import Board, learning_us, plan
 from picosla.runs.wear import warn_of_wear
-from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE, PROTOCOL
+from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE
 
 _LOG = logging.getLogger(__name__)
-
-
-def setup_commands(settings: Settings, **extra_config: Any) -> list[Message]:
-    """All that precedes `start`."""
-    if is_stepped(settings):
-        extra_config["learning_us"] = math.ceil(learning_us(settings)[1])
-    load = {"do": "load", "protocol": PROTOCOL, "config": config_of(settings) | extra_config}
-    return [load, *upload_commands(regions_of(settings))]
 
 
 def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
@@ -43,7 +35,7 @@ def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
 def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> dict[str, Any]:
     """Run, log, and return the summary. A log already at `path` stays until the board has really started."""
     hello = link.connect()
-    settings = plan(settings, Board.from_hello(hello))
+    settings = plan_on(link, hello, settings)
     warn_of_wear(settings)
     link.set_up(setup_commands(settings))
     return record(link, settings, path, controls, hello, {"do": "start"})

@@ -11,7 +11,8 @@ from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, Message, check_firmware, command_line
 from picosla.errors import BoardError, InputError
 from picosla.readers.units import format_duration
-from picosla.runs.capture import record, setup_commands
+from picosla.runs.capture import record
+from picosla.runs.setup import setup_commands
 from picosla.runs.controls import Controls
 from picosla.runs.log import FORMAT
 from picosla.runs.settings import Settings
@@ -56,13 +57,17 @@ class StoredRun:
             return None
 
 
+def check_storable(settings: Settings) -> None:
+    if settings.is_rehearsal:
+        raise InputError("a board cannot store a simulated plant; leave out --simulate, and give --actions or --grid")
+
+
 def autostart_files(settings: Settings, *, brief_history: bool = False) -> dict[str, bytes]:
-    """The files to put on the board, by path. It resumes whatever it has saved under these settings.
+    """The files to put on the board, by path, for a planned run. It resumes what it has saved under these settings.
 
     A brief history has only resets, starts and faults, for which the run never has to pause.
     """
-    if settings.is_rehearsal:
-        raise InputError("a board cannot store a simulated plant; leave out --simulate, and give --actions or --grid")
+    check_storable(settings)
     if settings.apparatus and (unhomed := settings.apparatus.unhomed(settings.space.axes)):
         _LOG.warning(
             "With no home switch for %s, each power-up searches afresh, and takes the shaft's place as its start. "

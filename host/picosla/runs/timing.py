@@ -34,16 +34,19 @@ MOST_ITERATIONS = 1 << 50
 LINK_BYTES_PER_S = 200_000  # reports of real boards run from 106 to 875 kB/s
 STALL_COVERED_S = 0.25
 
-# Microseconds at _COSTS_HZ. They are fitted, with a little to spare, to what scripts/benchmarks/chip.py measures.
+# Microseconds at _COSTS_HZ. They are fitted, with a little to spare, to what scripts/benchmarks/chip.py measures
+# on an emulated RP2040 with a flash cache. A kernel runs from RAM, but MicroPython and its USB code run from flash.
 _COSTS_HZ = 125_000_000
 _EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
-_CONVERSION_US = 2.5
-_INTERRUPT_US = 7.5
-_LOG_BYTE_US = 2.0
+_CONVERSION_US = 2.5  # of the ADC, which has a clock of its own
+_INTERRUPT_US = 1.5
+_MASKED_US = 4.5  # MicroPython holds interrupts off for this long now and then
+_LOG_BYTE_US = 2.9
+_MAIN_LOOP_SHARE = 0.13  # of a closed loop's time, spent on watching the host and the signal
 _STEP_US = 1500.0  # the main loop's share of a stepped run's iteration; the user's own code comes on top
 _STEP_AXIS_US = 20.0
-_FLASH_CACHE_US = 40.0  # left after the sample where there is room: a real board's interrupt can be this late
+_SPARE_US = 40.0  # left after the sample where there is room, in case a real board's interrupt is later still
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,20 @@ class Board:
     max_actions: int = MAX_ACTIONS  # for a kernel scheme
     cpu_hz: int | None = _COSTS_HZ  # None for this computer, which has no pins and is taken to be fast enough
     schemes: Mapping[str, int] = field(default_factory=lambda: {name: SCHEMES[name].revision for name in SCHEMES})
+    measured_ns: int | None = None  # an iteration of the reference run in speed.py, once that has been timed
 
     @property
     def slowness(self) -> float:
+        """How many times as long as at `_COSTS_HZ` the processor takes over code in RAM."""
         return _COSTS_HZ / self.cpu_hz if self.cpu_hz else 0
+
+    @property
+    def flash_slowness(self) -> float:
+        """The same for code in flash. Whatever the reference run took beyond its kernel's time went on its log."""
+        if not self.measured_ns:
+            return self.slowness
+        kernel_us = SCHEMES["lrp"].cost(7, 2, {})[0] * self.slowness
+        return max((self.measured_ns / 1000 - kernel_us) / _LOG_BYTE_US, self.slowness / 2)
 
     @classmethod
     def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
@@ -123,10 +136,13 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
         capacity = STEPPED_RING_BYTES // record_bytes
     usual_us, worst_us = learning_us(settings, board)
     latency_us = worst_us if settings.plant != "table" else 0
+    busy_us = usual_us + record_bytes * _LOG_BYTE_US * board.flash_slowness
+    if settings.plant != "table" and not layout.stepped:
+        busy_us /= 1 - _MAIN_LOOP_SHARE
     return math.ceil(
         max(
             settle + CLOCK_OVERHEAD + latency_us * STEPS_PER_US,
-            (usual_us + record_bytes * _LOG_BYTE_US * board.slowness) * STEPS_PER_US,
+            busy_us * STEPS_PER_US,
             STEP_HZ * record_bytes / LINK_BYTES_PER_S,
             STEP_HZ * (STALL_COVERED_S + 0.07) / capacity,  # a table run also works ahead in the ring
         )
@@ -154,7 +170,7 @@ def pace(
     if shortest > longest:
         raise InputError(f"the settling time must be under {1 / slowest_hz:g} s, the longest period")
     if rate_hz is None:
-        spare = shortest / 10 if stepped else _FLASH_CACHE_US * STEPS_PER_US
+        spare = shortest / 10 if stepped else _SPARE_US * STEPS_PER_US
         slowed = min(longest, shortest + round(spare))
         period = max(slowed, round(STEP_HZ / TABLE_HZ)) if settings.plant == "table" else slowed
     elif rate_hz < slowest_hz:
@@ -176,7 +192,7 @@ def pace(
     if settings.plant == "table":
         return period, max(MIN_SETTLE, min(period // 2, period - CLOCK_OVERHEAD))
     room = period - CLOCK_OVERHEAD - learning_us(settings, board)[1] * STEPS_PER_US
-    return period, max(MIN_SETTLE, math.floor(room - min(room / 4, _FLASH_CACHE_US * STEPS_PER_US)))
+    return period, max(MIN_SETTLE, math.floor(room - min(room / 4, _SPARE_US * STEPS_PER_US)))
 
 
 def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
@@ -184,10 +200,14 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
     axes = len(settings.space.axes)
     usual, worst = SCHEMES[settings.scheme].cost(settings.levels, axes, settings.options)
     extra = settings.levels * _EXCLUSION_US * (EXCLUDED in settings.hints)
+    fixed = masked = 0.0
+    in_flash = max(board.slowness, board.flash_slowness)
     if settings.plant == "adc":
-        extra += _READING_US + settings.average * _CONVERSION_US
+        extra += _READING_US
+        fixed = settings.average * _CONVERSION_US
     if is_stepped(settings):
-        extra += _STEP_US + axes * _STEP_AXIS_US
+        fixed += (_STEP_US + axes * _STEP_AXIS_US) * in_flash
     elif settings.plant != "table":
         extra += _INTERRUPT_US
-    return (usual + extra) * board.slowness, (worst + extra) * board.slowness
+        masked = _MASKED_US * in_flash
+    return (usual + extra) * board.slowness + fixed, (worst + extra) * board.slowness + fixed + masked

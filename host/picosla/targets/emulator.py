@@ -13,6 +13,7 @@ from picosla.targets.wiring import Wiring
 from picosla.toolchain.interpreted import Runtime
 from picosla_fw.protocol import STEP_HZ
 
+_PICO_HEAP_BYTES = 195_000  # free once the firmware has started
 _LONGEST_READ = STEP_HZ // 10
 _PASS = STEP_HZ // 40  # under half of a table run's lookahead
 _MOST_TICKS_PER_PASS = 256  # half of the lookahead that the smallest ring allows
@@ -23,7 +24,9 @@ class Emulator:
     target = "emulator"
     hardware_class = VirtualHardware
 
-    def __init__(self, wiring: Wiring | None = None, *, heap_bytes: int = 1 << 20, files: Path | None = None) -> None:
+    def __init__(
+        self, wiring: Wiring | None = None, *, heap_bytes: int = _PICO_HEAP_BYTES, files: Path | None = None
+    ) -> None:
         """A small heap makes a small arena, and so a ring that soon overflows. `files` is its file system."""
         self._heap_bytes = heap_bytes
         self._folder = tempfile.TemporaryDirectory(prefix="picosla-")

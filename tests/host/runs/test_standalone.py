@@ -58,7 +58,7 @@ def test_flash_autostart_attach_and_flash_again(image, tmp_path, caplog):
         chip.stall(0.005)
         assert len(pins.actions) > strobes
         assert (len(pins.times) - 1) / (pins.times[-1] - pins.times[0]) == pytest.approx(40_000, rel=0.004)
-        picosla.flash(chip, autostart=autostart_files(resolve("needle", iterations=0)))
+        picosla.flash(chip, autostart=resolve("needle", iterations=0))
     assert "leaves its pins alone" in caplog.text
     assert pins.latch() == 0
 
