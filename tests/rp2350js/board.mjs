@@ -24,7 +24,7 @@ function powerUp() {
   const before = mcu;
   if (before) poweredAt = now();
   mcu = isRP2350 ? new RP2350({ coreArch: 'arm' }) : new RP2040();
-  mcu.logger = { debug() {}, info() {}, warn() {}, error() {} };
+  mcu.logger = { debug() {}, info() {}, warn: onComplaint, error: onComplaint };
   mcu.clkSys = isRP2350 ? 150e6 : 125e6;
   core = mcu.core[0];
   if (before) mcu.flash.set(before.flash);
@@ -38,6 +38,11 @@ function powerUp() {
   modelFlashWrites();
   modelSecondCore();
   if (+missCycles) modelFlashCache();
+}
+
+// A processor that has crashed would otherwise run on for ever. Other complaints are about unmodelled registers.
+function onComplaint(_source, message) {
+  if (message.includes('is not implemented yet')) throw new Error(message);
 }
 
 // Left alone, the emulator's host takes every packet in no time.

@@ -29,7 +29,8 @@ _SHIFTS = {ast.LShift: thumb.SHIFT_LEFT, ast.RShift: thumb.SHIFT_RIGHT}
 def thumb_module(functions: Sequence[ast.FunctionDef], entries: Collection[str]) -> str:
     """MicroPython text that defines each of the `entries`, which take at most three arguments."""
     code = Assembler()
-    code.emit(0x447B, 0x4798)  # add r3, pc; blx r3: the fourth argument says which function to call
+    # The fourth argument says which function to call. `add r3, pc` would do, but one emulator gets it wrong.
+    code.emit(0x467C, 0x4423, 0x4798)  # mov r4, pc; add r3, r4; blx r3
     code.jump("end of the code")
     for function in [*functions, *DIVISION.body]:
         assert isinstance(function, ast.FunctionDef)
