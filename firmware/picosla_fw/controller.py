@@ -45,6 +45,7 @@ class Controller:
         self.run: Run | None = None
         self.prober: Any = None
         self.result: Config | None = None  # of the latest run
+        self.measured_ns: tuple[int, int] | None = None  # by the latest timed run
 
     def busy(self) -> bool:
         return bool(self.run or self.prober)
@@ -97,7 +98,7 @@ class Controller:
             hardware.digital_input(config["pins"]["response"])
         elif config["plant"] == "adc":
             hardware.analog_input(config["pins"]["adc"])
-        kind: Any = TableRun
+        kind: Any = _load("timed_run").TimedRun if config.get("timed") else TableRun
         if config["plant"] != "table":
             kind = _load("stepping").SteppedRun if loaded.layout.stepped else _load("pin_run").PinRun
         try:
@@ -136,6 +137,7 @@ class Controller:
         if run:
             result.update(end=run.done.value(), missed=run.missed.value(), held=self._run_plant.held())
         self.result = result
+        self.measured_ns = result.get("measured_ns", self.measured_ns)
         self._outbox.close_with({"result": result})
         hardware.allow_ctrl_c(True)
 

@@ -1,7 +1,7 @@
 """Where each part of a run lies in the arena. The host asks too, to refuse early what will not fit."""
 
 from picosla_fw.dialect import Config, const
-from picosla_fw.protocol import LOOKAHEAD, MAX_ACTIONS, Fault
+from picosla_fw.protocol import MAX_ACTIONS, Fault
 from picosla_fw.schemes import module_of
 from picosla_fw.slots import AUTOMATON, MEMORY
 
@@ -47,10 +47,6 @@ class Layout:
         self.regions["hints"] = (self.size, actions if config["hinted"] else 0)
         self._add("ring", ring)
         self.capacity = ring >> self.width
-
-    def lookahead(self, period: int) -> int:
-        """The iterations that a run with this period may be ahead of its clock."""
-        return max(2, min(LOOKAHEAD // period, self.capacity >> 2))
 
     def _add(self, name: str, size: int) -> None:
         self.regions[name] = (self.size, size)

@@ -37,7 +37,6 @@ class Server:
         self._last_reply: Config | None = None
         self._ending = "finished"  # what to call the run when it reaches its end
         self._started: Config = {}
-        self._measured_ns: int | None = None  # what the host found an iteration to take on this board
 
     def autostart(self) -> None:
         """The next pass of the loop starts the stored run, if there is one."""
@@ -189,7 +188,7 @@ class Server:
             schemes=REVISIONS,
             max_actions=MAX_ACTIONS,
             arena_bytes=self._controller.arena_bytes,
-            measured_ns=self._measured_ns,
+            measured_ns=self._controller.measured_ns,
             real_plant=storage.has_run_real_plant(),
             autostart=storage.exists(AUTOSTART),
             busy=self._busy(),
@@ -287,10 +286,6 @@ class Server:
         if not self._controller.prober:
             raise Fault("not-probing", "")
         self._controller.prober.begin(command["actions"])
-
-    def _do_remember(self, command: Config) -> Config:
-        self._measured_ns = command["measured_ns"]
-        return {}
 
     def _do_flood(self, command: Config) -> Config:
         """Send full frames as fast as the link takes them, for the host to time."""

@@ -88,7 +88,6 @@ def _run(chip: js_chip.JsChip, settings: Settings, folder: Path) -> str:
 @click.option("--plant", "plants", multiple=True, default=["table", "gpio", "adc", "file"])
 @click.option("--seconds", default=1.0, help="Of chip time. A table run starts 62 ms ahead, so longer is surer.")
 @click.option("--miss-cycles", default=js_chip.MISS_CYCLES, help="What a miss of the flash cache costs.")
-@click.option("--measure", is_flag=True, help="Time the board first, as is done for a real one.")
 @click.option("--peer", is_flag=True, help="Also time lrp written in plain MicroPython.")
 def main(
     image: Path | None,
@@ -97,7 +96,6 @@ def main(
     plants: list[str],
     seconds: float,
     miss_cycles: int,
-    measure: bool,
     peer: bool,
 ) -> None:
     if not js_chip.is_installed():
@@ -109,11 +107,9 @@ def main(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         link = Link(chip)
         hello = link.connect()
-        board = timing.Board.from_hello(hello)
-        board = speed.measure(link, board) if measure else board
+        board = speed.measure(link, timing.Board.from_hello(hello))
         print(f"{hello['machine']}, MicroPython {hello['micropython']}: {board.arena_bytes:,} bytes for a run")
-        if board.measured_ns:
-            print(f"measured: {board.measured_ns} ns an iteration of the reference run")
+        print(f"measured: {board.slowness:.2f} times the costs in RAM, and {board.flash_slowness:.2f} in flash")
         for scheme in schemes:
             for actions in sizes:
                 for plant in plants:

@@ -133,6 +133,20 @@ function roundFloat(first, second) {
   return true;
 }
 
+// It ignores the two-register instructions of the GPIO coprocessor, by which MicroPython's Pin sets its outputs.
+function setGpio(first, second) {
+  if ((first & 0xfff0) !== 0xec40 || second & 0x0f8b) return false;
+  const [low, high] = [core.regs.r[second >> 12], core.regs.r[first & 15]];
+  const [PUT, XOR, SET, CLEAR] = [0, 24, 8, 16], base = second & 4 ? 0xd0000030 : 0xd0000010; // GPIO_OE or GPIO_OUT
+  const operation = [PUT, XOR, SET, CLEAR][(second >> 4) & 3];
+  if (!(second & 64)) mcu.writeUint32(base + operation, low);
+  else if (operation === PUT) mcu.writeUint32(base + (high & 1 ? SET : CLEAR), 1 << low);
+  else if (high & 1) mcu.writeUint32(base + operation, 1 << low);
+  return true;
+}
+
+const MISSING = [moveDouble, roundFloat, setGpio];
+
 // Runs one instruction, and returns its cycles.
 function execute() {
   const pc = core.PC & ~1;
@@ -142,7 +156,7 @@ function execute() {
     core.PC = registers[14] & ~1;
   } else if (isRP2350 && pc >>> 24 === FLASH >>> 24 && !core.waiting && !core.regs.itState) {
     const first = mcu.flash16[(pc - FLASH) >> 1], second = mcu.flash16[(pc - FLASH + 2) >> 1];
-    if ((first & 0xec00) === 0xec00 && (moveDouble(first, second, pc) || roundFloat(first, second))) {
+    if ((first & 0xec00) === 0xec00 && MISSING.some((instruction) => instruction(first, second, pc))) {
       core.PC = pc + 4;
       return 2;
     }
@@ -180,7 +194,7 @@ function run(nanoseconds, untilOutput) {
 const isRunning = (block) => !block.stopped;
 
 function onEdge(number, state) {
-  if ((watched >> number) & 1) edges.push([now(), number, state === GPIOPinState.High]);
+  if ((watched >> number) & 1) edges.push([now(), number, GPIOPinState[state]]);
   if (number !== strobePin || state !== GPIOPinState.High) return;
   send({ strobe: highPins(), now: now() });
   setInputs(receive());
@@ -209,6 +223,7 @@ const requests = {
   wire: ({ pin }) => void (strobePin = pin),
   watch: ({ mask }) => ((watched = mask), edges.splice(0)),
   high_pins: highPins,
+  machines_used: () => mcu.pio.flatMap((block) => block.machines).flatMap((each, number) => (each.cycles ? [number] : [])),
   peek: ({ address }) => mcu.readUint32(address) >>> 0,
 };
 

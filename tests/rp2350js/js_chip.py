@@ -24,7 +24,7 @@ def is_installed() -> bool:
 class JsChip:
     """It has the methods of `picosla.targets.chip.Chip`. The image decides which chip it is."""
 
-    target = "chip"
+    target = "board"  # so that picosla treats it as a real one, and times it
 
     def __init__(self, image: Path, files: Mapping[str, bytes], *, miss_cycles: int = MISS_CYCLES) -> None:
         facts = read_image(image)
@@ -65,8 +65,12 @@ class JsChip:
     def peek(self, address: int) -> int:
         return int(self._ask("peek", address=address))
 
-    def watch(self, mask: int) -> list[tuple[float, int, bool]]:
-        """Record the changes of these pins from now on. Returns those recorded so far: ns, pin, driven high."""
+    def machines_used(self) -> list[int]:
+        """The PIO state machines that have run since power-up."""
+        return list(self._ask("machines_used"))
+
+    def watch(self, mask: int) -> list[tuple[float, int, str]]:
+        """Record the changes of these pins from now on. Returns those recorded so far: ns, pin, new state."""
         return [tuple(edge) for edge in self._ask("watch", mask=mask)]
 
     def _ask(self, do: str, **arguments: Any) -> Any:

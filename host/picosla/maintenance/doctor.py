@@ -30,7 +30,6 @@ from picosla_fw.protocol import AUTOSTART, DATA_FOLDER
 
 _FLASH = "run `picosla flash`"
 _CABLE = "try another cable, with no hub"
-_NOTABLY_SLOW = 0.9
 _MOST_MISSED = 0.001
 
 
@@ -213,15 +212,12 @@ def _link_speed(link: Link, diagnosis: Diagnosis) -> Finding:
 
 
 def _top_rate(link: Link, hello: Message, diagnosis: Diagnosis) -> Finding:
-    expected = dataclasses.replace(timing.Board.from_hello(hello), measured_ns=None)
-    board = speed.measure(link, expected)
+    board = speed.measure(link, timing.Board.from_hello(hello))
     if not board.measured_ns:
         return Finding("top rate", "note", "not measured: the last plant's code holds the memory", "replug the board")
-    diagnosis.top_rate_hz = round(1e9 / board.measured_ns)
-    allowed, usual = (timing.top_rate(speed.reference_run(), each) for each in (board, expected))
+    diagnosis.top_rate_hz = round(1e9 / sum(board.measured_ns))
+    allowed = timing.top_rate(speed.reference_run(), board)
     detail = f"{diagnosis.top_rate_hz:,} Hz for lrp on a table of 128 actions, so picosla allows {allowed:,.0f} Hz"
-    if allowed < usual * _NOTABLY_SLOW:
-        return Finding("top rate", "note", f"{detail}; {usual:,.0f} Hz is usual at this clock")
     return Finding("top rate", "ok", detail)
 
 

@@ -2,28 +2,33 @@
 
 import dataclasses
 import json
+from contextlib import suppress
 
 from picosla.board.faults import FaultError
 from picosla.board.link import PATIENCE_S, Link, Message
-from picosla.errors import BoardError
+from picosla.errors import BoardError, InputError
 from picosla.runs import timing
 from picosla.runs.options import resolve
 from picosla.runs.settings import Settings
 from picosla.runs.setup import setup_commands
 from picosla.runs.timing import Board
-from picosla_fw.protocol import MESSAGE, MIN_SETTLE, STEP_HZ
+from picosla_fw.protocol import MESSAGE, MIN_SETTLE
 
-MEASURED_ABOVE_HZ = 5000  # a slower run does not depend on the flash memory's speed
-_TIMED_ITERATIONS = 30_000
-_MARGIN = 1.01  # the trial's start and end count as work, which adds 1 to 5% more
+_AS_GOOD = 1.05  # a plan for a slow board is taken if its period is at most this much longer
+_TRIAL_PERIOD = 30  # steps: faster than any board can learn
+_TRIAL_ITERATIONS = 20_000
 
 
 def plan_on(link: Link, hello: Message, settings: Settings) -> Settings:
-    """Plan the run for the board that said `hello`. A real board is measured before its first fast run."""
+    """Plan the run for the board that said `hello`. A real board is timed first, if its speed could matter."""
     board = Board.from_hello(hello)
-    is_real = link.port.target == "board" and hello["micropython"]
-    if is_real and not board.measured_ns and (settings.wishes.rate_hz or 0) > MEASURED_ABOVE_HZ:
+    if link.port.target == "board" and hello["micropython"] and not board.measured_ns:
+        with suppress(InputError):
+            cautious, hopeful = timing.plan(settings, board.with_slow_flash()), timing.plan(settings, board)
+            if cautious.scheme == hopeful.scheme and cautious.period <= _AS_GOOD * hopeful.period:
+                return cautious
         board = measure(link, board)
+        board = board if board.measured_ns else board.with_slow_flash()
     return timing.plan(settings, board)
 
 
@@ -33,26 +38,19 @@ def reference_run() -> Settings:
 
 
 def measure(link: Link, board: Board) -> Board:
-    """Time the reference run, and have the board remember the result until it restarts. A held latch stays held.
+    """Time the reference run. The board remembers the result until it restarts, and a held latch stays held.
 
-    The clock is set three times too fast, so the ticks that are missed tell how long the work took.
-    The board is returned as it was if an earlier plant's code has left too little memory for the run.
+    It is returned as it was if an earlier plant's code has left too little memory for the run.
     """
-    settings = reference_run()
-    period = timing.shortest_period(settings, board=dataclasses.replace(board, measured_ns=None)) // 3
-    head_start = timing.layout_of(settings, board).lookahead(period)  # made before the first tick
-    trial = dataclasses.replace(settings, period=period, settle=MIN_SETTLE, iterations=head_start + _TIMED_ITERATIONS)
+    trial = dataclasses.replace(reference_run(), period=_TRIAL_PERIOD, settle=MIN_SETTLE, iterations=_TRIAL_ITERATIONS)
     try:
-        for command in [*setup_commands(trial), {"do": "start"}]:
+        for command in [*setup_commands(trial, timed=True), {"do": "start"}]:
             link.request(command)
     except FaultError as fault:
         if fault.code != "no-memory":
             raise
         return board
-    result = _result(link)
-    measured_ns = round(_MARGIN * (result["end"] + result["missed"]) * period * 1e9 / STEP_HZ / _TIMED_ITERATIONS)
-    link.request({"do": "remember", "measured_ns": measured_ns})
-    return dataclasses.replace(board, measured_ns=measured_ns)
+    return dataclasses.replace(board, measured_ns=_result(link)["measured_ns"])
 
 
 def _result(link: Link) -> Message:

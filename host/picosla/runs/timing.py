@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,15 +34,16 @@ MOST_ITERATIONS = 1 << 50
 LINK_BYTES_PER_S = 200_000  # reports of real boards run from 106 to 875 kB/s
 STALL_COVERED_S = 0.25
 
-# Microseconds at _COSTS_HZ. They are fitted, with a little to spare, to what scripts/benchmarks/chip.py measures
-# on an emulated RP2040 with a flash cache. A kernel runs from RAM, but MicroPython and its USB code run from flash.
+# Microseconds on an emulated RP2040 at _COSTS_HZ whose flash is as fast as its RAM. They are fitted, with a little to
+# spare, to what scripts/benchmarks/chip.py measures. `Board` scales them to a real board.
 _COSTS_HZ = 125_000_000
+_REFERENCE_NS = 7450, 1830  # learning and logging an iteration of the run that speed.py times
 _EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
 _CONVERSION_US = 2.5  # of the ADC, which has a clock of its own
 _INTERRUPT_US = 1.5
-_MASKED_US = 4.5  # MicroPython holds interrupts off for this long now and then
-_LOG_BYTE_US = 2.9
+_MASKED_US = 3.3  # MicroPython holds interrupts off for this long now and then
+_LOG_BYTE_US = 2.0
 _MAIN_LOOP_SHARE = 0.13  # of a closed loop's time, spent on watching the host and the signal
 _STEP_US = 1500.0  # the main loop's share of a stepped run's iteration; the user's own code comes on top
 _STEP_AXIS_US = 20.0
@@ -57,20 +58,24 @@ class Board:
     max_actions: int = MAX_ACTIONS  # for a kernel scheme
     cpu_hz: int | None = _COSTS_HZ  # None for this computer, which has no pins and is taken to be fast enough
     schemes: Mapping[str, int] = field(default_factory=lambda: {name: SCHEMES[name].revision for name in SCHEMES})
-    measured_ns: int | None = None  # an iteration of the reference run in speed.py, once that has been timed
+    measured_ns: Sequence[int] | None = None  # its own `_REFERENCE_NS`, once it has been timed
 
     @property
     def slowness(self) -> float:
-        """How many times as long as at `_COSTS_HZ` the processor takes over code in RAM."""
-        return _COSTS_HZ / self.cpu_hz if self.cpu_hz else 0
+        """How many times longer than the costs say this board takes over a kernel, which runs from RAM."""
+        by_clock = _COSTS_HZ / self.cpu_hz if self.cpu_hz else 0
+        # A Pico 2's processor gains more on some kernels than on others, so only part of a gain is trusted.
+        return max(self.measured_ns[0] / _REFERENCE_NS[0], 0.8 * by_clock) if self.measured_ns else by_clock
 
     @property
     def flash_slowness(self) -> float:
-        """The same for code in flash. Whatever the reference run took beyond its kernel's time went on its log."""
-        if not self.measured_ns:
-            return self.slowness
-        kernel_us = SCHEMES["lrp"].cost(7, 2, {})[0] * self.slowness
-        return max((self.measured_ns / 1000 - kernel_us) / _LOG_BYTE_US, self.slowness / 2)
+        """The same for MicroPython itself and its USB code, which run from flash through a small cache."""
+        return self.measured_ns[1] / _REFERENCE_NS[1] if self.measured_ns else self.slowness
+
+    def with_slow_flash(self) -> "Board":
+        """As it would be if its flash were far slower than a real board's is likely to be."""
+        kernel_ns, log_ns = (round(each * self.slowness) for each in _REFERENCE_NS)
+        return dataclasses.replace(self, measured_ns=(kernel_ns, 3 * log_ns))
 
     @classmethod
     def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
@@ -201,7 +206,7 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
     usual, worst = SCHEMES[settings.scheme].cost(settings.levels, axes, settings.options)
     extra = settings.levels * _EXCLUSION_US * (EXCLUDED in settings.hints)
     fixed = masked = 0.0
-    in_flash = max(board.slowness, board.flash_slowness)
+    in_flash = board.flash_slowness
     if settings.plant == "adc":
         extra += _READING_US
         fixed = settings.average * _CONVERSION_US

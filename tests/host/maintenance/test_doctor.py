@@ -25,7 +25,6 @@ def test_it_measures_the_chip_and_leaves_a_held_latch_alone(chip, monkeypatch):
     few_files = {path: board_files()[path] for path in ("main.py", STAMP)}  # hashing is slow on an emulated chip
     monkeypatch.setattr(doctor, "board_files", lambda: few_files)
     monkeypatch.setattr("picosla.maintenance.trials._FLOOD_FRAMES", 12)
-    monkeypatch.setattr("picosla.runs.speed._TIMED_ITERATIONS", 12_000)
     with Analyser(chip, 1) as pins:
         picosla.run([1, 0], port=chip, scheme="lrp", drive_pins=True, iterations=50, rate="20kHz", seed=1)
         assert pins.latch() == 1
