@@ -56,10 +56,11 @@ def _at_top_rate(scheme: str, actions: int, plant: str, board: timing.Board, sec
     rows = 1 << (actions.bit_length() - 2) // 2 + (actions.bit_length() & 1)
     table = neville(grid=(actions // rows, rows)).table
     (folder / "plant.py").write_text(_IDLE_PLANT, encoding="utf-8")
-    where: dict[str, Any] = {
+    plants: dict[str, dict[str, Any]] = {
         "table": {"table": table, "switch_every": 2000, "drive_pins": True},
         "file": {"plant": folder / "plant.py", "grid": table.grid, "settle": _SETTLE_US},
-    }.get(plant, {"plant": plant, "simulate": table, "switch_every": 2000, "settle": _SETTLE_US})
+    }
+    where = plants.get(plant, {"plant": plant, "simulate": table, "switch_every": 2000, "settle": _SETTLE_US})
     slow = resolve(board=board, rate=10, scheme=scheme, seed=0, **where)
     top = STEP_HZ / timing.shortest_period(slow, 5 if plant == "table" else _SETTLE_US * STEPS_PER_US, board)
     return resolve(board=board, rate=top, iterations=round(top * seconds), scheme=scheme, seed=0, **where)

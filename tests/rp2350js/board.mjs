@@ -17,6 +17,7 @@ let watched = 0, strobePin = -1, edges = [];
 let resetDue = false, misses = 0;
 
 const now = () => poweredAt + mcu.clock.nanos;
+const registers = () => (isRP2350 ? core.regs.r : core.registers);
 const pinsWhere = (test) => mcu.gpio.slice(0, 30).reduce((mask, pin, number) => mask | (test(pin) << number), 0);
 const highPins = () => pinsWhere((pin) => pin.value === GPIOPinState.High);
 
@@ -151,9 +152,8 @@ const MISSING = [moveDouble, roundFloat, setGpio];
 function execute() {
   const pc = core.PC & ~1;
   if (pc < 0x8000 && romCalls.has(pc)) {
-    const registers = isRP2350 ? core.regs.r : core.registers;
-    romCalls.get(pc)(...registers);
-    core.PC = registers[14] & ~1;
+    romCalls.get(pc)(...registers());
+    core.PC = registers()[14] & ~1;
   } else if (isRP2350 && pc >>> 24 === FLASH >>> 24 && !core.waiting && !core.regs.itState) {
     const first = mcu.flash16[(pc - FLASH) >> 1], second = mcu.flash16[(pc - FLASH + 2) >> 1];
     if ((first & 0xec00) === 0xec00 && MISSING.some((instruction) => instruction(first, second, pc))) {
@@ -162,7 +162,10 @@ function execute() {
     }
   }
   const before = core.cycles;
+  // `add rN, pc` comes out 2 short. MicroPython's native code has it in a function that catches exceptions.
+  const opcode = pc >>> 28 === 2 ? mcu.sram[pc & 0xfffff] | (mcu.sram[(pc & 0xfffff) + 1] << 8) : 0;
   core.executeInstruction();
+  if ((opcode & 0xfff8) === 0x4478 && (core.PC & ~1) === pc + 2) registers()[opcode & 7] += 2;
   core.cycles += misses * missCycles;
   misses = 0;
   return core.cycles - before;
