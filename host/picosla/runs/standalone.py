@@ -12,10 +12,10 @@ from picosla.board.link import Link, Message, check_firmware, command_line
 from picosla.errors import BoardError, InputError
 from picosla.readers.units import format_duration
 from picosla.runs.capture import record
-from picosla.runs.setup import setup_commands
 from picosla.runs.controls import Controls
 from picosla.runs.log import FORMAT
 from picosla.runs.settings import Settings
+from picosla.runs.setup import setup_commands
 from picosla.runs.space import Space
 from picosla.runs.wear import warn_of_wear
 from picosla_fw.history_format import HISTORY_FORMAT, RUN_NOTES
