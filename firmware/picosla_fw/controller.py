@@ -30,12 +30,26 @@ def _load(name: str) -> Any:
     return __import__("picosla_fw." + name, None, None, ["*"])
 
 
+def _reserve_arena() -> list[None]:
+    """Set the arena's memory aside, with 16 words to spare, while the heap is nearly in one piece.
+
+    It is a list because `clear` frees one for certain. The collector spares whatever a stale word seems to point to.
+    """
+    hardware.collect_garbage()
+    size = min(_LARGEST_ARENA, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
+    while True:
+        try:
+            return [None] * (size // 4 + 16)
+        except MemoryError:  # some of the free memory lies between the modules
+            size -= 2048
+
+
 class Controller:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        hardware.collect_garbage()
-        self.arena_bytes = min(_LARGEST_ARENA, hardware.free_bytes() - _KERNEL_ROOM & ~1023)
-        self._arena: hardware.Buffer | None = hardware.Buffer(self.arena_bytes)  # while the heap is in one piece
+        self._reserve = _reserve_arena()
+        self.arena_bytes = 4 * len(self._reserve) & ~1023
+        self._arena: hardware.Buffer | None = None
         self._lasting_modules = hardware.loaded_modules()
         self._kind_of_run: tuple[str, bool] | None = None
         self._plant: Plant | None = None  # the last to drive anything
@@ -70,6 +84,7 @@ class Controller:
         size = layout.size if layout.stepped or lean else self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
+            self._reserve.clear()
             hardware.collect_garbage()
             self._arena = hardware.Buffer(size)
         if layout.module:

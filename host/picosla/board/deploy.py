@@ -97,8 +97,9 @@ class Repl:
         self._transport.serial.write(b"\x02\x04")
 
     def start(self, code: str) -> None:
-        """Run code that does not return. The board is then no longer at its raw REPL."""
+        """Soft-reset, for a clean heap, and run code that does not return. This object is of no use afterwards."""
         with self._explaining("the board stopped answering"):
+            self._transport.enter_raw_repl(timeout_overall=PATIENCE_S)
             self._transport.exec_raw_no_follow(code)
 
     def enter_bootloader(self) -> None:

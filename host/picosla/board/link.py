@@ -113,12 +113,12 @@ class Link:
         with suppress(BoardError):
             self.port.write(b"\x03")
 
-    def set_up(self, commands: Sequence[Message]) -> None:
+    def set_up(self, commands: Sequence[Message], *, may_restart: bool = True) -> None:
         """Load a run. If an earlier plant's code has fragmented the heap, the board is restarted first."""
         try:
             self.request(commands[0])
         except FaultError as fault:
-            if fault.code != "no-memory":
+            if fault.code != "no-memory" or not may_restart:
                 raise
             self._take_over(self.restart())
             self.request(commands[0])

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
-from picosla.board.faults import explain_fault
+from picosla.board.faults import FaultError, explain_fault
 from picosla.board.link import Link, Message, NoFirmwareError, Port, check_firmware
 from picosla.board.models import UNKNOWN
 from picosla.errors import BoardError, PicoslaError
@@ -212,9 +212,13 @@ def _link_speed(link: Link, diagnosis: Diagnosis) -> Finding:
 
 
 def _top_rate(link: Link, hello: Message, diagnosis: Diagnosis) -> Finding:
-    board = speed.measure(link, timing.Board.from_hello(hello))
-    if not board.measured_ns:
-        return Finding("top rate", "note", "not measured: the last plant's code holds the memory", "replug the board")
+    try:
+        board = speed.measure(link, timing.Board.from_hello(hello), may_restart=False)  # which would park the plant
+    except FaultError as fault:
+        if fault.code != "no-memory":
+            raise
+        return Finding("top rate", "note", "not measured: the last run left the memory in pieces", "replug the board")
+    assert board.measured_ns
     diagnosis.top_rate_hz = round(1e9 / sum(board.measured_ns))
     allowed = timing.top_rate(speed.reference_run(), board)
     detail = f"{diagnosis.top_rate_hz:,} Hz for lrp on a table of 128 actions, so picosla allows {allowed:,.0f} Hz"

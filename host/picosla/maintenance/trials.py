@@ -38,9 +38,7 @@ def closed_loop(link: Link, hello: Message) -> Run:
             controls.request = "park"
 
     controls = Controls(on_progress)
-    # Not `Link.set_up`, which may restart the board and so park a latch that it holds.
-    for command in setup_commands(settings, self_test=True):
-        link.request(command)
+    link.set_up(setup_commands(settings, self_test=True))
     with tempfile.TemporaryDirectory(prefix="picosla-") as folder:
         path = Path(folder, "trial.sla")
         summary = record(link, settings, path, controls, hello, {"do": "start"})

@@ -4,7 +4,6 @@ import dataclasses
 import json
 from contextlib import suppress
 
-from picosla.board.faults import FaultError
 from picosla.board.link import PATIENCE_S, Link, Message
 from picosla.errors import BoardError, InputError
 from picosla.runs import timing
@@ -28,7 +27,6 @@ def plan_on(link: Link, hello: Message, settings: Settings) -> Settings:
             if cautious.scheme == hopeful.scheme and cautious.period <= _AS_GOOD * hopeful.period:
                 return cautious
         board = measure(link, board)
-        board = board if board.measured_ns else board.with_slow_flash()
     return timing.plan(settings, board)
 
 
@@ -37,19 +35,15 @@ def reference_run() -> Settings:
     return resolve("neville", scheme="lrp", seed=0, drive_pins=False)
 
 
-def measure(link: Link, board: Board) -> Board:
-    """Time the reference run. The board remembers the result until it restarts, and a held latch stays held.
+def measure(link: Link, board: Board, *, may_restart: bool = True) -> Board:
+    """Time the reference run. The board remembers the result until it restarts.
 
-    It is returned as it was if an earlier plant's code has left too little memory for the run.
+    A held latch stays held, unless an earlier run has left the memory in pieces and the board has to restart.
+    Without `may_restart` that raises FaultError instead.
     """
     trial = dataclasses.replace(reference_run(), period=_TRIAL_PERIOD, settle=MIN_SETTLE, iterations=_TRIAL_ITERATIONS)
-    try:
-        for command in [*setup_commands(trial, timed=True), {"do": "start"}]:
-            link.request(command)
-    except FaultError as fault:
-        if fault.code != "no-memory":
-            raise
-        return board
+    link.set_up(setup_commands(trial, timed=True), may_restart=may_restart)
+    link.request({"do": "start"})
     return dataclasses.replace(board, measured_ns=_result(link)["measured_ns"])
 
 
