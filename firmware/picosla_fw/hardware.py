@@ -293,8 +293,9 @@ def release_pin(number: int, high: bool) -> None:
     An RP2350's input leaks enough to hold a pin near 2.2 V against its pull-down (erratum RP2350-E9).
     So the pin is first driven to its resting level, and its input is left switched off.
     """
-    Pin(number, Pin.OUT, value=high)
-    Pin(number, Pin.IN, Pin.PULL_UP if high else Pin.PULL_DOWN)
+    pull = Pin.PULL_UP if high else Pin.PULL_DOWN
+    Pin(number, Pin.OUT, pull, value=high)
+    Pin(number, Pin.IN, pull)
     mem32[_chip.PADS + 4 * number + registers.CLEAR] = _PAD_INPUT_ENABLED
 
 
