@@ -11,7 +11,7 @@ from typing import Any
 from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
-from picosla.board.link import PATIENCE_S, Port
+from picosla.board.link import LONG_WORK_S, PATIENCE_S, Port
 from picosla.board.models import chip_of
 from picosla.errors import BoardError
 from picosla.toolchain.board_files import MPY_VERSION, STAMP
@@ -181,20 +181,21 @@ class _Transport(SerialTransport):  # type: ignore[misc]
         self.in_raw_repl = self.mounted = False
         self.use_raw_paste = self.is_pty = True  # `is_pty` makes mpremote wait in `read` rather than sleep
 
-    def exec_raw(self, command: str, timeout: float = PATIENCE_S, data_consumer: None = None) -> Any:
+    def exec_raw(self, command: str, timeout: float = LONG_WORK_S, data_consumer: None = None) -> Any:
+        self.serial.patience = timeout  # MicroPython has answered by now, so it is only slow
         return super().exec_raw(command, timeout, data_consumer)
 
 
 class _AsPyserial:
     def __init__(self, port: Port) -> None:
         self._port, self._waiting = port, bytearray()
-        self.write = port.write
+        self.write, self.patience = port.write, PATIENCE_S / 3
 
     def inWaiting(self) -> int:
         return len(self._waiting)
 
     def read(self, count: int) -> bytes:
-        deadline = self._port.now() + PATIENCE_S / 3
+        deadline = self._port.now() + self.patience
         while len(self._waiting) < count:
             if self._port.now() > deadline:
                 raise TransportError("no answer")

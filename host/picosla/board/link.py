@@ -20,6 +20,7 @@ from picosla_fw.protocol import FRAME_BYTES, KEEP_ALIVE, MESSAGE, PROTOCOL
 Message = dict[str, Any]
 
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
+LONG_WORK_S = 3 * PATIENCE_S  # for such a board to hash or load its largest file
 PARKING_S = 3.0
 _RETRY_S = 1.0
 _QUICK_RETRIES = 3  # later ones are slower, since Ctrl-C cannot reach a stuck board once its 512-byte input is full

@@ -10,7 +10,7 @@ from typing import Any
 
 from picosla.board.faults import explain_fault
 from picosla.board.frames import Frame
-from picosla.board.link import PARKING_S, PATIENCE_S, Link, Message, relay_print
+from picosla.board.link import LONG_WORK_S, PARKING_S, PATIENCE_S, Link, Message, relay_print
 from picosla.errors import BoardError
 from picosla.files import replacing
 from picosla.runs import log
@@ -49,7 +49,8 @@ def record(
     try:
         with replacing(path) as draft:
             draft.touch()  # finds a folder that cannot be written before any pin moves
-            header = _header(link, settings, hello, link.request(begin))
+            started = link.request(begin, patience=LONG_WORK_S + settings.longest_journey_s)
+            header = _header(link, settings, hello, started)
             draft.write_bytes(log.opening(header))
         warn_of_idle_pins(settings, driving=header["driving"])
         with closing(log.LogWriter(path)) as writer, parking_on_signals(controls):
