@@ -86,8 +86,8 @@ class Standalone:
             history.finish()
         elif self._start_at is None:  # one failure may be told twice
             self._wait_s = self._next_wait()
-            self.fault, self._start_at = result, history.seconds + self._wait_s
             self._resetting = result["fault"] in _NEEDS_RESET
+            self.fault, self._start_at = result, history.seconds + self._wait_s + WATCHDOG_S * self._resetting
             parked = result.get("held") is not None or "held" not in result
             history.note(FAULT, {"fault": result["fault"], "detail": result["detail"], "parked": parked})
             if result["fault"] == "cannot-save" and result["detail"] == FULL:
