@@ -158,10 +158,8 @@ def test_the_readme_finds_a_good_action_on_a_pico(pico):
 @pytest.mark.timeout(900)
 def test_the_tutorial_finds_the_higher_hill_on_the_chip(image):
     runs = follow(ROOT / "docs/tutorial.md", lambda words: obey(words + ["--image", str(image)] * ("chip" in words)))
-    truth, surveyed, run = picosla.load_table("unknown.csv"), picosla.load_table("map.csv"), runs["run.sla"]
-    assert np.corrcoef(truth.penalties[0], surveyed.penalties[0])[0, 1] > 0.9
-    named, best = np.transpose(np.unravel_index([run.best_action, truth.penalties.argmin()], truth.grid))
-    assert (run.summary["target"], np.abs(named - best).max() <= 1) == ("chip", True)
+    assert (runs["first.sla"].summary["target"], runs["first.sla"].best_reading > 1.7) == ("chip", True)
+    assert runs["run.sla"].best_setting == {"bias": pytest.approx(1.1, abs=0.11), "gain": pytest.approx(10, abs=2)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -22,7 +22,17 @@ from unittest import mock
 
 import click
 from fault_saboteur import KINDS, SURVIVABLE, Board, Failure, Saboteur, require
-from fault_witness import ACTIONS, SAFE, TABLE, USER_PLANT, Witness, check_latch, check_records, check_report
+from fault_witness import (
+    ACTIONS,
+    PLANT_FILE,
+    SAFE,
+    TABLE,
+    USER_PLANT,
+    Witness,
+    check_latch,
+    check_records,
+    check_report,
+)
 
 from picosla.errors import BoardError
 from picosla.labels import TARGET_PHRASES
@@ -35,7 +45,7 @@ from picosla.targets.emulator import Emulator
 from picosla.targets.opening import open_port
 from picosla_fw.protocol import STEP_HZ
 
-PLANTS = ("table", "gpio", "adc", "user")
+PLANTS = ("table", "gpio", "adc", "user", "wired")
 _SMALL_HEAP = 53_000  # leaves a 4 kB ring, which a stall can overflow
 
 
@@ -56,6 +66,10 @@ def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
         source = Path(folder, "plant.py")
         source.write_text(USER_PLANT, encoding="utf-8")
         where: dict[str, Any] = {"plant": source if plant == "user" else plant, "actions": ACTIONS, "settle": 3}
+        latch = {"drive_pins": True, "invert": invert}
+        if plant == "wired":
+            where["plant"], latch = source.with_suffix(".toml"), {}
+            where["plant"].write_text(PLANT_FILE.format(invert=str(invert).lower()), encoding="utf-8")
         return resolve(
             **({"table": TABLE.astype(float)} if plant == "table" else where),
             scheme="lrp",
@@ -63,8 +77,7 @@ def _settings(plant: str, rate: int, iterations: int, invert: bool) -> Settings:
             rate=rate,
             iterations=iterations,
             safe_action=SAFE,
-            drive_pins=True,
-            invert=invert,
+            **latch,
         )
 
 
@@ -95,7 +108,7 @@ def inject(board: Board, seed: int, folder: Path) -> Outcome:
     chance = random.Random(seed)
     invert = chance.random() < 0.5
     settings = _settings_for(kind, plant, board.target, invert)
-    witness = Witness(board, seed, invert=invert)
+    witness = Witness(board, seed, settings)
     if board.target == "chip":
         port = Saboteur(board, kind, chance, lambda _: len(witness.strobes) >= 10)
     else:
@@ -130,7 +143,9 @@ def inject(board: Board, seed: int, folder: Path) -> Outcome:
         except (Failure, BoardError) as failure:
             return Outcome(seed, kind, plant, failure=str(failure))
     ending, lost = (summary["ending"], summary["lost_records"]) if summary else (Outcome.ending, 0)
-    return Outcome(seed, kind, settings.plant, ending, len(run.actions) if run else 0, lost)
+    return Outcome(
+        seed, kind, "wired" if settings.apparatus else settings.plant, ending, len(run.actions) if run else 0, lost
+    )
 
 
 def on_emulator(faults: int, first: int = 0) -> Iterator[Outcome]:

@@ -7,6 +7,7 @@ import numpy as np
 from fault_saboteur import HARMLESS, SURVIVABLE, Board, require
 
 from picosla.board.link import Link
+from picosla.runs.pin_reader import PinReader
 from picosla.runs.recorded import Run
 from picosla.runs.settings import Pins, Settings
 from picosla.runs.summary import BROKEN_STATUS, exit_status
@@ -21,15 +22,30 @@ def apply(action):
 def measure():
     return applied / 16
 """
+# Its settings are numbered as the others' actions are.
+PLANT_FILE = """
+strobe_pin = 16
+enable_pin = 18
+[axes]
+taps = {{ pins = [0, 1], invert = {invert} }}
+duty = {{ pwm = 20, frequency = 100, values = [0.25, 0.5] }}
+[axes.knob]
+stepper = {{ step = 4, direction = 5, home = 6, backlash = 1, per_unit = 3, speed = 5000 }}
+values = [0, 1]
+safe = 1
+[inputs]
+volts = 26
+"""
 _PARKED_WITHIN_S = 2.2
 
 
 class Witness:
     """The plant. It answers noisily, better for a low action, and keeps what it saw and said at each strobe."""
 
-    def __init__(self, board: Board, seed: int, *, invert: bool) -> None:
+    def __init__(self, board: Board, seed: int, settings: Settings) -> None:
         self._board, self._chance = board, random.Random(seed)
-        self.wiring = Wiring(self._respond, _LEVELS, invert=invert)
+        self._reader = PinReader(settings) if settings.apparatus else None
+        self.wiring = Wiring(self._respond, _LEVELS, invert=settings.pins.invert, reader=self._reader)
         self.strobes: list[tuple[int, bool, float]] = []
         self.times: list[float] = []
 
@@ -43,7 +59,9 @@ class Witness:
     def latch(self) -> int | None:
         """None while the enable pin is low."""
         high = self._board.high_pins((1 << 29) - 1)
-        return self.wiring.action(high) if high >> Pins.enable & 1 else None
+        if not high >> Pins.enable & 1:
+            return None
+        return self._reader.action(self._board) if self._reader else self.wiring.action(high)
 
 
 def check_records(run: Run, witness: Witness) -> None:
@@ -55,7 +73,7 @@ def check_records(run: Run, witness: Witness) -> None:
         given = TABLE[run.actions] if run.settings.plant == "table" else penalties
         require(np.array_equal(run.penalties, given), "a wrong response")
     else:
-        given = volts if run.settings.plant == "adc" else actions / ACTIONS
+        given = actions / ACTIONS if run.settings.source else volts
         require(np.allclose(run.readings, given, rtol=0, atol=0.001), "a wrong reading")
 
 
