@@ -1,6 +1,6 @@
 """The worked examples' plant files, each driving a plant that is simulated outside the emulator, on its pins.
 
-Usage: python scripts/benchmarks/plant_files.py [tuner charger aligner shaft] [--seeds N] [--first-seed N]
+Usage: python scripts/benchmarks/plant_files.py [tuner quiet_hours charger aligner shaft rates] [--seeds N] [--first-seed N]
 """
 
 import functools
@@ -16,13 +16,16 @@ import click
 import numpy as np
 
 import picosla
+from picosla.board.image import find_image
 from picosla.examples import antenna
 from picosla.plants.kinds import write_kind
 from picosla.runs.options import resolve
 from picosla.runs.pin_reader import PinReader
 from picosla.runs.running import run_to_log
-from picosla.runs.simulation import wiring_for
+from picosla.runs.simulation import simulated_wiring, wiring_for
+from picosla.targets.chip import Chip
 from picosla.targets.emulator import Emulator
+from picosla.toolchain.board_files import board_files
 
 _SHAFT = """
 settle = "1ms"
@@ -30,6 +33,24 @@ settle = "1ms"
 x = { stepper = { step = 2, direction = 3, backlash = 6, speed = 5000 }, range = [0, 255] }
 [inputs]
 dip = { pin = 26, offset = -0.1 }
+"""
+_TRIVIAL = """
+def apply(action):
+    global away
+    away = action - 40
+def measure():
+    return away * away * 0.01
+"""
+_PINS_AND_PWM = """
+reading = "reflected / forward"
+valid = "forward > 0.2"
+limit = "forward < 3.29"
+[axes]
+coil = { pins = [0, 1, 2, 3, 4, 5], range = [0, 63] }
+duty = { pwm = 20, frequency = 100, range = [0, 0.9], steps = 512, max_step = 0.02, start = 0.3 }
+[inputs]
+forward = 26
+reflected = 27
 """
 
 
@@ -211,13 +232,15 @@ class Mirrors(Screws):
 
 
 def aligner(seeds: range) -> None:
-    ends = []
+    ends, kept = [], []
     for seed in seeds:
         with bench("fibre") as rig:
             plant = Mirrors(seed)
-            rig.run(plant.apply, plant.measure, seed=seed, iterations=600)
+            run = rig.run(plant.apply, plant.measure, seed=seed, iterations=600)
             ends.append(plant.coupling())
+            kept.append(np.average(run.inputs["light"][301:] / 3, weights=np.diff(run.times[300:])))
     print(f"aligner: after 600 probes, a median of {np.median(ends):.3f} of the peak and {min(ends):.3f} at worst")
+    print(f"  over the time of the last 300 probes: a mean of {np.mean(kept):.3f}, and {min(kept):.3f} at worst")
 
 
 class Shaft(Screws):
@@ -238,7 +261,29 @@ def shaft(seeds: range) -> None:
     print(f"shaft: ends on its dip in {ends.count(171)} of {len(ends)} runs")
 
 
-JOBS = {job.__name__: job for job in (tuner, quiet_hours, charger, aligner, shaft)}
+def rates(_seeds: range) -> None:
+    """On the emulated chip, in its own time. Ticks are counted in the second half, once the peak has been found."""
+    chip = Chip(find_image(None), board_files())
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text, options in (
+            ("plant.py", _TRIVIAL, {"actions": 64, "rate": 2000, "iterations": 600}),
+            ("plant.toml", _PINS_AND_PWM, {"simulate": True, "rate": 1000, "iterations": 400}),
+        ):
+            Path(folder, name).write_text(text, "utf-8")
+            settings = resolve(plant=Path(folder, name), seed=1, **options)  # type: ignore[arg-type]
+            if wiring := simulated_wiring(settings):
+                chip.wire(wiring)
+            run_to_log(settings, Path(folder, "run.sla"), port=chip)
+            run = picosla.load(Path(folder, "run.sla"))
+            times = run.times[len(run.times) // 2 :]
+            print(
+                f"{name}, {settings.scheme}, at {settings.rate_hz:g} Hz: {(len(times) - 1) / np.ptp(times):,.0f} a second; "
+                f"{run.summary['missed_ticks']} ticks missed in all, {run.summary['lost_records']} records lost",
+                flush=True,
+            )
+
+
+JOBS = {job.__name__: job for job in (tuner, quiet_hours, charger, aligner, shaft, rates)}
 
 
 @click.command(help=__doc__)

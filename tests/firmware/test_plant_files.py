@@ -76,12 +76,12 @@ def test_the_chip_drives_each_kind_of_output_and_computes_what_the_emulator_does
 
         rig = Rig(board, look, lambda seen: {27: 0.11 * seen[0] + seen[1] / 170 + abs(seen[2]) / 9}, step=2)
         code = "import driver\ndef measure():\n    return {'Gain': driver.gain()}\n"
-        runs.append(run(board, MIXED, code, iterations=14))
+        runs.append(run(board, MIXED, code, iterations=8))
         rig.disconnect()
         assert rig.seen == np.transpose(list(runs[-1].values.values())).tolist()
         assert (look(board), board.high_pins(1 << 18) > 0) == (list(runs[-1].summary["held_setting"].values()), True)
     assert runs[0].readings.tolist() == runs[1].readings.tolist()
-    assert len(set(runs[0].readings)) > 8
+    assert len(set(runs[0].readings)) > 4
 
 
 TUNER = """

@@ -146,7 +146,7 @@ def measure():
 
 
 def test_a_users_plant_keeps_up_at_its_top_rate(chip, run_file):
-    summary = run_file(chip, "def apply(action): pass\ndef measure(): return 0.5", rate=390, iterations=50)
+    summary = run_file(chip, "def apply(action): pass\ndef measure(): return 0.5", rate=2000, iterations=100)
     assert summary["missed_ticks"] <= 1
 
 

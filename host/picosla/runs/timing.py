@@ -45,8 +45,15 @@ _INTERRUPT_US = 1.5
 _MASKED_US = 3.3  # MicroPython holds interrupts off for this long now and then
 _LOG_BYTE_US = 2.0
 _MAIN_LOOP_SHARE = 0.13  # of a closed loop's time, spent on watching the host and the signal
-_STEP_US = 1500.0  # the main loop's share of a stepped run's iteration; the user's own code comes on top
-_STEP_AXIS_US = 20.0
+# The parts of a stepped run's iteration. What the user's own code takes comes on top.
+_STEP_US = 310.0
+_STEP_AXIS_US = 10.0
+_KEYWORD_US = 15.0  # for each axis that `apply` is given by name
+_KERNEL_CHOOSER_US = 95.0
+_CODE_AND_FORMULAS_US = 110.0
+_FORMULA_STEP_US = 20.0
+_PIN_READING_US = 12.0
+_OUTPUT_US = 25.0
 _SPARE_US = 40.0  # left after the sample where there is room, in case a real board's interrupt is later still
 
 
@@ -140,7 +147,8 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
         record_bytes = 1 << record_width(10 + 2 * len(settings.space.axes) + 4 * _inputs_of(settings))
         capacity = STEPPED_RING_BYTES // record_bytes
     usual_us, worst_us = learning_us(settings, board)
-    latency_us = worst_us if settings.plant != "table" else 0
+    # A stepped run makes up for a slow iteration in the next few.
+    latency_us = 0 if settings.plant == "table" else usual_us if layout.stepped else worst_us
     busy_us = usual_us + record_bytes * _LOG_BYTE_US * board.flash_slowness
     if settings.plant != "table" and not layout.stepped:
         busy_us /= 1 - _MAIN_LOOP_SHARE
@@ -152,6 +160,18 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
             STEP_HZ * (STALL_COVERED_S + 0.07) / capacity,  # a table run also works ahead in the ring
         )
     )
+
+
+def _stepping_us(settings: Settings) -> float:
+    axes, apparatus = len(settings.space.axes), settings.apparatus
+    total = _STEP_US + axes * _STEP_AXIS_US + _KERNEL_CHOOSER_US * bool(SCHEMES[settings.scheme].kernel)
+    if settings.source and settings.space.by_name:
+        total += axes * _KEYWORD_US
+    if apparatus:
+        readings = sum(settings.average if each.analog else 1 for each in apparatus.pin_inputs)
+        total += len(apparatus.formulas["steps"]) * _FORMULA_STEP_US + readings * _PIN_READING_US
+        total += len(apparatus.outputs) * _OUTPUT_US + _CODE_AND_FORMULAS_US * bool(settings.source)
+    return total
 
 
 def _inputs_of(settings: Settings) -> int:
@@ -211,7 +231,7 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
         extra += _READING_US
         fixed = settings.average * _CONVERSION_US
     if is_stepped(settings):
-        fixed += (_STEP_US + axes * _STEP_AXIS_US) * in_flash
+        fixed += _stepping_us(settings) * in_flash
     elif settings.plant != "table":
         extra += _INTERRUPT_US
         masked = _MASKED_US * in_flash
