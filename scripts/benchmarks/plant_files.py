@@ -1,6 +1,6 @@
 """The worked examples' plant files, each driving a plant that is simulated outside the emulator, on its pins.
 
-Usage: python scripts/benchmarks/plant_files.py [tuner quiet_hours charger aligner shaft rates] [--seeds N] [--first-seed N]
+Usage: python scripts/benchmarks/plant_files.py [JOB ...] [--seeds N] [--first-seed N]
 """
 
 import functools
@@ -146,11 +146,11 @@ def tuner(seeds: range) -> None:
 
 
 def quiet_hours(seeds: range) -> None:
-    """An hour matched and an hour off, at the file's own pace."""
+    """An hour matched and an hour off, at ten probes a second."""
     with bench("antenna") as rig:
-        hour = round(3600 * resolve(plant=rig.file).rate_hz)
+        hour = 36_000
         plant = Transmitter(seeds[0], lambda probe: 3 if probe < 300 + hour else None)
-        rig.run(plant.apply, plant.measure, seed=seeds[0], iterations=300 + 2 * hour)
+        rig.run(plant.apply, plant.measure, seed=seeds[0], iterations=300 + 2 * hour, rate=10)
     on, off = plant.operations(300, 300 + hour), plant.operations(300 + hour, 300 + 2 * hour)
     print(f"quiet hours, of {hour:,} probes each: {on} relay operations while matched, {off} with the transmitter off")
 
@@ -276,8 +276,9 @@ def rates(_seeds: range) -> None:
             run_to_log(settings, Path(folder, "run.sla"), port=chip)
             run = picosla.load(Path(folder, "run.sla"))
             times = run.times[len(run.times) // 2 :]
+            achieved = (len(times) - 1) / np.ptp(times)
             print(
-                f"{name}, {settings.scheme}, at {settings.rate_hz:g} Hz: {(len(times) - 1) / np.ptp(times):,.0f} a second; "
+                f"{name}, {settings.scheme}, at {settings.rate_hz:g} Hz: {achieved:,.0f} a second; "
                 f"{run.summary['missed_ticks']} ticks missed in all, {run.summary['lost_records']} records lost",
                 flush=True,
             )
