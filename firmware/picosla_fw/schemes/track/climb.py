@@ -88,6 +88,8 @@ _IDLE_SHRINK = const(1000)  # and when the model sees nothing to gain
 _RESIZE_LIMIT = const(920)  # size
 _STAY = const(1600)  # fractions of a probe: a unit is kept for this many and
 _STAY_PER_AXIS = const(2100)  # this many for each axis,
+_SMOOTH = const(300)
+_ROUGH_STAY = const(16000)
 _STALL = const(4400)  # but not for longer than this, for each axis and one more, without a gain
 _SURE_SLOPE = const(50000)  # and longer while a slope has more variance than this
 _NEAR_NOISE = const(6200)  # size: with a unit this near the noise, the noise must be known well
@@ -306,7 +308,10 @@ def climb_choose(base: int) -> int:
         doubt = larger(doubt, state[variance_slot(state, FIRST_SLOPE + direction)])
         fine += int(state[at.STRIDE + direction] * SHORTEST < 820 * ONE)
     noise = int(noise_height(base))
-    settled = int(state[at.SINCE] * ONE >= _STAY + _STAY_PER_AXIS * axes)
+    stay = _STAY + _STAY_PER_AXIS * axes
+    if fine and noise < HEIGHT // 8:  # a rough hill hides better spots at every scale, so look longer at each
+        stay += larger(state[at.ROUGHNESS] - _SMOOTH, 0) * _ROUGH_STAY >> 10
+    settled = int(state[at.SINCE] * ONE >= stay)
     if doubt > _SURE_SLOPE + (noise * noise >> 6) and state[at.SINCE] < 2 + 3 * axes:
         settled = 0
     if state[at.STEPS] > 60 + 40 * axes:
