@@ -53,6 +53,9 @@ class Memory(Protocol):
     words: memoryview
     address: int
 
+    def view(self, code: str) -> Any:
+        """As floats or half-words, by `struct`'s code for them."""
+
 
 class Pointer:
     """What viper, the emulator and numba each supply in their own way."""

@@ -235,7 +235,7 @@ def test_a_broken_limit_is_left_at_once_and_learned():
 
 def test_a_margin_keeps_it_within_a_limit_that_moves():
     _, broken, share = charge(2000, fall=0.1, with_margin=True)
-    assert broken.sum() <= 1 and share > 0.96
+    assert broken.sum() <= 1 and share > 0.97
 
 
 def test_it_keeps_out_of_what_is_excluded():

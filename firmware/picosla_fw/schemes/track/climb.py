@@ -43,6 +43,7 @@ from picosla_fw.schemes.track.model import (
 )
 from picosla_fw.schemes.track.readings import (
     height_of,
+    in_noise,
     noise_height,
     note_repeat,
     place_knee,
@@ -93,6 +94,7 @@ _ROUGH_STAY = const(16000)
 _STALL = const(4400)  # but not for longer than this, for each axis and one more, without a gain
 _SURE_SLOPE = const(50000)  # and longer while a slope has more variance than this
 _NEAR_NOISE = const(6200)  # size: with a unit this near the noise, the noise must be known well
+_BLANK_CLIMB = const(5 * ONE)  # of the noise: a start whose surroundings differ by less is left early
 _RIVAL_HOPE = const(2100)  # size: a rival is given up when the unit is so much smaller than its shortfall,
 _GOOD_HOPE = const(4100)  # and a search for good enough likewise
 
@@ -314,7 +316,10 @@ def climb_choose(base: int) -> int:
     settled = int(state[at.SINCE] * ONE >= stay)
     if doubt > _SURE_SLOPE + (noise * noise >> 6) and state[at.SINCE] < 2 + 3 * axes:
         settled = 0
-    if state[at.STEPS] > 60 + 40 * axes:
+    blank = int(state[at.STEPS] > 6 + 6 * axes and state[at.SEEN] == 0)
+    if blank:
+        blank = int(int(in_noise(base, state[at.LEVEL], state[at.WORST])) < _BLANK_CLIMB)
+    if blank or state[at.STEPS] > 60 + 40 * axes:
         state[at.MODE] = at.CLIMBED
         return 0
     stalled = int(smaller(state[at.STALLED], state[at.SINCE]) * ONE > _STALL * (axes + 1))

@@ -57,6 +57,9 @@ def begin_scouting(base: int) -> None:
     state[at.TRIP] = 16 + (crossing - 1) * axes * axes // 6  # on one axis a rover sees much on its way, so it is cheap
     state[at.CREDIT] = _FIRST_CREDIT + _FIRST_CREDIT_ON_ONE_AXIS // (axes * axes)
     state[at.ROVER] = _FIRST_ROVERS // (axes * axes) * 16 // state[at.TRIP] if state[at.SITES] < 6 else 0
+    if state[at.AWAY]:  # the climb ended on a limit
+        state[at.CREDIT] = -VARIANCE // 2
+        state[at.ROVER] = 0
     state[at.CHANGE_TIME] = 100
     state[at.CHANGE] = 100 * _FIRST_VOLATILITY >> 8
     _reset_coupling(base)

@@ -14,6 +14,7 @@ from picosla_fw.schemes.track.arithmetic import (
     ONE,
     WHOLE_AXIS,
     larger,
+    magnitude,
     minus,
     roll,
     size_of,
@@ -35,15 +36,18 @@ from picosla_fw.schemes.track.manners import (
     search_from,
     suspect_trip,
 )
+from picosla_fw.schemes.track.model import FIRST_SLOPE
 from picosla_fw.schemes.track.proposals import NO_ODDS, consider
 from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
+from picosla_fw.schemes.track.riding import begin_ride, ride
 from picosla_fw.schemes.track.rivals import end_challenge
 from picosla_fw.schemes.track.scout import MOST_BLANKS, scout_learn, scout_passes, send_scout
 from picosla_fw.schemes.track.sites import mark_climbed, remember, setting_of_site, site_at, top_site
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 from picosla_fw.schemes.track.survey import begin_survey, restart, survey_choose, survey_learn
 
+_PASSING_PROBES = const(3)
 _CLEAR_SIGNAL = const(8 * ONE)  # of the noise: a climb that met readings this far apart has seen a signal
 
 
@@ -81,15 +85,22 @@ def tell(base: int, told: int) -> None:
         margin = NO_READING
     if margin != NO_READING:
         note_margin(base, margin)
+    if not state[at.MAXIMISING] and reading != NO_READING:
+        reading = -reading
     if told & at.BROKEN:
-        retreat(base, 1)
+        if margin <= 0 and (state[at.RIDING] or int(begin_ride(base, 0))):
+            ride(base, state[at.LEVEL])
+        else:
+            retreat(base, 1)
     elif reading == NO_READING:
         note_miss(base)
     else:
-        if not state[at.MAXIMISING]:
-            reading = -reading
         _note_reading(base, reading)
-        if margin != NO_READING and state[at.MARGIN_NOISE] and int(spare_margin(base)) < -state[at.MARGIN_NOISE] >> 4:
+        spare = int(spare_margin(base)) if margin != NO_READING and state[at.MARGIN_NOISE] else 0
+        if state[at.RIDING] or (spare < 0 and int(begin_ride(base, 0))):
+            state[at.HELD] = 0
+            ride(base, reading)
+        elif spare < -state[at.MARGIN_NOISE] >> 4:
             retreat(base, 0)
         elif not (state[at.HAS_GOOD] and int(holds(base, reading))):
             _learn(base, reading)
@@ -154,7 +165,9 @@ def _learn(base: int, reading: int) -> None:
     if state[at.UNDECIDED]:
         return
     if not int(same(base, at.SETTING, at.TARGET)):
-        if mode == at.SCOUTING:
+        if mode == at.SURVEYING and state[at.RESTRAINED] and not state[at.FLAT]:
+            state[at.LEFT] -= int(state[at.CLOCK] % _PASSING_PROBES == 0)  # what it reads on the way counts too
+        elif mode == at.SCOUTING:
             scout_passes(base, reading)
         elif mode == at.FOLLOWING:
             charge(base, state[at.LEVEL], reading)
@@ -213,6 +226,12 @@ def _move(base: int) -> None:
         return
     moved = int(step_toward(base, at.TARGET, 1)) if int(is_allowed(base, at.TARGET)) else 0
     if moved < 0:
+        # The limit is in the way. It is worth riding if the model expects better beyond it.
+        beyond = state[at.TARGET] - state[at.SETTING]
+        uphill = state[at.COEFFICIENT + FIRST_SLOPE]
+        if magnitude(uphill) > HEIGHT // 2 and (uphill ^ beyond) >= 0 and int(begin_ride(base, -beyond)):
+            state[at.HELD_READING] = state[at.LEVEL]
+            return
         add_fence(base, at.CANDIDATE, at.SETTING, BRIEF_FENCE)
     if moved <= 0:
         refuse(base)
@@ -274,7 +293,7 @@ def _publish(base: int) -> None:
     elif state[at.LOST]:
         state[at.STATE] = NO_SIGNAL
     else:
-        state[at.STATE] = TRACKING if state[at.LEADING] else SEARCHING
+        state[at.STATE] = TRACKING if state[at.LEADING] or state[at.RIDING] else SEARCHING
 
 
 @micropython.viper
@@ -283,8 +302,8 @@ def find_best(base: int) -> int:
     state = signed32(base)
     setting = at.ANCHOR
     reading = state[at.LEVEL]
-    if state[at.HELD]:
-        setting = at.SETTING
+    if state[at.HELD] or state[at.RIDING]:
+        setting = at.LAST_GOOD if state[at.RIDING] else at.SETTING
         reading = state[at.HELD_READING]
     elif not state[at.SITES] or state[at.FLAT] or state[at.LOST]:
         return 0
@@ -321,6 +340,7 @@ def moved(base: int) -> None:
     """The caller has written where the plant now is to SETTING. Set out from there."""
     state = signed32(base)
     state[at.HELD] = 0
+    state[at.RIDING] = 0
     copy(base, at.MARGIN_SETTING, at.SETTING)
     _move(base)
     _publish(base)

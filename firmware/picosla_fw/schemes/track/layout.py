@@ -27,20 +27,12 @@ def memory_bytes(axes: Sequence[Axis]) -> int:
     return 4 * (_bits_word(axes) + ((actions + 31) // 32 if actions <= MOST_LISTED_ACTIONS else 0))
 
 
-def put_float(memory: Memory, slot: int, value: float) -> None:
-    """One that is too large for 32 bits becomes infinite, as it would on the board."""
-    try:
-        struct.pack_into("<f", memory.octets, 4 * slot, value)
-    except OverflowError:
-        struct.pack_into("<f", memory.octets, 4 * slot, float("inf"))
-
-
 def put_word(memory: Memory, slot: int, value: int) -> None:
     struct.pack_into("<i", memory.octets, 4 * slot, value)
 
 
 def as_reading(memory: Memory, value: float) -> int:
-    put_float(memory, at.READING_BITS, value)
+    memory.view("f")[at.READING_BITS] = value
     return reading_for(memory.address + 4 * at.READING_BITS)
 
 

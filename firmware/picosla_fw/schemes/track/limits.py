@@ -12,7 +12,7 @@ from picosla_fw.schemes.track.space import copy, is_allowed, same
 
 BRIEF_FENCE = const(24)  # probes, for a fence that cost nothing to find
 LONG_FENCE = const(2048)  # and for one that did harm. It doubles with each, up to 32 times.
-_GUARD = const(3)  # of the margin's mean error: what is kept in hand
+_GUARD = const(11)  # quarters of the margin's mean error: what is kept in hand
 
 
 @micropython.viper
@@ -117,7 +117,7 @@ def _margin_change(base: int, setting: int) -> int:
 @micropython.viper
 def spare_margin(base: int) -> int:
     state = signed32(base)
-    return state[at.MARGIN] - (state[at.MARGIN_NOISE] * _GUARD >> 4)
+    return state[at.MARGIN] - (state[at.MARGIN_NOISE] * _GUARD >> 6)
 
 
 @micropython.viper
@@ -141,10 +141,21 @@ def step_toward(base: int, goal: int, careful: int) -> int:
     A `careful` step uses at most two thirds of the margin that is spare. If even the shortest would not, return -1.
     """
     state = signed32(base)
-    axes = state[at.AXES]
     if int(same(base, at.SETTING, goal)):
         return 1
-    stuck = 1 - int(is_allowed(base, at.SETTING))  # then any way out will do
+    boxes = state[at.BOXES]
+    if not int(is_allowed(base, at.SETTING)):  # the way out of a fence is through it
+        state[at.BOXES] = state[at.FIXED_BOXES]
+    moved = int(_step(base, goal, careful))
+    state[at.BOXES] = boxes
+    return moved
+
+
+@micropython.viper
+def _step(base: int, goal: int, careful: int) -> int:
+    state = signed32(base)
+    axes = state[at.AXES]
+    stuck = 1 - int(is_allowed(base, at.SETTING))  # the caller has put the plant where it should never be
     refusal = 0
     for turn in range(17 + axes):  # ever shorter steps, and then each axis alone
         longest = 0

@@ -128,8 +128,13 @@ def retreat(base: int, broken: int) -> None:
     """The setting has `broken` a limit, or is about to. Go to a good one at once, and fence off the way here."""
     state = signed32(base)
     life = int(harm_life(base)) if broken else BRIEF_FENCE
+    if broken and state[at.MARGIN_UNIT]:  # the margin should give warning next time
+        life = BRIEF_FENCE << (state[at.BREAKS] >> 1)
     state[at.HELD] = 0
+    state[at.RIDING] = 0
     state[at.DEAD_READS] = 0
+    if state[at.BREAKS_RUNNING] > 1:  # the fences were for another limit, and may be in the way
+        state[at.BOXES] = state[at.FIXED_BOXES]
     moving = 0
     copy(base, at.SUSPECT, at.SETTING)
     if broken and state[at.HAS_LAST_GOOD] and not state[at.BREAKS_RUNNING]:
@@ -140,7 +145,7 @@ def retreat(base: int, broken: int) -> None:
             for axis in range(state[at.AXES]):
                 move = clip(state[at.SUSPECT + axis] - state[at.SETTING + axis], -1, 1)
                 state[at.SUSPECT + axis] = state[at.SETTING + axis] + move
-            life = life if not broken else LONG_FENCE
+            life = smaller(life, LONG_FENCE)
             moving = 1
     state[at.BREAKS_RUNNING] = smaller(state[at.BREAKS_RUNNING] + 1, 16) * broken
     if moving or state[at.BREAKS_RUNNING] != 1 or not state[at.SITES] or int(same(base, at.SUSPECT, at.ANCHOR)):

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from picosla_fw.axes import Axis
-from picosla_fw.dialect import Memory
+from picosla_fw.dialect import Memory, micropython
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.kernel import begin, clear, find_best, moved, search_again, tell
 from picosla_fw.schemes.track.layout import (
     as_reading,
     live_axes,
     memory_bytes,
-    put_float,
+    put_word,
     write_allowed,
     write_axes,
     write_boxes,
@@ -45,7 +45,7 @@ class Search:
         longest_rest: int = 512,
     ) -> None:
         self._axes, self._memory, self._words, self._address = axes, memory, memory.words, memory.address
-        self._live = live_axes(axes)
+        self._floats, self._live = memory.view("f"), live_axes(axes)
         if not self._live:
             raise ValueError("track needs an axis with more than one value")
         self.setting = [0] * len(axes)
@@ -59,7 +59,7 @@ class Search:
         words[at.LONGEST_REST] = max(1, min(longest_rest, 1 << 28))
         if good_enough is not None:
             words[at.HAS_GOOD] = 1
-            struct.pack_into("<i", memory.octets, 4 * at.GOOD, as_reading(memory, good_enough) * (2 * maximise - 1))
+            put_word(memory, at.GOOD, as_reading(memory, good_enough) * (2 * maximise - 1))
         start = None
         if any(axis.start is not None for axis in axes):
             start = [axis.size // 2 if axis.start is None else axis.start for axis in axes]
@@ -80,12 +80,13 @@ class Search:
             raise ValueError("what is excluded leaves no setting")
         self.refresh()
 
+    @micropython.native
     def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:
         """The reading at `setting`, which then changes. `margin` is positive within the limits, in any unit."""
-        put_float(self._memory, at.READING_BITS, _NOTHING if reading is None else reading)
+        self._floats[at.READING_BITS] = _NOTHING if reading is None else reading
         told = 0 if within_limits else at.BROKEN
         if margin is not None:
-            put_float(self._memory, at.MARGIN_BITS, margin)
+            self._floats[at.MARGIN_BITS] = margin
             told += at.WITH_MARGIN
         tell(self._address, told)
         self._get(at.SETTING, self.setting)
@@ -133,6 +134,7 @@ class Search:
         """Where the plant is, before `setting` is applied."""
         return self.last_good or list(self.setting)
 
+    @micropython.native
     def _get(self, slot: int, setting: list[int]) -> list[int]:
         words = self._words
         for position in self._live:

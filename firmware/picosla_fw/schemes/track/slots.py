@@ -120,44 +120,49 @@ STRIKES = const(80)
 HELD_READING = const(81)
 DEAD_READS = const(82)  # readings in a row that say the plant has tripped
 DEAD_BELOW = const(83)  # reading
-FORGOTTEN_END = const(84)
+
+# riding.py
+RIDING = const(84)  # probes left
+RIDE_STEPS = const(85)
+AWAY = const(86)  # 1 or -1: the way from the limit
+FORGOTTEN_END = const(87)
 
 # What outlasts a search.
-UNDECIDED = const(84)  # the mode has yet to choose its next target
-LOST = const(85)  # it has said that there is no signal
-FRUITLESS = const(86)  # probes that have shown none
-REST_LENGTH = const(87)
-LAST_READING = const(88)
-QUANTUM = const(89)  # size: the least difference that two readings in a row have shown, or 0
-MISSES = const(90)
-HAS_LAST_GOOD = const(91)
-BREAKS = const(92)  # of limits, and trips
-BREAKS_RUNNING = const(93)  # in a row
-MARGIN_UNIT = const(94)  # size, or 0 while no margin has been given
-MARGIN = const(95)
-MARGIN_NOISE = const(96)
+UNDECIDED = const(87)  # the mode has yet to choose its next target
+LOST = const(88)  # it has said that there is no signal
+FRUITLESS = const(89)  # probes that have shown none
+REST_LENGTH = const(90)
+LAST_READING = const(91)
+QUANTUM = const(92)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(93)
+HAS_LAST_GOOD = const(94)
+BREAKS = const(95)  # of limits, and trips
+BREAKS_RUNNING = const(96)  # in a row
+MARGIN_UNIT = const(97)  # size, or 0 while no margin has been given
+MARGIN = const(98)
+MARGIN_NOISE = const(99)
 
 # What search.py writes before each call, and reads after it.
-READING_BITS = const(97)  # a 32-bit float
-MARGIN_BITS = const(98)  # another, if one is given
-STATE = const(99)
-BEST_READING = const(100)
+READING_BITS = const(100)  # a 32-bit float
+MARGIN_BITS = const(101)  # another, if one is given
+STATE = const(102)
+BEST_READING = const(103)
 
 # What search.py and layout.py write once.
-MAXIMISING = const(101)
-HAS_GOOD = const(102)
-GOOD = const(103)  # reading
-HAS_REST = const(104)
-LONGEST_REST = const(105)
-PATIENCE = const(106)  # probes without a signal before saying so
-SUGGESTIONS = const(107)
-FIXED_BOXES = const(108)  # the user's, which come first and never expire
-ALLOWED_AT = const(109)  # the byte at which a bit for each action begins, or 0
-ACTIONS = const(110)  # how many such bits there are
-RESTRAINED = const(111)  # some axis has a max_step, or relays
+MAXIMISING = const(104)
+HAS_GOOD = const(105)
+GOOD = const(106)  # reading
+HAS_REST = const(107)
+LONGEST_REST = const(108)
+PATIENCE = const(109)  # probes without a signal before saying so
+SUGGESTIONS = const(110)
+FIXED_BOXES = const(111)  # the user's, which come first and never expire
+ALLOWED_AT = const(112)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(113)  # how many such bits there are
+RESTRAINED = const(114)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(112)
+SIZE = const(115)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices
