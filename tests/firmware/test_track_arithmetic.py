@@ -19,7 +19,7 @@ from picosla.toolchain.memory import POINTER_CASTS, Buffer
 from picosla_fw import dialect
 from picosla_fw.schemes.track import SCHEME
 
-GOLDEN = {1: "c03cd88b9b283e95"}
+GOLDEN = {1: "508dadc64ceb6c39"}
 
 
 def fitting(value):

@@ -54,7 +54,8 @@ def ride(base: int, reading: int) -> None:
         steps = clip(steps - 1, -14, -1)
         # As far as the slope says will do, which is far on the flat top of a hill. It doubles until it has done.
         length = ((state[at.MARGIN_NOISE] >> 5) - spare << 8) // (magnitude(state[at.MARGIN_SLOPE]) + 1)
-        length = clip(length, 1, (state[at.SIZE] >> 7) + 1) << -1 - steps
+        length = clip(length, 1, (state[at.SIZE] >> 7) + 1)
+        length <<= -1 - steps
         if state[at.MARGIN] < 0:
             length <<= 1
         state[at.RIDING] += 1
