@@ -91,7 +91,7 @@ class Link:
         self._press(b"\x04", b"soft reboot")
         self._reader.text = self._reader.text.partition(b"soft reboot")[2]
         try:
-            return self.request(_greeting())
+            return self.request(_greeting(), patience=LONG_WORK_S)  # a stored run starts first
         except NoFirmwareError as error:
             raise NoFirmwareError(f"{error}; install it with `picosla flash`") from None
 
