@@ -6,7 +6,7 @@ from typing import Any
 from picosla_fw import hardware, storage
 from picosla_fw.dialect import Config, const
 from picosla_fw.engine import Engine, Loaded
-from picosla_fw.layout import Layout
+from picosla_fw.layout import SPARE_BYTES, Layout
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant, clip, describe
 from picosla_fw.protocol import ARENA_BYTES, Fault
@@ -67,7 +67,7 @@ class Controller:
     def load(self, config: Config, *, lean: bool) -> None:
         """Set up a run, whose regions can then be filled. No pin changes yet.
 
-        A `lean` one leaves heap for the history, by doing with half of the ring that would fit.
+        A `lean` one leaves heap for the history, if need be by doing with a smaller ring.
         """
         identity = hardware.identify()
         if not identity["supported"]:
@@ -79,9 +79,13 @@ class Controller:
             self._kind_of_run = kind
             hardware.unload_all_but(self._lasting_modules)
         layout = Layout(config, self.arena_bytes)
-        if lean:
+        if lean and self.arena_bytes - layout.size < 2 * SPARE_BYTES:
             layout = Layout(config, max(layout.size - 1, Layout(config).size))
-        size = layout.size if layout.stepped or lean else self.arena_bytes
+        size = self.arena_bytes - SPARE_BYTES  # one of two sizes, so that run after run does not break the heap up
+        if layout.stepped or lean:
+            size = layout.size
+        elif layout.size > size:
+            size = self.arena_bytes
         if not self._arena or len(self._arena.octets) != size:
             self._arena = None
             self._reserve.clear()

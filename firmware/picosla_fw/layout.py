@@ -6,6 +6,8 @@ from picosla_fw.schemes import module_of
 from picosla_fw.slots import AUTOMATON, MEMORY
 
 _SMALLEST_RING = const(4096)
+_MODEST_RING = const(16384)
+SPARE_BYTES = const(24_576)  # of the arena. All but the largest runs leave them to the kernel and the run's modules.
 
 
 class Layout:
@@ -42,7 +44,9 @@ class Layout:
             if self.size + ring > arena_bytes:
                 raise Fault("too-large", self.size + ring)
             # A stepped run has a ring of its own, and more use for the memory.
-            while self.size + 2 * ring <= arena_bytes and not self.stepped:
+            while (
+                self.size + 2 * ring + (0 if ring < _MODEST_RING else SPARE_BYTES) <= arena_bytes and not self.stepped
+            ):
                 ring *= 2
         self.regions["hints"] = (self.size, actions if config["hinted"] else 0)
         self._add("ring", ring)

@@ -85,7 +85,8 @@ hardware.usb_write = lambda octets, offset, count: None  # frames would confuse 
 server = Server()
 server._obey(dict(do="load", protocol=1, config={config_of(settings)!r}))
 server._obey(dict(do="start"))
-server._inbox.poll(False)  # as when the commands came: the first poll allocates
+server._inbox.poll(False)  # as when the commands came and were answered: the first polls allocate
+hardware.usb_room(0)
 began = hardware.ticks_ms()
 micropython.heap_lock()
 try:

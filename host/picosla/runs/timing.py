@@ -42,7 +42,8 @@ _EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
 _CONVERSION_US = 2.5  # of the ADC, which has a clock of its own
 _INTERRUPT_US = 1.5
-_MASKED_US = 3.3  # MicroPython holds interrupts off for this long now and then
+_MASKED_US = 3.3  # MicroPython holds interrupts off for this long now and then,
+_LEAST_MASKED_US = 4.6  # and with a flash cache for this long, even on a faster processor
 _LOG_BYTE_US = 2.0
 _MAIN_LOOP_SHARE = 0.13  # of a closed loop's time, spent on watching the host and the signal
 # The parts of a stepped run's iteration. What the user's own code takes comes on top.
@@ -234,5 +235,5 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
         fixed += _stepping_us(settings) * in_flash
     elif settings.plant != "table":
         extra += _INTERRUPT_US
-        masked = _MASKED_US * in_flash
+        masked = max(_MASKED_US * in_flash, _LEAST_MASKED_US)
     return (usual + extra) * board.slowness + fixed, (worst + extra) * board.slowness + fixed + masked
