@@ -31,6 +31,7 @@ class Apparatus(SteppedPlant):
         self._move_the_rest, self._read_code = super().move, super().read
         self._sample = self._sample  # type: ignore[method-assign]
         self._own_pins: list[int] = []  # the enable and the strobe
+        self._limit_has_held, self._trusts_safe = False, any(axis.safe is not None for axis in self.axes)
         self._last_good: list[int] = []  # empty unless the latest valid reading was within a limit
 
     def load(self, source: bytes, print_to_host: Any, positions: dict[str, int]) -> None:
@@ -99,6 +100,15 @@ class Apparatus(SteppedPlant):
         self.move(last_good)
         return True
 
+    def back_off(self) -> bool:
+        """Only a `safe` that the user named is relied on, and not if it breaks a limit that has never held."""
+        safe = self.parking()
+        if self.setting == safe and not self._limit_has_held:
+            self._trusts_safe = False
+        if self._trusts_safe:
+            self.move(self.toward(safe))
+        return self._trusts_safe
+
     def may_move(self) -> bool:
         if self._measure:
             return True
@@ -139,9 +149,12 @@ class Apparatus(SteppedPlant):
             trouble |= LIMIT_BROKEN
         elif self._has_limit and not trouble:
             if results[_LIMIT] is TRUE:
-                self._last_good = self._last_good or list(self.setting)
-                for at in self._positions:
-                    self._last_good[at] = self.setting[at]
+                last_good, setting = self._last_good, self.setting
+                if not last_good:
+                    self._last_good, self._limit_has_held = list(setting), True
+                elif last_good != setting:
+                    for at in self._positions:
+                        last_good[at] = setting[at]
             else:
                 trouble, self._failures = FAILED, failures
                 self._note_failure("an input of the limit has no value")
@@ -186,6 +199,7 @@ class Apparatus(SteppedPlant):
 
             self._steppers = Steppers(motors, setting, known)
             self._steppers.stay(setting, "start")
+            self._steppers.stay(self.safe, "safe")
             self.lost_position = self._steppers.lost
             for output in motors:
                 self.axes[output["axis"]].start = setting[output["axis"]]

@@ -14,6 +14,7 @@ _FIRST_READINGS = const(8)  # the scale is set from these, unless a range was gi
 _WIDEST = const(2 * USER_SPAN)
 _REPEAT_WITHIN = const(8)  # readings. One that passes the good end by itself may be a spike.
 _LOST_AFTER = const(16)  # readings in a row beyond the bad end
+_ROUND, _LEAST = round, -1e18  # a built-in name is slow to find, and a negative float is made afresh each time
 
 
 class ReadingScale:
@@ -51,7 +52,7 @@ class ReadingScale:
         """From 0 at the low end to USER_SPAN at the high end."""
         low, high, _ = self.ends
         scaled = reading * self._factor
-        point = round(scaled) if -1e18 < scaled < 1e18 else (1 if scaled > 0 else -1) << 60
+        point = _ROUND(scaled) if _LEAST < scaled < 1e18 else (1 if scaled > 0 else -1) << 60
         self._since_excess += 1
         if low <= point <= high:
             self._beyond_bad = 0

@@ -83,9 +83,9 @@ class SteppedPlant(Plant):
         """Set out for the last setting that was within the limit. Returns False if there is none but this one."""
         return False
 
-    def back_off(self) -> None:
-        """Take the longest step toward the safe setting that `max_step` allows."""
-        self.move(self.toward(self.parking()))
+    def back_off(self) -> bool:
+        """Step toward the safe setting, as far as `max_step` allows. Returns False if that cannot be relied on."""
+        return False
 
     def parking(self) -> list[int]:
         return self.safe

@@ -33,6 +33,7 @@ from picosla_fw.storage import Saved
 
 _BUSY_PASS_US = const(20_000)  # a fast run makes several iterations in one pass of the main loop
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
+_LONGEST_GAP = const(64)  # in the readings, after which a run names no best setting
 _TICKS_MASK = const((1 << 30) - 1)
 _CATCH_UP_US = const(1000)  # a tick is missed if it is later than this, and than half a period
 
@@ -54,7 +55,6 @@ class SteppedRun(Run):
         self._cues: Any = None
         self._begin(loaded, saved)
         self._open_ring(1 + len(plant.input_names), len(axes))
-
         self._closing = False
 
     def _open_ring(self, numbers: int, axes: int) -> None:
@@ -120,18 +120,9 @@ class SteppedRun(Run):
         self._functions: Any = to_plant + (self.chooser.tell, strobe, self._writer(), hardware.sleep_us)  # noqa: RUF005
         # While `opening`, the plant is on its way to its first setting and is not read yet. Ticks are `excused`, and
         # not missed, while the time goes on saving or on travel.
-        opening = bool(plant.stepwise)
-        self._between_passes: list[Any] = [
-            _CHOOSING,
-            period,
-            0,
-            hardware.ticks_us(),
-            period >> 2,
-            0,
-            opening,
-            False,
-            False,
-        ]
+        opening, excused, in_transit = bool(plant.stepwise), False, False
+        stage, phase, due, then, reading_us, idle_ticks = _CHOOSING, period, 0, hardware.ticks_us(), period >> 2, 0
+        self._kept: list[Any] = [stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit]
 
     @micropython.native
     def poll(self) -> bool:
@@ -143,9 +134,10 @@ class SteppedRun(Run):
         plant, chooser, cues, done, stepwise = self._plant, self.chooser, self._cues, self.done, self._plant.stepwise
         ticks, move, read, toward, tell, strobe, write, sleep = self._functions
         period, settle, unsettled_for, tolerance, checks_valid = self._pace
-        stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit = kept = self._between_passes
+        stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit = kept = self._kept
         until_goal, closing, began = done.until(self._goal), self._closing, ticks()
         setting: Any = None
+        times_reading = settle < 0 and unsettled_for > period >> 3  # otherwise there is no time to spare for a wait
         while True:
             now = ticks()
             phase += (now - then) & _TICKS_MASK
@@ -203,7 +195,7 @@ class SteppedRun(Run):
                     stage, opening = _TRAVELLING if plant.travelling else _ARRIVED, False
                 continue
 
-            if settle >= 0:
+            if not times_reading:
                 reading = read()
             else:
                 now = ticks()
@@ -240,9 +232,18 @@ class SteppedRun(Run):
 
     def outcome(self) -> Config:
         best = self.chooser.best
-        if best is None:
+        if best is None or self._readings_have_ceased():
             return {"best": None}
         return {"best": action_of(self._plant.axes, best), "best_reading": self.chooser.best_reading}
+
+    def _readings_have_ceased(self) -> bool:
+        """Whether the latest readings were all missing, though valid. A chooser only skips those."""
+        for back in range(1, _LONGEST_GAP + 1):
+            offset = slots.AUTOMATON + ((self.done.low - back & self._mask) << self._width)
+            reading = struct.unpack_from(self.record_format, self._octets, offset)[0]
+            if reading == reading or self._octets[offset + self._flags_at] & NOT_VALID:
+                return False
+        return True
 
     def _notes(self) -> Config:
         return {"scale": self.chooser.scale.ends} if isinstance(self.chooser, KernelChooser) else {}
@@ -256,16 +257,17 @@ class SteppedRun(Run):
         self._octets, self._flags_at = memory.octets, (1 + len(inputs) << float_shift) + 4  # within a record
         flags_at, pump, half_frame = self._flags_at >> 1, self._outbox.pump, (FRAME_BYTES >> 1 >> width) - 1
         packets = 1 + (1 << width) // PACKET + min(self._pace[0] // 2000, 16)  # a slow run has time for more
+        between_packets = max(0, (PACKET >> 1 >> width) - 1) if packets == 1 else 0
         floats[slots.AUTOMATON >> float_shift] = 0.1
         rounds = floats[slots.AUTOMATON >> float_shift] != 0.1  # as it does where floats are longer than a board's
 
         @micropython.native
         def write(reading: float, idle_ticks: int, flags: int) -> float:
             count = done.low
-            if count & half_frame:
-                go_on(packets)
-            else:
+            if not count & half_frame:
                 pump()
+            elif not count & between_packets:
+                go_on(packets)
             offset = slots.AUTOMATON + ((count & mask) << width)
             at = offset >> float_shift
             floats[at] = reading
@@ -317,11 +319,8 @@ class SteppedRun(Run):
         if plant.trouble & NOT_VALID and not retreated:
             return 0
         penalty = is_news and chooser.tell(reading, not broken, plant.margin)
-        if (
-            broken and not retreated and plant.setting != plant.parking()
-        ):  # the limit has moved over the last good setting
-            plant.back_off()
-            if hasattr(chooser, "search_again"):
-                chooser.search_again(plant.setting)
-                chooser.moved_to(plant.setting)
+        # With no good setting to go back to, the limit has moved, and what was learned no longer holds.
+        if broken and not retreated and plant.back_off() and hasattr(chooser, "search_again"):
+            chooser.search_again(plant.setting)
+            chooser.moved_to(plant.setting)
         return penalty

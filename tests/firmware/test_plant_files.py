@@ -163,6 +163,14 @@ def test_a_limit_that_moves_is_left_at_once_and_no_step_is_too_long(emulator, ru
     assert 0.42 <= log.best_setting["duty"] <= 0.46
 
 
+def test_a_plant_waits_at_safe_while_its_limit_is_broken_but_leaves_a_safe_that_never_held(emulator, run):
+    rig = Rig(emulator, lambda board: board.duty(20), lambda duty: {26: 3 if 40 < len(rig.seen) < 90 else duty})
+    assert run(emulator, CHARGER, iterations=170).best_setting["duty"] > 0.8
+    assert set(rig.seen[65:89]) == {0}
+    Rig(emulator, lambda board: board.duty(20), lambda duty: {26: 2.7 - 2 * duty})
+    assert 0.35 <= run(emulator, CHARGER.replace("max_step = 0.05, ", ""), iterations=170).best_setting["duty"] < 0.5
+
+
 def test_best_inputs_on_the_rail_name_no_best_setting(emulator, run):
     Rig(emulator, lambda board: board.duty(20), lambda duty: {26: 5 - 12 * abs(duty - 0.4)})
     assert run(emulator, CHARGER.replace("limit", "#"), iterations=80).summary["ending"] == "saturated"
@@ -233,6 +241,14 @@ def test_a_fault_that_persists_parks(emulator, run, broken, words, held):
     summary = run(emulator, FLAKY_FILE, code, rate=20).summary
     assert (summary["ending"], words in summary["error"], summary["held_action"]) == ("fault", True, held)
     assert summary["iterations"] < 35
+
+
+def test_a_run_whose_readings_cease_is_no_success(emulator, run):
+    code = FLAKY.format(applying=(), measuring=(), blind=range(50, 999))
+    summary = run(
+        emulator, FLAKY_FILE.replace("'loss'", "'loss * heat'").replace("limit", "#"), code, iterations=130
+    ).summary
+    assert (summary["ending"], summary["held_action"]) == ("no-signal", 3)
 
 
 def test_an_input_that_the_code_lacks_is_named(emulator, run):
