@@ -78,7 +78,7 @@ def _time_axis(axes: Axes, rows: Sequence[Row]) -> NDArray[np.float64]:
     last = rows[-1]
     unit, seconds = time_unit(last.time - rows[0].time)
     ending = f"{last.not_after.astimezone():%Y-%m-%d %H:%M %Z}" + " or earlier" * (not last.date)
-    axes.set_xlabel(f"running time ({unit}) before {ending}, leaving out power cuts, whose length is unknown")
+    axes.set_xlabel(f"running time ({unit}) before {ending}, without the power cuts")
     return np.array([row.time - last.time for row in rows]) / seconds
 
 
