@@ -11,7 +11,7 @@ from picosla_fw.dialect import Config, const
 from picosla_fw.history import History
 from picosla_fw.history_format import DATE, END, FAULT, POSITION_LOST, RESET, START, WRITE_EVERY_S
 from picosla_fw.inbox import DAMAGED, parse
-from picosla_fw.protocol import AUTOSTART, LONGEST_REST_S, WATCHDOG_S, Fault
+from picosla_fw.protocol import AUTOSTART, FAILED, LONGEST_REST_S, WATCHDOG_S, Fault
 from picosla_fw.storage import FULL
 
 _LOOK_MS = const(100)  # the ring buffer holds at least this much
@@ -55,9 +55,10 @@ class Standalone:
         if unix_time and not self.over and now - self._dated_at >= _DATE_EVERY_S:
             self._dated_at = now
             self.history.add(DATE, {"time": unix_time})
-        if self.over or not self.fault:
-            return {}
-        return {"last": self.fault, "restart_in": self._start_at and max(0, self._start_at - now)}
+        if self.fault and not self.over:
+            return {"last": self.fault, "restart_in": self._start_at and max(0, self._start_at - now)}
+        plant: Any = self._controller.run and self._controller.run.plant
+        return {"retrying": plant.retried} if getattr(plant, "trouble", 0) & FAILED else {}
 
     def poll(self) -> None:
         """An exception is a fault of the run, which the caller ends."""

@@ -92,10 +92,12 @@ def _store(settings: Settings, repl: Repl, port: Port, *, brief_history: bool) -
 
 
 def _await_first_iteration(link: Link, hello: Message) -> Message:
-    """Wait for a stored run's first iteration, where a plant's code is likeliest to fail. Returns a new greeting."""
+    """Wait for a stored run's first good iteration, where a plant is likeliest to fail. Returns a new greeting."""
     deadline = link.port.now() + _FIRST_ITERATION_S
-    while hello["standalone"] and not hello["iterations"] and not latest_fault(hello):
+    while hello["standalone"] and (not hello["iterations"] or "retrying" in hello) and not latest_fault(hello):
         if link.port.now() > deadline:
+            if "retrying" in hello:  # a slow run takes longer than this to give up
+                return hello | {"last": {"fault": "plant-error", "detail": hello["retrying"]}}
             _LOG.warning("The stored run has not finished an iteration yet; its plant's code may hang.")
             break
         link.port.read()

@@ -100,6 +100,8 @@ def state_in_words(hello: Message) -> str:
     fault = latest_fault(hello)
     if waits_to_restart(hello):
         return f"waiting to start its run again in {format_duration(hello['restart_in'])}, because {fault}"
+    if "retrying" in hello:
+        return f"running by itself, but its plant's code has just failed with {hello['retrying']}"
     if hello["standalone"]:
         return "running by itself" + (f", and last started again because {fault}" if fault else "")
     return "running for another host" if hello["busy"] else "idle"

@@ -8,8 +8,9 @@ import picosla
 from bench import power_up_with
 from picosla.board.link import Link
 from picosla.errors import BoardError
+from picosla.maintenance.flashing import _await_first_iteration
 from picosla.runs.controls import Controls
-from picosla.runs.standalone import attach
+from picosla.runs.standalone import attach, latest_fault
 
 
 def fail():
@@ -77,6 +78,14 @@ def test_a_waiting_board_says_so_and_a_host_can_take_it_over(emulator, rig, tmp_
     history = picosla.history(emulator)
     assert (len(rig.starts), history.state, history.events[-1].event) == (starts, "idle", "end")
     assert history.events[-1].date.timestamp() == pytest.approx(rig.epoch + 70, abs=3)
+
+
+@pytest.mark.parametrize("rate", [50, 0.5])
+def test_flash_does_not_take_failed_readings_for_a_run_that_works(emulator, tmp_path, rate):
+    (plant := tmp_path / "plant.py").write_text("def apply(action): pass\ndef measure(): raise OSError('no sensor')")
+    power_up_with(emulator, plant=plant, actions=4, rate=rate)
+    link = Link(emulator)
+    assert "no sensor" in latest_fault(_await_first_iteration(link, link.greet(wake=False)))
 
 
 def test_a_run_that_finishes_is_not_started_again(emulator, rig):
