@@ -10,7 +10,7 @@ from typing import Any
 from picosla.board import bootsel, ports
 from picosla.board.deploy import Repl
 from picosla.board.image import find_image, read_image
-from picosla.board.link import Link, Message, Port, check_firmware
+from picosla.board.link import LONG_WORK_S, Link, Message, Port, check_firmware
 from picosla.board.models import Microcontroller, chip_of, image_source
 from picosla.errors import BoardError, InputError, PicoslaError
 from picosla.files import PathLike
@@ -81,7 +81,8 @@ def _store(settings: Settings, repl: Repl, port: Port, *, brief_history: bool) -
     repl.start(f"from {PACKAGE}.server import serve; serve(autostart=False)")
     link = Link(port)
     try:
-        files = autostart_files(plan_on(link, link.greet(wake=False), settings), brief_history=brief_history)
+        hello = link.request({"do": "hello"}, patience=LONG_WORK_S)  # the firmware is still loading
+        files = autostart_files(plan_on(link, hello, settings), brief_history=brief_history)
     except InputError:
         link.restart()
         raise
