@@ -68,7 +68,7 @@ def draw_run(
                 cell = cells[index, column] if len(row) > 1 else cells[index, :]
                 drawers[name](figure.add_subplot(cell, label=name), run, first_action=first_action)
         for above, below in pairwise(figure.axes):
-            if " " in below.get_label() and above.get_xlabel() == below.get_xlabel():
+            if " " in str(below.get_label()) and above.get_xlabel() == below.get_xlabel():
                 above.set_xlabel("")
         figure.align_ylabels()
     return figure
