@@ -24,6 +24,8 @@ _SHORT_RECORDS_READ = const(32)  # each second
 class Observer:
     """A sample has the scheme's best setting, and the mean of what was read each second since the last sample."""
 
+    _of_policy = False  # a policy has no best setting, so its samples have the latest
+
     def __init__(self, history: History, run: Any, floats: int) -> None:
         self._history, self._run, self._floats = history, run, floats
         self._state = -1
@@ -53,7 +55,7 @@ class Observer:
     def _sample(self) -> None:
         history, best = self._history, self._run.outcome()["best"]
         means = [total / self._summed if self._summed else _NAN for total in self._sums]
-        payload = self._measurement(means, self._action if best is None else best)
+        payload = self._measurement(means, self._action if best is None or self._of_policy else best)
         history.add(SAMPLE, payload)
         self._sums, self._summed, self._seen_any = [0.0] * self._floats, 0, False
         minutes = (ENTRY_HEAD_BYTES + len(payload) + ENTRY_CHECK_BYTES) * _SECONDS_PER_BYTE // 60 + 1

@@ -21,7 +21,7 @@ class SteppedObserver(Observer):
         super().__init__(history, run, 1 + inputs)
         self._flags_at = struct.calcsize("<%d%sI" % (1 + inputs, hardware.FLOAT))
         self._flags = -1  # of the last record that was looked at
-        self._retried = ""
+        self._retried, self._of_policy = "", hasattr(run.chooser, "is_policy")
         self._next = self._read = run.done.low
 
     def look(self) -> None:

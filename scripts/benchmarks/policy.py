@@ -69,7 +69,7 @@ def main(rate: float, steps: int) -> None:
     board, gaps = np.array(taken), np.diff(times)
     print(f"Mean output: {board[:, 1].mean():.4f} on the chip, and {host[:, 1].mean():.4f} from the host.")
     print(f"{np.count_nonzero(board[:, 0] == host[:, 0]):,} of {steps:,} actions are the same.")
-    print(f"{1 / gaps.mean():.0f} steps a second; {np.count_nonzero(gaps > 1.5 / rate)} gaps held a missed tick.")
+    print(f"{1 / gaps.mean():.0f} steps a second; {np.count_nonzero(gaps > 1.5 / rate)} came over half a period late.")
 
 
 if __name__ == "__main__":

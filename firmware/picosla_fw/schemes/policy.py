@@ -23,7 +23,7 @@ SCHEME = Scheme(
 class Follower:
     """A chooser. Its `best` is the safe setting, since that is where a run must leave the plant when it ends."""
 
-    state, best_reading = TRACKING, None
+    state, best_reading, is_policy = TRACKING, None, True
 
     def __init__(self, plant: Any, stored: Config) -> None:
         self._plant, self.best, self.setting = plant, plant.safe, plant.safe
