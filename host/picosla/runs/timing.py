@@ -80,10 +80,15 @@ class Board:
         """The same for MicroPython itself and its USB code, which run from flash through a small cache."""
         return self.measured_ns[1] / _REFERENCE_NS[1] if self.measured_ns else self.slowness
 
+    @property
+    def stepping_slowness(self) -> float:
+        """The same for a stepped run, which suffers more from a slow flash than the log does. The cube is a fit."""
+        return self.slowness and self.slowness * max(1, self.flash_slowness / self.slowness) ** 3
+
     def with_slow_flash(self) -> "Board":
         """As it would be if its flash were far slower than a real board's is likely to be."""
         kernel_ns, log_ns = (round(each * self.slowness) for each in _REFERENCE_NS)
-        return dataclasses.replace(self, measured_ns=(kernel_ns, 3 * log_ns))
+        return dataclasses.replace(self, measured_ns=(kernel_ns, 2 * log_ns))
 
     @classmethod
     def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
@@ -227,13 +232,12 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
     usual, worst = SCHEMES[settings.scheme].cost(settings.levels, axes, settings.options)
     extra = settings.levels * _EXCLUSION_US * (EXCLUDED in settings.hints)
     fixed = masked = 0.0
-    in_flash = board.flash_slowness
     if settings.plant == "adc":
         extra += _READING_US
         fixed = settings.average * _CONVERSION_US
     if is_stepped(settings):
-        fixed += _stepping_us(settings) * in_flash
+        fixed += _stepping_us(settings) * board.stepping_slowness
     elif settings.plant != "table":
         extra += _INTERRUPT_US
-        masked = max(_MASKED_US * in_flash, _LEAST_MASKED_US)
+        masked = max(_MASKED_US * board.flash_slowness, _LEAST_MASKED_US)
     return (usual + extra) * board.slowness + fixed, (worst + extra) * board.slowness + fixed + masked
