@@ -59,44 +59,47 @@ REREADING = const(0)
 _STEPPING = const(1)
 _EXPLORING = const(2)
 
-_FIRST_STEP = const(790)  # fraction of √values: between one value and the whole axis, as a geometric mean is
-_FIRST_CURVE_VARIANCE = const(97000)
-_UNIT_OVER_NOISE = const(910)  # size: the smallest unit that a climb can use
-_UNIT_OVER_SPAN = const(440)  # size: the largest
+_FIRST_STEP = const(760)  # fraction of √values: between one value and the whole axis, as a geometric mean is
+_FIRST_CURVE_VARIANCE = const(75000)
+_UNIT_OVER_NOISE = const(1000)  # size: the smallest unit that a climb can use
+_UNIT_OVER_SPAN = const(330)  # size: the largest
 
-_CLIMB_MISFIT = const(36)  # fraction: how far from a quadratic the heights are, one length from the origin
-_ROUGH_MISFIT = const(110)  # fraction of the model's recent errors, which adds to that
-_MISS_SLOPE_DOUBT = const(42)  # fractions of an error's square, shared among the axes
-_MISS_CURVE_DOUBT = const(38)
-_MOST_ERROR = const(28000)  # a cliff or a spike moves the model only so far
+_CLIMB_MISFIT = const(33)  # fraction: how far from a quadratic the heights are, one length from the origin
+_ROUGH_MISFIT = const(120)  # fraction of the model's recent errors, which adds to that
+_MISS_SLOPE_DOUBT = const(32)  # fractions of an error's square, shared among the axes
+_MISS_CURVE_DOUBT = const(44)
+_MOST_ERROR = const(22000)  # a cliff or a spike moves the model only so far
 _TOO_GOOD = const(4 * HEIGHT)  # a reading so far above all expectation is taken again, in case it was a spike
-_LUCK = const(800)  # fraction of the noise: a step that reads no more than this much lower is still taken
-_MOVE_SLOPE_DOUBT = const(970)  # variances gained when the origin moves by one length
-_MOVE_CURVE_DOUBT = const(800)
+_LUCK = const(780)  # fraction of the noise: a step that reads no more than this much lower is still taken
+_MOVE_SLOPE_DOUBT = const(850)  # variances gained when the origin moves by one length
+_MOVE_CURVE_DOUBT = const(920)
 
 _FIRST_TRUST = const(1700)  # fractions of a length
-_LEAST_TRUST = const(960)
-_MOST_TRUST = const(2700)
+_LEAST_TRUST = const(1100)
+_MOST_TRUST = const(2800)
 _FAIR_SHARE = const(180)  # fraction: a step succeeds if it gains this much of what the model promised
-_LEAST_STEEPNESS = const(110)
-_LEAST_GAIN = const(640)  # height
-_CURIOSITY = const(210)  # fraction: a step must promise this much of the largest variance of a slope
+_LEAST_STEEPNESS = const(120)
+_LEAST_GAIN = const(870)  # height
+_CURIOSITY = const(350)  # fraction: a step must promise this much of the largest variance of a slope
 
 
-_GROWTH = const(680)  # sizes by which the unit changes: after long steps that succeed,
-_FAILED_SHRINK = const(320)  # after short ones that fail,
-_IDLE_SHRINK = const(1000)  # and when the model sees nothing to gain
-_RESIZE_LIMIT = const(920)  # size
-_STAY = const(1600)  # fractions of a probe: a unit is kept for this many and
-_STAY_PER_AXIS = const(2100)  # this many for each axis,
-_SMOOTH = const(300)
-_ROUGH_STAY = const(16000)
-_STALL = const(4400)  # but not for longer than this, for each axis and one more, without a gain
-_SURE_SLOPE = const(50000)  # and longer while a slope has more variance than this
-_NEAR_NOISE = const(6200)  # size: with a unit this near the noise, the noise must be known well
+_GROWTH = const(620)  # sizes by which the unit changes: after long steps that succeed,
+_FAILED_SHRINK = const(380)  # after short ones that fail,
+_IDLE_SHRINK = const(910)  # and when the model sees nothing to gain
+_RESIZE_LIMIT = const(850)  # size
+
+# How long a unit is kept, in fractions of a probe.
+_STAY = const(1200)
+_STAY_PER_AXIS = const(1600)
+_ROUGH_STAY = const(29000)  # more, for errors of 1 above those of a smooth hill
+_SMOOTH = const(250)  # fraction: those errors
+_SURE_SLOPE = const(49000)  # it is kept longer while a slope has more variance than this
+_STALL = const(3500)  # but without a gain, no longer than this for each axis and one more
+
+_NEAR_NOISE = const(5800)  # size: with a unit this near the noise, the noise must be known well
 _BLANK_CLIMB = const(5 * ONE)  # of the noise: a start whose surroundings differ by less is left early
-_RIVAL_HOPE = const(2100)  # size: a rival is given up when the unit is so much smaller than its shortfall,
-_GOOD_HOPE = const(4100)  # and a search for good enough likewise
+_RIVAL_HOPE = const(2900)  # size: a rival is given up when the unit is so much smaller than its shortfall,
+_GOOD_HOPE = const(4000)  # and a search for good enough likewise
 
 
 @inline

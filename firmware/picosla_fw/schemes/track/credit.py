@@ -22,26 +22,26 @@ from picosla_fw.schemes.track.arithmetic import (
 from picosla_fw.schemes.track.sites import gap_of, shortfall_of, site_at, size_of_gap
 
 _FIRST_CREDIT = const(20000)
-_FIRST_CREDIT_ON_ONE_AXIS = const(200000)  # more, which falls with the square of the axes
+_FIRST_CREDIT_ON_ONE_AXIS = const(220000)  # more, which falls with the square of the axes
 MOST_CREDIT = const(320000)
-_LEAST_INCOME = const(57)
-_INCOME_SHARE = const(720)  # fraction of √volatility
-_JUMP_CREDIT = const(6700)  # fraction of the square of a jump in the level
-PROBE_COST = const(150)  # fraction: even a scout that loses nothing is a disturbance
+_LEAST_INCOME = const(40)
+_INCOME_SHARE = const(650)  # fraction of √volatility
+_JUMP_CREDIT = const(6400)  # fraction of the square of a jump in the level
+PROBE_COST = const(160)  # fraction: even a scout that loses nothing is a disturbance
 
 # A rover is due at 65,536.
-_FIRST_ROVERS = const(190000)  # over the square of the axes, after a climb with no survey
+_FIRST_ROVERS = const(180000)  # over the square of the axes, after a climb with no survey
 _LEAST_ROVERS = const(21)
-_EARLY_ROVERS = const(23000)  # a probe's share is this over the leader's age
-_ROVER_SHARE = const(100)  # fraction of the income
-_JUMP_ROVERS = const(3500)  # fraction of a jump
+_EARLY_ROVERS = const(20000)  # a probe's share is this over the leader's age
+_ROVER_SHARE = const(83)  # fraction of the income
+_JUMP_ROVERS = const(3600)  # fraction of a jump
 
-_FIRST_VOLATILITY = const(840)
-_LEAST_VOLATILITY = const(190)
-_VOLATILITY_KEPT = const(946)  # fraction, at each site that is read again
-_WORSENING_SHARE = const(220)  # fraction: a site that got worse is little reason to look again
-_LONGEST_AGE = const(66)  # a gap that is older has had time to change and change back
-_FIRST_COUPLING = const(670)
+_FIRST_VOLATILITY = const(660)
+_LEAST_VOLATILITY = const(180)
+_VOLATILITY_KEPT = const(956)  # fraction, at each site that is read again
+_WORSENING_SHARE = const(270)  # fraction: a site that got worse is little reason to look again
+_LONGEST_AGE = const(72)  # a gap that is older has had time to change and change back
+_FIRST_COUPLING = const(680)
 
 
 @micropython.viper

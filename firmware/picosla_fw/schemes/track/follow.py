@@ -44,31 +44,33 @@ from picosla_fw.schemes.track.model import (
 from picosla_fw.schemes.track.readings import height_of, place_knee, raised, set_level
 from picosla_fw.schemes.track.space import copy, is_allowed
 
-_FOLLOW_UNIT = const(1500)  # size, over the noise
-_FOLLOW_MISFIT = const(99)
-_DITHER_WIDTH = const(830)  # fraction of the standard deviation of the summit's offset
-_WIDEST_DITHER = const(2900)
-_FOLLOW_STEEPNESS = const(350)  # the least that is assumed
+_FOLLOW_UNIT = const(1600)  # size, over the noise
+_FOLLOW_MISFIT = const(93)
+_DITHER_WIDTH = const(850)  # fraction of the standard deviation of the summit's offset
+_WIDEST_DITHER = const(3500)
+_FOLLOW_STEEPNESS = const(330)  # the least that is assumed
 _FOLLOW_REACH = const(1300)
-_NEIGHBOUR_BOLDNESS = const(660)  # a coarse neighbour is read if it is within this many deviations of being better
-_DARE = const(29)  # fraction of the probes at which that is four times as many
+_NEIGHBOUR_BOLDNESS = const(700)  # a coarse neighbour is read if it is within this many deviations of being better
+_DARE = const(28)  # fraction of the probes at which that is four times as many
 
 # The drifts are sizes of a variance, over that of the noise. Each rate is the change for a correlation of 1.
-_FIRST_PEAK_DRIFT = const(6400)  # below 1
+_FIRST_PEAK_DRIFT = const(6000)  # below 1
 _LEAST_PEAK_DRIFT = const(17 * OCTAVE)
-_PEAK_DRIFT_RATE = const(49)
-_FIRST_LEVEL_DRIFT = const(10000)
+_PEAK_DRIFT_RATE = const(41)
+_PLAIN_LAG = const(320)  # fraction: with a correlation above this, the peak is plainly getting away
+_CATCH_UP_RATE = const(600)
+_FIRST_LEVEL_DRIFT = const(9100)
 _LEAST_LEVEL_DRIFT = const(13 * OCTAVE)
-_LEVEL_DRIFT_RATE = const(190)
+_LEVEL_DRIFT_RATE = const(160)
 _MOST_DRIFT = const(1620)  # above 1
-_TREND_DRIFT = const(700)  # size, below the square of the level's drift
-_NOISE_RATE = const(62)
-_MOMENTUM_KEPT = const(948)  # fraction
-_CURVE_DRIFT = const(18)  # variance that a curvature gains with each chore
+_TREND_DRIFT = const(590)  # size, below the square of the level's drift
+_NOISE_RATE = const(63)
+_MOMENTUM_KEPT = const(931)  # fraction
+_CURVE_DRIFT = const(16)  # variance that a curvature gains with each chore
 
-_FAR_OUT = const(3700)  # fraction: deviations beyond which one reading is doubted, and two are a jump
-_JUMP_SLOPE_DOUBT = const(54)  # fractions of the jump's square
-_JUMP_TREND_DOUBT = const(830)
+_FAR_OUT = const(3900)  # fraction: deviations beyond which one reading is doubted, and two are a jump
+_JUMP_SLOPE_DOUBT = const(55)  # fractions of the jump's square
+_JUMP_TREND_DOUBT = const(760)
 
 
 @micropython.viper
@@ -195,7 +197,9 @@ def _adapt(base: int, surprise: int, noise: int, jumped: int) -> None:
         momentum = clip(momentum, -1 << 18, 1 << 18)
         state[at.MOMENTUM + direction] = momentum
     if agreement:
-        size = (surprise if agreement > 0 else -surprise) * _PEAK_DRIFT_RATE + 512 >> 10
+        agreement = surprise if agreement > 0 else -surprise
+        state[at.LAG] += agreement - state[at.LAG] >> 4
+        size = agreement * _PEAK_DRIFT_RATE + larger(state[at.LAG] - _PLAIN_LAG, 0) * _CATCH_UP_RATE + 512 >> 10
         size = clip(state[at.PEAK_DRIFT] + size, -_LEAST_PEAK_DRIFT, _MOST_DRIFT)
         state[at.PEAK_DRIFT] = size
 

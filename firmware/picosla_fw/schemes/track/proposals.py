@@ -14,18 +14,18 @@ from picosla_fw.schemes.track.space import copy, draw_anywhere, is_allowed, jitt
 NO_ODDS = const(1 << 20)
 LEAST_PROPOSALS = const(4)
 
-_SCOUT_SHARPNESS = const(750)  # as SURVEY_SHARPNESS
-_ROUGHNESS = const(78)  # of TOUCHING: the variance that is left right beside a site
-_VARIETY_SHARE = const(230)  # fraction
-_OWN_GROUND = const(9800)  # fraction: the model's heights down to here are the dither's business
+_SCOUT_SHARPNESS = const(850)  # as SURVEY_SHARPNESS
+_ROUGHNESS = const(70)  # of TOUCHING: the variance that is left right beside a site
+_VARIETY_SHARE = const(220)  # fraction
+_OWN_GROUND = const(9600)  # fraction: the model's heights down to here are the dither's business
 
-_SITE_CHANCE = const(360)  # fractions: a candidate is a site,
+_SITE_CHANCE = const(340)  # fractions: a candidate is a site,
 _JITTER_CHANCE = const(480)  # or near one, or else anywhere
-_LEADER_CHANCE = const(320)  # of those near a site, the share near the leader
-_ONE_AXIS_CHANCE = const(260)
-_WIDEST_JITTER = const(330)
-_JITTER_OCTAVES = const(4500)
-_SNAP = const(86)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
+_LEADER_CHANCE = const(270)  # of those near a site, the share near the leader
+_ONE_AXIS_CHANCE = const(250)  # and the share that differ from it on one axis only
+_WIDEST_JITTER = const(460)  # fraction of an axis
+_JITTER_OCTAVES = const(4400)  # size: the narrowest is this much less
+_SNAP = const(84)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
 
 
 @micropython.viper

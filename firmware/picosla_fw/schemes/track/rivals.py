@@ -12,11 +12,11 @@ from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import hand_over, mark_climbed, remember, room_around, shortfall_of, site_at
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 
-_SWITCH_CREDIT = const(63000)  # finding a better peak shows that scouting pays
+_SWITCH_CREDIT = const(62000)  # finding a better peak shows that scouting pays
 _HILL_CREDIT = const(290000)  # so does finding another hill, less for each one before it
-_SWITCH_SLOPE_VARIANCE = const(72000)
-_RETURN_SLOPE_VARIANCE = const(80000)
-_RIVAL_STEP = const(900)
+_SWITCH_SLOPE_VARIANCE = const(71000)
+_RETURN_SLOPE_VARIANCE = const(58000)
+_RIVAL_STEP = const(890)  # fraction of the first step that a survey's climb would take
 
 
 @micropython.viper

@@ -34,10 +34,10 @@ _READING_LEADER = const(1)
 _READING_VALLEY = const(2)
 _ROVING = const(3)
 
-_LONGEST_ODDS = const(1700)
-_WINNING_LEAD = const(1000)  # fraction of the noise
-_RIVAL_COST = const(1300)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
-_RIVAL_LOAN = const(220000)
+_LONGEST_ODDS = const(1700)  # fraction: a proposal with longer odds is not worth a probe
+_WINNING_LEAD = const(710)  # fraction of the noise
+_RIVAL_COST = const(1500)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
+_RIVAL_LOAN = const(180000)  # credit that a rival may borrow
 
 _BLANK = const(1536)  # fraction of the noise: a scout that falls short by less shows no signal
 MOST_BLANKS = const(12)
@@ -49,7 +49,7 @@ def send_scout(base: int) -> int:
     state = signed32(base)
     if state[at.PROPOSALS] < LEAST_PROPOSALS and not state[at.BLANKS]:
         return 0
-    if not state[at.BLANKS] and not state[at.CLOCK] - state[at.BORN] + 104 & 126:
+    if not state[at.BLANKS] and state[at.CLOCK] - state[at.BORN] & 126 == 24:  # soon, and then every 128 probes
         state[at.BLANKS] = int(_seems_blank(base))
     purpose = _READING_SCOUT
     rival = state[at.RIVAL]
@@ -96,7 +96,7 @@ def _seems_blank(base: int) -> int:
     shortest = WHOLE_AXIS
     for direction in range(state[at.AXES]):
         shortest = smaller(shortest, state[at.BASIS + 17 * direction] * int(state[at.STRIDE + direction] <= COARSE))
-    return int(state[at.USUAL_GAP] < state[at.NOISE] + 5 * OCTAVE // 2 or shortest > WHOLE_AXIS // 4)
+    return int(state[at.USUAL_GAP] < state[at.NOISE] + 5 * OCTAVE // 2 or shortest > WHOLE_AXIS // 6)
 
 
 @micropython.viper

@@ -25,12 +25,12 @@ from picosla_fw.schemes.track.space import place_of
 
 TOUCHING = const(4096)  # the closeness of a setting to itself
 
-SURVEY_SHARPNESS = const(1000)  # in 16ths, over the axes: closeness is ¼ at a distance of 0.17 √axes
-_KEEP_GOOD = const(81)  # fraction: the less this is, the more firmly good sites are kept
-_GAP_KNEE = const(600)  # size, over the span
-_CLIMB_SHARE = const(360)  # fraction of the distance to the nearest site
-_LEAST_APART = const(180)  # fractions of an axis
-_MOST_APART = const(220)
+SURVEY_SHARPNESS = const(1300)  # in 16ths, over the axes: closeness is ¼ at a distance of 4 √(axes / this)
+_KEEP_GOOD = const(110)  # fraction: the less this is, the more firmly good sites are kept
+_GAP_KNEE = const(500)  # size, over the span
+_CLIMB_SHARE = const(380)  # fraction of the distance to the nearest site
+_LEAST_APART = const(200)  # fractions of an axis
+_MOST_APART = const(200)
 
 
 @inline

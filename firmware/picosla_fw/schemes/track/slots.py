@@ -85,84 +85,87 @@ OPENED = const(51)  # probes that have gone to choosing the first unit
 FAILED = const(52)  # the last step gained little; or -1, its reading was too good to believe at once
 ROUGHNESS = const(53)  # fraction: the mean of a climb's recent errors
 
+# follow.py
+LAG = const(54)  # fraction: how far the latest surprises have agreed with the corrections before them
+
 # credit.py
-BORN = const(54)  # the CLOCK when it first followed a peak
-TRIP = const(55)  # in 16ths: how much dearer max_step makes a rover
-CHANGE = const(56)  # the squared surprises of sites that were read again, in 65,536ths
-CHANGE_TIME = const(57)  # and the probes over which they built up
-VOLATILITY = const(58)  # the one over the other, in 2²⁴ths
-INCOME = const(59)  # the credit that a probe earns
-COUPLING = const(60)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
-COUPLING_TOP = const(61)
-COUPLING_BOTTOM = const(62)
+BORN = const(55)  # the CLOCK when it first followed a peak
+TRIP = const(56)  # in 16ths: how much dearer max_step makes a rover
+CHANGE = const(57)  # the squared surprises of sites that were read again, in 65,536ths
+CHANGE_TIME = const(58)  # and the probes over which they built up
+VOLATILITY = const(59)  # the one over the other, in 2²⁴ths
+INCOME = const(60)  # the credit that a probe earns
+COUPLING = const(61)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
+COUPLING_TOP = const(62)
+COUPLING_BOTTOM = const(63)
 
 # rating.py and rivals.py
-VARIETY = const(63)  # the variance of the sites' gaps, in 65,536ths
-SUMS = const(64)  # three, toward the next USUAL_GAP and VARIETY
-RIVAL = const(67)  # the site that is most worth climbing, or -1
-RIVAL_COST = const(68)
-HILLS = const(69)  # rivals that proved to be on hills of their own
-OLD_LEVEL = const(70)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
-OLD_UNIT = const(71)
-OLD_NOISE = const(72)
-OLD_SPAN = const(73)
+VARIETY = const(64)  # the variance of the sites' gaps, in 65,536ths
+SUMS = const(65)  # three, toward the next USUAL_GAP and VARIETY
+RIVAL = const(68)  # the site that is most worth climbing, or -1
+RIVAL_COST = const(69)
+HILLS = const(70)  # rivals that proved to be on hills of their own
+OLD_LEVEL = const(71)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
+OLD_UNIT = const(72)
+OLD_NOISE = const(73)
+OLD_SPAN = const(74)
 
 # proposals.py and scout.py
-PROPOSAL_ODDS = const(74)
-PROPOSALS = const(75)
-LEAD = const(76)  # reading: the leader's, just before the scout
-SHORTFALL = const(77)  # reading: by how much the scout fell short of it
-READS = const(78)
-BLANKS = const(79)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
+PROPOSAL_ODDS = const(75)
+PROPOSALS = const(76)
+LEAD = const(77)  # reading: the leader's, just before the scout
+SHORTFALL = const(78)  # reading: by how much the scout fell short of it
+READS = const(79)
+BLANKS = const(80)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
 
 # manners.py
-STRIKES = const(80)
-HELD_READING = const(81)
-DEAD_READS = const(82)  # readings in a row that say the plant has tripped
-DEAD_BELOW = const(83)  # reading
+STRIKES = const(81)
+HELD_READING = const(82)
+DEAD_READS = const(83)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(84)  # reading
 
 # riding.py
-RIDING = const(84)  # probes left
-RIDE_STEPS = const(85)
-AWAY = const(86)  # 1 or -1: the way from the limit
-FORGOTTEN_END = const(87)
+RIDING = const(85)  # probes left
+RIDE_STEPS = const(86)
+AWAY = const(87)  # 1 or -1: the way from the limit
+FORGOTTEN_END = const(88)
 
 # What outlasts a search.
-UNDECIDED = const(87)  # the mode has yet to choose its next target
-LOST = const(88)  # it has said that there is no signal
-FRUITLESS = const(89)  # probes that have shown none
-REST_LENGTH = const(90)
-LAST_READING = const(91)
-QUANTUM = const(92)  # size: the least difference that two readings in a row have shown, or 0
-MISSES = const(93)
-HAS_LAST_GOOD = const(94)
-BREAKS = const(95)  # of limits, and trips
-BREAKS_RUNNING = const(96)  # in a row
-MARGIN_UNIT = const(97)  # size, or 0 while no margin has been given
-MARGIN = const(98)
-MARGIN_NOISE = const(99)
+UNDECIDED = const(88)  # the mode has yet to choose its next target
+LOST = const(89)  # it has said that there is no signal
+FRUITLESS = const(90)  # probes that have shown none
+REST_LENGTH = const(91)
+LAST_READING = const(92)
+QUANTUM = const(93)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(94)
+HAS_LAST_GOOD = const(95)
+BREAKS = const(96)  # of limits, and trips
+BREAKS_RUNNING = const(97)  # in a row
+MARGIN_UNIT = const(98)  # size, or 0 while no margin has been given
+MARGIN = const(99)
+MARGIN_NOISE = const(100)
 
 # What search.py writes before each call, and reads after it.
-READING_BITS = const(100)  # a 32-bit float
-MARGIN_BITS = const(101)  # another, if one is given
-STATE = const(102)
-BEST_READING = const(103)
+READING_BITS = const(101)  # a 32-bit float
+MARGIN_BITS = const(102)  # another, if one is given
+STATE = const(103)
+BEST_READING = const(104)
 
 # What search.py and layout.py write once.
-MAXIMISING = const(104)
-HAS_GOOD = const(105)
-GOOD = const(106)  # reading
-HAS_REST = const(107)
-LONGEST_REST = const(108)
-PATIENCE = const(109)  # probes without a signal before saying so
-SUGGESTIONS = const(110)
-FIXED_BOXES = const(111)  # the user's, which come first and never expire
-ALLOWED_AT = const(112)  # the byte at which a bit for each action begins, or 0
-ACTIONS = const(113)  # how many such bits there are
-RESTRAINED = const(114)  # some axis has a max_step, or relays
+MAXIMISING = const(105)
+HAS_GOOD = const(106)
+GOOD = const(107)  # reading
+HAS_REST = const(108)
+LONGEST_REST = const(109)
+PATIENCE = const(110)  # probes without a signal before saying so
+SUGGESTIONS = const(111)
+FIXED_BOXES = const(112)  # the user's, which come first and never expire
+ALLOWED_AT = const(113)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(114)  # how many such bits there are
+RESTRAINED = const(115)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(115)
+SIZE = const(116)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices

@@ -40,20 +40,20 @@ from picosla_fw.schemes.track.sites import (
 from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, index_at, is_allowed, jitter, make_allowed
 
 # The length of a survey, in fractions of a probe. It is shorter when the search may stop at good enough.
-_SURVEY = const(7300)
-_SURVEY_PER_AXIS = const(6300)
+_SURVEY = const(7100)
+_SURVEY_PER_AXIS = const(6200)
 _QUICK_SURVEY_PER_AXIS = const(2200)
-_LATER_SURVEY = const(10000)
+_LATER_SURVEY = const(8400)
 
 _CANDIDATES = const(36)
-_JITTER = const(150)  # fraction of an axis
-_RANK_SHARE = const(540)  # fraction of a site's merit
-_UNSEEN_MERIT = const(360)  # fraction: what is expected far from every site
-_CLIMBED_MERIT = const(89)  # the most, above that, of a hill that was not good enough
-_BOLDNESS = const(500)
-_BOLDNESS_ON_ONE_AXIS = const(490)  # more, which falls with the square of the axes: few axes can be covered
-_QUICK_BOLDNESS = const(550)
-_END_PENALTY = const(690)  # hardware is built so that its best setting is seldom at the end of its range
+_JITTER = const(140)  # fraction of an axis
+_RANK_SHARE = const(620)  # fraction of a site's merit
+_UNSEEN_MERIT = const(430)  # fraction: what is expected far from every site
+_CLIMBED_MERIT = const(120)  # the most, above that, of a hill that was not good enough
+_BOLDNESS = const(520)
+_BOLDNESS_ON_ONE_AXIS = const(450)  # more, which falls with the square of the axes: few axes can be covered
+_QUICK_BOLDNESS = const(570)
+_END_PENALTY = const(780)  # hardware is built so that its best setting is seldom at the end of its range
 _EFFORT_PENALTY = const(12)
 
 LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
