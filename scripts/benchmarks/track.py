@@ -100,7 +100,7 @@ def print_chip() -> None:
     import track_chip
 
     print_heading("Axes", "Following: mean", "worst", "Searching: mean", "worst")
-    for axes, following, searching in track_chip.times((1, 2, 4, 8, 16)):
+    for axes, following, searching in track_chip.times((1, 2, 4, 8)):
         print_row(axes, *(f"{figure(each):.0f}" for each in (following, searching) for figure in (np.mean, np.max)))
     print("\nMicroseconds of `Search.tell`, on the emulated chip at 125 MHz.")
 

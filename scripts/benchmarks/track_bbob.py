@@ -7,6 +7,7 @@ with its lowest reading, and for picosla it is `Tuner.best`. The peers run with 
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import cmaes
 import ioh
@@ -22,7 +23,7 @@ PROBES, TOP, NOISE = 200, 4096, 0.01
 class Case:
     def __init__(self, function: int, axes: int, seed: int) -> None:
         self.axes, self.seed = axes, seed
-        self._problem = ioh.get_problem(function, seed + 1, axes)
+        self._problem: Any = ioh.get_problem(function, seed + 1, axes)
         self._chance = np.random.default_rng([function, axes, seed])
         self.readings: list[tuple[float, list[int]]] = []
         self.reading_time = 0.0

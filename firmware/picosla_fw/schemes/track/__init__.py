@@ -11,7 +11,9 @@ from picosla_fw.schemes import Scheme
 
 
 def _cost(_levels: int, axes: int, _options: Config) -> tuple[float, float]:
-    return (450, 600) if axes <= 4 else (3000, 4000)
+    """While it follows a peak, as measured on the emulated chip. Above 8 axes its model has fewer terms."""
+    usual = (200, 290, 330, 370)[max(axes, 1) - 1] if axes <= 4 else 150 * min(axes, 8) + 25 * max(axes - 8, 0)
+    return usual, 1.4 * usual
 
 
 SCHEME = Scheme(

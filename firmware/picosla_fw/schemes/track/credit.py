@@ -58,7 +58,6 @@ def begin_scouting(base: int) -> None:
     state[at.CREDIT] = _FIRST_CREDIT + _FIRST_CREDIT_ON_ONE_AXIS // (axes * axes)
     state[at.ROVER] = _FIRST_ROVERS // (axes * axes) * 16 // state[at.TRIP] if state[at.SITES] < 6 else 0
     if state[at.AWAY]:  # the climb ended on a limit
-        state[at.CREDIT] = -VARIANCE // 2
         state[at.ROVER] = 0
     state[at.CHANGE_TIME] = 100
     state[at.CHANGE] = 100 * _FIRST_VOLATILITY >> 8

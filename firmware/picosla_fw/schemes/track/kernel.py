@@ -40,7 +40,7 @@ from picosla_fw.schemes.track.model import FIRST_SLOPE
 from picosla_fw.schemes.track.proposals import NO_ODDS, consider
 from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
-from picosla_fw.schemes.track.riding import begin_ride, ride
+from picosla_fw.schemes.track.riding import begin_ride, is_near_limit, ride
 from picosla_fw.schemes.track.rivals import end_challenge
 from picosla_fw.schemes.track.scout import MOST_BLANKS, scout_learn, scout_passes, send_scout
 from picosla_fw.schemes.track.sites import mark_climbed, remember, setting_of_site, site_at, top_site
@@ -244,7 +244,7 @@ def _choose(base: int) -> int:
     state = signed32(base)
     mode = state[at.MODE]
     if mode == at.FOLLOWING:
-        if state[at.MIRRORED] or state[at.OUTLIER] or not int(send_scout(base)):
+        if state[at.MIRRORED] or state[at.OUTLIER] or int(is_near_limit(base)) or not int(send_scout(base)):
             dither(base)
     elif mode == at.CLIMBING:
         return int(climb_choose(base))

@@ -7,7 +7,7 @@ limit has let go, the peak is followed as usual again.
 
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
-from picosla_fw.schemes.track.arithmetic import HEIGHT, VARIANCE, clip, larger, magnitude, smaller
+from picosla_fw.schemes.track.arithmetic import HEIGHT, VARIANCE, clip, larger, magnitude
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.limits import spare_margin, step_toward
 from picosla_fw.schemes.track.model import FIRST_SLOPE, reset_model
@@ -15,7 +15,23 @@ from picosla_fw.schemes.track.readings import set_level
 from picosla_fw.schemes.track.space import copy
 
 _RIDE = const(192)  # probes
+_NEAR_LIMIT = const(24)  # of the margin's mean error
 _FREE_STEPS = const(6)  # in a row toward the limit, which show that it has let go
+
+
+@micropython.viper
+def _rode_lately(base: int) -> int:
+    state = signed32(base)
+    return int(state[at.AWAY] != 0 and state[at.CLOCK] - state[at.RIDE_STEPS] & 0x3FFFFFFF < _RIDE // 2)
+
+
+@micropython.viper
+def is_near_limit(base: int) -> int:
+    """A scout can gain nothing then, and the limit might move over the way back while it is out."""
+    state = signed32(base)
+    if state[at.AXES] > 1 or not state[at.MARGIN_UNIT]:
+        return 0
+    return int(state[at.MARGIN] < state[at.MARGIN_NOISE] * _NEAR_LIMIT >> 4) | int(_rode_lately(base))
 
 
 @micropython.viper
@@ -25,7 +41,7 @@ def begin_ride(base: int, away: int) -> int:
     climbing = int(state[at.MODE] == at.CLIMBING and state[at.OPENED] > 0 and state[at.CHALLENGING] == 0)
     if state[at.AXES] > 1 or not state[at.MARGIN_UNIT] or not (climbing or state[at.MODE] == at.FOLLOWING):
         return 0
-    if not away and state[at.CLOCK] - state[at.RIDE_STEPS] & 0x3FFFFFFF < _RIDE // 2:
+    if not away and int(_rode_lately(base)):
         away = state[at.AWAY]
     if not away and magnitude(state[at.TARGET] - state[at.SETTING]) > state[at.MAX_STEP]:
         away = state[at.SETTING] - state[at.TARGET]  # it met the limit on a journey
@@ -83,8 +99,6 @@ def _end_ride(base: int, reading: int) -> None:
     state[at.UNDECIDED] = 1
     if state[at.LEADING]:
         begin_follow(base)
-        state[at.ROVER] = 0
-        state[at.CREDIT] = smaller(state[at.CREDIT], -VARIANCE // 2)  # so that no scout sets out before the next ride
     else:
         state[at.SEEN] = 1
         state[at.MODE] = at.CLIMBED
