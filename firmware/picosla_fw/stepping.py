@@ -35,7 +35,7 @@ _BUSY_PASS_US = const(20_000)  # a fast run makes several iterations in one pass
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _LONGEST_GAP = const(64)  # in the readings, after which a run names no best setting
 _TICKS_MASK = const((1 << 30) - 1)
-_CATCH_UP_US = const(1000)  # a tick is missed if it is later than this, and than half a period
+_CATCH_UP_US = const(2500)  # a tick is missed if later than this and than half a period. The host is served meanwhile.
 
 # The stages of an iteration.
 _CHOOSING = const(0)
