@@ -70,7 +70,7 @@ class KernelChooser:
         )
         ring, width, last = engine.layout.regions["ring"][0], engine.layout.width, engine.layout.capacity - 1
         sizes = [(at, self._axes[at].size) for at in range(len(self._axes) - 1, 0, -1)]
-        least, most, watch_note = -_LARGEST, _LARGEST, note
+        least, most, watch_note, worst = -_LARGEST, _LARGEST, note, self._worst
 
         @micropython.native
         def tell(reading: float, within_limits: bool = True, _margin: float | None = None) -> int:
@@ -81,7 +81,7 @@ class KernelChooser:
             words[slots.READING] = USER_LOW + level
             words[slots.LIMIT] = (count + 1) & slots.COUNT_MASK  # as `Engine.step(1)`, and then its other methods
             iterate(arena)
-            watch_note(watch, quick[_ACTION], level << 1)
+            watch_note(watch, quick[_ACTION], (level if worst else USER_SPAN - level) << 1)
             quick[_ACTION] = rest = words[slots.AUTOMATON // 4 + slots.ACTION]
             setting = self.setting
             if sizes:
