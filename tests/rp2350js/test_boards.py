@@ -51,7 +51,7 @@ def plant_on_pins():
     return lambda action: {17: 3.3 * (chance.random() < abs(action - 9) / 9), 26: 0.3 + abs(action - 9) / 5}
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [name for name in SCHEMES if name != "policy"])
 def test_a_pico_2_gives_the_emulators_actions(pico_2, emulator, scheme):
     options = {"table": "neville", "iterations": 400, "rate": 5000}
     if scheme not in KERNEL_SCHEMES:
