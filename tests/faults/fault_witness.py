@@ -73,7 +73,7 @@ def check_records(run: Run, witness: Witness) -> None:
         given = TABLE[run.actions] if run.settings.plant == "table" else penalties
         require(np.array_equal(run.penalties, given), "a wrong response")
     else:
-        given = actions / ACTIONS if run.settings.source else volts
+        given = actions / ACTIONS if run.settings.source_sha256 else volts
         require(np.allclose(run.readings, given, rtol=0, atol=0.001), "a wrong reading")
 
 
