@@ -119,7 +119,7 @@ class KernelChooser:
             self._words[slots.READING] = USER_LOW + level
             engine.step(1)
             penalty = engine.last_penalty()
-        note(watch.address, quick[_ACTION], abs(level - (USER_SPAN - self._worst)) << 1)
+        note(watch.address, quick[_ACTION], (level if self._worst else USER_SPAN - level) << 1)
         if self._told < _SAME_READINGS:
             self._told += 1
         self._walking = not scale.ends or (self._told == _SAME_READINGS and not watch.varied())

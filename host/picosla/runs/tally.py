@@ -64,8 +64,9 @@ class Tally:
 
     @property
     def mean_reading(self) -> float | None:
+        """To ten digits, since the last ones depend on how the records were cut into blocks."""
         readings = self.records - self.missing_readings - self.invalid_readings
-        return self._sum_of_readings / readings if readings and len(self._latest_readings) else None
+        return float(f"{self._sum_of_readings / readings:.10g}") if readings and len(self._latest_readings) else None
 
     def reading_at(self, action: int) -> float | None:
         """The median of its latest readings, if it has any."""
