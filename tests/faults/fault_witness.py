@@ -84,7 +84,8 @@ def check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witne
     require(not status or kind not in HARMLESS, f"a harmless fault gave exit status {status}")
     require(kind not in SURVIVABLE or (summary and summary["ending"] == "finished"), "the run did not survive")
     if summary and run:
-        require(summary == run.summary, "the log tells another story than the summary")
+        differing = [key for key, value in summary.items() if not _same(value, run.summary[key])]
+        require(not differing, f"the log tells another story than the summary about {differing}")
         require(summary["lost_records"] == sum(length for _, length in run.gaps), "gaps and lost records differ")
         if summary["ending"] == "link-lost":
             require("is lost" in summary["error"], "a lost end that is not named")
@@ -92,6 +93,11 @@ def check_report(summary: dict[str, Any] | None, run: Run | None, witness: Witne
             unlogged = len(witness.strobes) - logged - summary["lost_records"]
             require(unlogged in ((0,) if summary["ending"] == "finished" else (0, 1)), "an uncounted loss")
             require(kind == "reset" or summary["held_action"] == witness.latch(), "the summary misstates the latch")
+
+
+def _same(told: Any, logged: Any) -> bool:
+    """A mean that is added up block by block can differ in its last bit."""
+    return bool(told == logged or (isinstance(told, float) and logged and abs(told / logged - 1) < 1e-12))
 
 
 def check_latch(board: Board, witness: Witness, settings: Settings, kind: str, struck_at: float) -> None:

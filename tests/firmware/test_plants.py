@@ -145,9 +145,11 @@ def measure():
 """
 
 
-def test_a_users_plant_keeps_up_at_its_top_rate(chip, run_file):
-    summary = run_file(chip, "def apply(action): pass\ndef measure(): return 0.5", rate=2000, iterations=100)
-    assert summary["missed_ticks"] <= 1
+def test_a_users_plant_keeps_up_at_its_top_rate(chip, run_file, tmp_path):
+    source = "def apply(action):\n    global at\n    at = action\ndef measure(): return at / 4"
+    run_file(chip, source, rate=2000, iterations=200)
+    times = picosla.load(tmp_path / "run.sla").times  # the first few iterations take longer
+    assert 100 / (times[-1] - times[-101]) > 1900
 
 
 def test_a_users_plant_has_gp0_and_gp1_floats_and_memory_and_gives_them_back(chip, run_file, tmp_path, caplog):
