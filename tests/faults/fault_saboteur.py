@@ -32,7 +32,7 @@ KINDS = (
 )
 HARMLESS = ("short stall", "host asleep", "junk to board", "flip to board")  # must cost nothing
 SURVIVABLE = (*HARMLESS, "overflow", "junk to host", "flip to host")  # may cost records, but not the run
-_HANG_S = 90.0  # of the board's time
+_HANG_S = 150.0  # of the board's time. The host waits 90 s for a run to start.
 _CTRL_C = 3
 
 
