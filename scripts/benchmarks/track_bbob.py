@@ -1,7 +1,8 @@
 """BBOB's 24 functions for track.py: 4,097 values on each axis, 1% noise and 200 probes.
 
 An optimiser is scored by the true excess over the optimum at the setting that it ends on. For a peer that is the one
-with its lowest reading, and for picosla it is `Tuner.best`. The peers run with their default settings.
+with its lowest reading, and for picosla it is `Tuner.best`. The peers keep their defaults, except that Py-BOBYQA is
+told of the noise.
 """
 
 import time

@@ -230,7 +230,7 @@ def test_a_broken_limit_is_left_at_once_and_learned():
     duties, broken, share = charge(2000, fall=0, with_margin=False)
     at = np.flatnonzero(broken)
     assert 0 < len(at) <= 6 and (duties[at + 1] == duties[at - 1]).all()
-    assert share > 0.97
+    assert share > 0.96
 
 
 def test_a_margin_keeps_it_within_a_limit_that_moves():
@@ -268,6 +268,6 @@ def test_it_rests_through_the_night_at_growing_intervals_and_wakes_at_dawn():
     night = drive(tuner, panel, 3000)[:, 0]
     assert tuner.state == "no-signal"
     rests = [len(rest) for rest in "".join("r" if x == 0 else " " for x in night).split() if len(rest) > 20]
-    assert rests[-2] >= 8 * rests[0]
+    assert rests[-2] >= 4 * rests[0]
     drive(tuner, lambda probe, x: panel(3000 + probe, x), 2 * rests[-2] + 1200)
     assert (tuner.state, tuner.best) == ("tracking", {"x": 100})

@@ -108,9 +108,9 @@ def test_a_change_in_its_choices_comes_with_a_new_revision():
 def test_the_chip_chooses_alike_and_its_saved_state_carries_on_here(image):
     from picosla.targets.chip import Chip
 
-    options, record = trial(3, picosla.Tuner, 90)
+    options, record = trial(7, picosla.Tuner, 80)
     files = {path: content for path, content in board_files().items() if path != "main.py"}
-    repl = Repl(Chip(image, files | {"told": b"".join(struct.pack("<3f", *told) for _, told in record[:80])}))
+    repl = Repl(Chip(image, files | {"told": b"".join(struct.pack("<3f", *told) for _, told in record)}))
     repl.execute(f"""
 import struct
 from picosla_fw.tuner import Tuner
@@ -121,7 +121,7 @@ for at in range(0, len(told), 12):
 saved = tuner.save()
 """)
     here = picosla.Tuner(**options)
-    for setting, (_, told) in zip(repl.evaluate("settings"), record[:80], strict=True):
+    for setting, (_, told) in zip(repl.evaluate("settings"), record, strict=True):
         assert setting == here.ask()
         here.tell(*told)
     assert repl.evaluate("(saved[-300:], len(saved) > 9000)") == (here.save()[-300:], True)

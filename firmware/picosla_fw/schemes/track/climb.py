@@ -314,7 +314,7 @@ def climb_choose(base: int) -> int:
         fine += int(state[at.STRIDE + direction] * SHORTEST < 820 * ONE)
     noise = int(noise_height(base))
     stay = _STAY + _STAY_PER_AXIS * axes
-    if fine and noise < HEIGHT // 8:  # a rough hill hides better spots at every scale, so look longer at each
+    if fine and axes > 1 and noise < HEIGHT // 8:  # a rough hill hides better spots at every scale, so look longer
         stay += larger(state[at.ROUGHNESS] - _SMOOTH, 0) * _ROUGH_STAY >> 10
     settled = int(state[at.SINCE] * ONE >= stay)
     if doubt > _SURE_SLOPE + (noise * noise >> 6) and state[at.SINCE] < 2 + 3 * axes:

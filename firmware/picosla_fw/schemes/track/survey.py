@@ -45,6 +45,8 @@ _SURVEY_PER_AXIS = const(6200)
 _QUICK_SURVEY_PER_AXIS = const(2200)
 _LATER_SURVEY = const(8400)
 
+_GLANCE = const(5)  # sites that are read on a lone axis even after a start
+
 _CANDIDATES = const(36)
 _JITTER = const(140)  # fraction of an axis
 _RANK_SHARE = const(620)  # fraction of a site's merit
@@ -166,6 +168,11 @@ def survey_choose(base: int) -> int:
     top = int(top_site(base, 1))
     if top < 0 or (state[at.LEFT] <= 0 and state[at.ROUNDS] >= most_rounds(state)):
         top = int(top_site(base, 0))
+    if state[at.TRUSTED] and state[at.AXES] == 1 and not state[at.RESTRAINED] and state[at.SITES] < _GLANCE:
+        if state[at.LEFT] > 0 and not state[at.HAS_GOOD]:  # one axis is cheap to look along before settling on a hill
+            state[at.LEFT] -= 1
+            draw_anywhere(base)
+            return int(_take_allowed(base))
     if state[at.TRUSTED] or state[at.LEFT] <= 0:
         if state[at.TRUSTED] or state[at.SEEN]:
             begin_climb(base, top, 0 if state[at.TRUSTED] else int(room_around(base, top)))
