@@ -19,7 +19,7 @@ from picosla.toolchain.memory import POINTER_CASTS, Buffer
 from picosla_fw import dialect
 from picosla_fw.schemes.track import SCHEME
 
-GOLDEN = {1: "4179b07d8c824cd7"}
+GOLDEN = {1: "be7b0f843d9d144e"}
 
 
 def fitting(value):
