@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from picosla_fw import hardware
-from picosla_fw.axes import named
 from picosla_fw.dialect import Config, const
 from picosla_fw.make_axes import finite, index_of, make_axes
 from picosla_fw.protocol import STATE_NAMES
@@ -54,7 +53,10 @@ class Tuner:
         prior: Sequence[Config] = (),
         seed: int | None = None,
     ) -> None:
-        self._axes = make_axes(axes, start=start, safe=safe, max_step=max_step, scales=scales, relays=relays)
+        given = make_axes(axes, start=start, safe=safe, max_step=max_step, scales=scales, relays=relays)
+        # A dict has no order in MicroPython, so the search takes the axes by name, to choose alike on every target.
+        self._axes = sorted(given, key=lambda axis: axis.name)
+        self._places = [(axis, self._axes.index(axis)) for axis in given]
         if maximise not in (True, False):
             raise ValueError("maximise must be True or False, not %r" % (maximise,))
         self._options: Config = {
@@ -75,7 +77,7 @@ class Tuner:
 
     def ask(self) -> Config:
         """The setting to apply now. It changes only when the tuner is told something."""
-        return named(self._axes, self._search.setting)
+        return self._named(self._search.setting)
 
     def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:
         """The reading at the setting that `ask` gave, in any unit, or None or NaN if there was none.
@@ -90,7 +92,7 @@ class Tuner:
     def best(self) -> Config | None:
         """The best setting known, or None while no peak has been seen."""
         best = self._search.best
-        return None if best is None else named(self._axes, best)
+        return None if best is None else self._named(best)
 
     @property
     def best_reading(self) -> float | None:
@@ -158,9 +160,12 @@ class Tuner:
             crc = binascii.crc32(axis.name.encode(), crc)
         return crc
 
+    def _named(self, setting: Any) -> Config:
+        return {axis.name: axis.values[setting[at]] for axis, at in self._places}
+
     def _indices(self, setting: Config) -> list[int]:
         if not isinstance(setting, dict) or set(setting) != {axis.name for axis in self._axes}:
-            names = ", ".join(axis.name for axis in self._axes)
+            names = ", ".join(axis.name for axis, _ in self._places)
             raise ValueError("a setting is a dict with a value for each of %s, not %r" % (names, setting))
         return [index_of(axis, setting[axis.name], "the value of %s" % axis.name) for axis in self._axes]
 
