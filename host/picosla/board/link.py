@@ -28,6 +28,7 @@ _GREETING_S = 3.0
 _KEEP_ALIVE_S = 0.25
 _PIECE_BYTES = 1440
 _PROMPT = b">>> "
+_SETTING_UP = ("load", "put", "start")
 _LOG = logging.getLogger(__name__)
 
 
@@ -145,7 +146,7 @@ class Link:
                     reply = message
                 elif "damaged" in message:
                     retry_at = min(retry_at, self.port.now() + _RETRY_S / 10)
-                elif "result" in message and command["do"] == "start" and reply is None:
+                elif "result" in message and command["do"] in _SETTING_UP and not (reply and command["do"] == "start"):
                     continue  # perhaps an earlier run's; the board repeats one that was missed
                 elif message.get("id", self._number) == self._number:  # a plant that hangs says so after the reply
                     self._backlog.append(frame)

@@ -101,8 +101,9 @@ def test_leaving_the_raw_repl_waits_for_no_time_out(chip):
 def test_run_names_the_cure_for_missing_or_old_firmware(image):
     with pytest.raises(BoardError, match="picosla flash"):
         picosla.run("needle", port=chip_with(image, {}))
+    older = board_files() | {STAMP: board_files()[STAMP] + b"\nBUILD = 'older'"}
     with pytest.raises(BoardError, match=r"firmware older.*picosla flash"):
-        picosla.run("needle", port=chip_with(image, board_files() | {STAMP: b"BUILD = 'older'"}))
+        picosla.run("needle", port=chip_with(image, older))
 
 
 @pytest.mark.parametrize(
