@@ -9,10 +9,10 @@ from picosla_fw.engine import Engine, Loaded
 from picosla_fw.layout import SPARE_BYTES, Layout
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant, clip, describe
-from picosla_fw.protocol import ARENA_BYTES, Fault
+from picosla_fw.protocol import ARENA_BYTES, LINE_BYTES, Fault
 from picosla_fw.runs import Run, TableRun
 
-_KERNEL_ROOM = const(45_000)  # a Pico has this beside a whole arena; a Pico W has a smaller arena
+_KERNEL_ROOM = const(41_000)  # a Pico has this beside a whole arena; a Pico W has a smaller arena
 _LARGEST_ARENA = const(2 * ARENA_BYTES)  # a Pico 2's, which leaves plenty for a user's code
 _ORDERLY = ("finished", "stopped")
 
@@ -95,6 +95,8 @@ class Controller:
             self.loaded = Engine(config, layout, self._arena, _load("kernel_" + layout.module))
         else:
             self.loaded = Loaded(config, layout, self._arena)
+        if not lean:
+            bytearray(4 * LINE_BYTES)  # uploads need this. If it fails, the host restarts the board
 
     def start(self, loaded: Any) -> Config:
         config, saved = loaded.config, None

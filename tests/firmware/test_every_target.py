@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import picosla
-from picosla.board.link import Link
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.options import resolve
 from picosla.runs.records import RecordFormat
 from picosla.runs.simulation import simulated_wiring
-from picosla.runs.timing import Board, shortest_period, top_rate
+from picosla.runs.timing import shortest_period, top_rate
 from picosla.schemes import KERNEL_SCHEMES
 
 
@@ -41,7 +40,7 @@ def compiled_records(options):
 
 def assert_same_everywhere(chip, options):
     emulated = picosla.run(port="emulator", **options)
-    real = picosla.run(port=chip, rate=top_rate(resolve(**options), Board.from_hello(Link(chip).connect())), **options)
+    real = picosla.run(port=chip, rate=top_rate(resolve(**options)), **options)
     compiled, compiled_best = compiled_records(options)
     for other in (real, compiled):
         assert other.actions.tolist() == emulated.actions.tolist()

@@ -116,7 +116,7 @@ class Link:
             self.port.write(b"\x03")
 
     def set_up(self, commands: Sequence[Message], *, may_restart: bool = True) -> None:
-        """Load a run. If an earlier plant's code has fragmented the heap, the board is restarted first."""
+        """Load a run. If earlier runs have fragmented the heap, the board is restarted first."""
         try:
             self.request(commands[0])
         except FaultError as fault:

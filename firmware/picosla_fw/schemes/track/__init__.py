@@ -18,7 +18,7 @@ def _cost(_levels: int, axes: int, _options: Config) -> tuple[float, float]:
 
 SCHEME = Scheme(
     revision=1,
-    summary="Finds and follows the peak of a graded reading on up to 16 axes.",
+    summary="for a reading that is a number, on up to 16 axes",
     kernel=None,
     cost=_cost,
 )
