@@ -46,7 +46,7 @@ from picosla.targets.opening import open_port
 from picosla_fw.protocol import STEP_HZ
 
 PLANTS = ("table", "gpio", "adc", "user", "wired")
-_SMALL_HEAP = 53_000  # leaves a 4 kB ring, which a stall can overflow
+_SMALL_HEAP = 49_000  # leaves a 4 kB ring, which a stall can overflow
 
 
 @dataclasses.dataclass(frozen=True)
