@@ -16,7 +16,8 @@ from picosla.errors import BoardError, InputError, PicoslaError
 from picosla.files import PathLike
 from picosla.runs.settings import Settings
 from picosla.runs.speed import plan_on
-from picosla.runs.standalone import autostart_files, check_storable, latest_fault
+from picosla.runs.standalone import autostart_files, check_storable, latest_fault, reads_bits
+from picosla.schemes import FALLBACK_SCHEME
 from picosla.targets.opening import open_port
 from picosla.toolchain.board_files import board_files
 from picosla.toolchain.source import PACKAGE
@@ -61,11 +62,13 @@ def flash(
         repl.check_supported()
         deployment = repl.deploy(board_files(), remove=[] if autostart else _AUTOSTART_PATHS, on_copied=on_copied)
         if autostart:
-            deployment.copied += _store(autostart, repl, opened, brief_history=brief_history)
-        link = Link(opened)
-        hello = link.restart()
-        check_firmware(hello)
-        hello = _await_first_iteration(link, hello)
+            stored, paths = _store(autostart, repl, opened, brief_history=brief_history)
+            deployment.copied += paths
+        hello = _start(link := Link(opened))
+        if autostart and hello["iterations"] and not latest_fault(hello) and reads_bits(link, stored):
+            _LOG.warning("%s answers only 0 or 1, so the board will run %s.", stored.plant_name, FALLBACK_SCHEME)
+            _store(autostart.with_scheme(FALLBACK_SCHEME, {}), Repl(opened), opened, brief_history=brief_history)
+            hello = _start(Link(opened))
     if fault := latest_fault(hello):
         raise BoardError(f"the stored run does not start: {fault}. The board keeps trying")
     if autostart and not hello["driving"]:
@@ -76,24 +79,27 @@ def flash(
     return {"target": opened.target, "port": str(port), **identity, **asdict(deployment)}
 
 
-def _store(settings: Settings, repl: Repl, port: Port, *, brief_history: bool) -> list[str]:
+def _store(settings: Settings, repl: Repl, port: Port, *, brief_history: bool) -> tuple[Settings, list[str]]:
     """Plan the run for this board, and copy its files. If the board cannot do it, the old stored run starts again."""
     repl.start(f"from {PACKAGE}.server import serve; serve(autostart=False)")
     link = Link(port)
     try:
         hello = link.request({"do": "hello"}, patience=LONG_WORK_S)  # the firmware is still loading
-        files = autostart_files(plan_on(link, hello, settings), brief_history=brief_history)
+        settings = plan_on(link, hello, settings)
+        files = autostart_files(settings, brief_history=brief_history)
     except InputError:
         link.restart()
         raise
     repl = Repl(port)
     for path, content in files.items():
         repl.copy(path, content)
-    return list(files)
+    return settings, list(files)
 
 
-def _await_first_iteration(link: Link, hello: Message) -> Message:
-    """Wait for a stored run's first good iteration, where a plant is likeliest to fail. Returns a new greeting."""
+def _start(link: Link) -> Message:
+    """Restart, and wait for a stored run's first good iteration, where a plant is likeliest to fail."""
+    hello = link.restart()
+    check_firmware(hello)
     deadline = link.port.now() + _FIRST_ITERATION_S
     while hello["standalone"] and (not hello["iterations"] or "retrying" in hello) and not latest_fault(hello):
         if link.port.now() > deadline:

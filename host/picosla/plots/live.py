@@ -33,6 +33,10 @@ class Tail:
 
     def __init__(self, path: Path, window_bytes: int = WINDOW_BYTES) -> None:
         self._path, self._window = path, window_bytes
+        self._begin(None)
+
+    def _begin(self, inode: int | None) -> None:
+        self._inode = inode
         self._reader, self._position = log_reader(), 0
         self._ends: dict[int, Frame] = {}  # the header and the ending
         self._blocks: deque[Frame] = deque()
@@ -41,7 +45,10 @@ class Tail:
 
     def look(self) -> Run | None:
         """The latest records as a run, or None if the log has not grown."""
-        size, before = self._path.stat().st_size, self._position
+        status = self._path.stat()
+        if status.st_ino != self._inode:  # a run that starts again with another scheme replaces its log
+            self._begin(status.st_ino)
+        size, before = status.st_size, self._position
         with self._path.open("rb") as file:
             while self._position < size:
                 if HEADER in self._ends and size - self._position > self._window:

@@ -22,9 +22,14 @@ from picosla.runs.speed import plan_on
 from picosla.runs.summary import summarise
 from picosla.runs.tally import Tally
 from picosla.runs.wear import warn_of_wear
+from picosla.schemes import FALLBACK_SCHEME
 from picosla_fw.protocol import BLOCK, BLOCK_HEAD, MESSAGE
 
 _LOG = logging.getLogger(__name__)
+
+
+class _ReadsBitsError(Exception):
+    """`auto` took a user's code for a plant with a graded reading. Only its readings can show that it is not one."""
 
 
 def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
@@ -35,10 +40,14 @@ def warn_of_idle_pins(settings: Settings, *, driving: bool) -> None:
 def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> dict[str, Any]:
     """Run, log, and return the summary. A log already at `path` stays until the board has really started."""
     hello = link.connect()
-    settings = plan_on(link, hello, settings)
-    warn_of_wear(settings)
-    link.set_up(setup_commands(settings))
-    return record(link, settings, path, controls, hello, {"do": "start"})
+    planned = plan_on(link, hello, settings)
+    warn_of_wear(planned)
+    link.set_up(setup_commands(planned))
+    try:
+        return record(link, planned, path, controls, hello, {"do": "start"})
+    except _ReadsBitsError:
+        _LOG.warning("%s answers only 0 or 1, so the run starts again with %s.", planned.plant_name, FALLBACK_SCHEME)
+        return capture(link, settings.with_scheme(FALLBACK_SCHEME, {}), path, controls)
 
 
 def record(
@@ -97,6 +106,7 @@ class _Stream:
         self._limit: int = self._first + (controls.most_iterations or 1 << 60)
         self._fault: Message | None = None  # told before the board tries to park, which it may not survive
         self._journey_s = settings.longest_journey_s
+        self._may_read_bits = settings.may_read_bits and not attached
         self.tally = Tally(settings)
 
     def follow(self) -> dict[str, Any]:
@@ -164,6 +174,8 @@ class _Stream:
             self._writer.append(b"".join(fresh))
             self.tally.add(self._format.decode(b"".join(records)))
             self._controls.on_progress(self._next - self._first)
+            if self._may_read_bits and self.tally.reads_bits and not self._controls.request:
+                raise _ReadsBitsError
 
     def _log_pause(self, pause: Message) -> None:
         self._writer.append(Frame(log.PAUSE, json.dumps(pause).encode()).encode())

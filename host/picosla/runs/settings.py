@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from picosla.plants.apparatus import Apparatus
 from picosla.readers.units import format_hertz
 from picosla.runs.space import Space
-from picosla.schemes import SCHEMES
+from picosla.schemes import GRADED_SCHEME, SCHEMES
 from picosla.tables import Table
 from picosla_fw.protocol import STEP_HZ
 from picosla_fw.slots import EXCLUDED
@@ -101,6 +101,11 @@ class Settings:
     @property
     def is_graded(self) -> bool:
         return self.plant in ("adc", "user")
+
+    @property
+    def may_read_bits(self) -> bool:
+        """Whether `auto` took the scheme for graded readings on trust, and would take another for 0s and 1s."""
+        return self.wishes.any_scheme and (self.scheme, self.plant) == (GRADED_SCHEME, "user") and self.space.is_small
 
     @property
     def reading_unit(self) -> str:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import json
 import logging
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,17 @@ from picosla.readers.units import format_duration
 from picosla.runs.capture import record
 from picosla.runs.controls import Controls
 from picosla.runs.log import FORMAT
+from picosla.runs.recorded import load
 from picosla.runs.settings import Settings
 from picosla.runs.setup import setup_commands
 from picosla.runs.space import Space
+from picosla.runs.tally import Tally
 from picosla.runs.wear import warn_of_wear
 from picosla_fw.history_format import HISTORY_FORMAT, RUN_NOTES
 from picosla_fw.protocol import AUTOSTART, AUTOSTART_NOTES, DATA_FOLDER
 
 _LOG = logging.getLogger(__name__)
+_SAMPLE_ITERATIONS, _SAMPLE_S = 20, 20.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,6 +123,18 @@ def attach(link: Link, path: Path, controls: Controls) -> dict[str, Any]:
         raise FaultError({"fault": "not-standalone", "detail": ""})
     settings = Settings.from_json(json.loads(_read_file(link, AUTOSTART_NOTES))["settings"])
     return record(link, settings, path, controls, hello, {"do": "attach"})
+
+
+def reads_bits(link: Link, stored: Settings) -> bool:
+    """Whether the next few readings of the board's own run are bits. A very slow run is not waited for."""
+    if not stored.may_read_bits or stored.rate_hz * _SAMPLE_S < _SAMPLE_ITERATIONS:
+        return False
+    controls, tally = Controls(), Tally(stored)
+    controls.most_iterations, controls.most_seconds = _SAMPLE_ITERATIONS, 2 * _SAMPLE_S
+    with tempfile.TemporaryDirectory(prefix="picosla-") as folder:
+        attach(link, path := Path(folder, "sample.sla"), controls)
+        tally.add(load(path).records)
+    return tally.reads_bits
 
 
 def _read_file(link: Link, name: str) -> bytes:

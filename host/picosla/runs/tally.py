@@ -12,6 +12,7 @@ from picosla.targets.wiring import SUPPLY_VOLTS
 _LATELY = 256  # records
 _TOP_RAIL_VOLTS = 0.996 * SUPPLY_VOLTS  # the kernel's mean of many conversions at the rail falls this far short
 _MOSTLY = 0.9
+_ENOUGH_BITS = 16
 
 
 class Tally:
@@ -28,6 +29,7 @@ class Tally:
             [each for each in settings.apparatus.inputs_of_reading() if each.analog] if settings.apparatus else []
         )
         self.last_state: int | None = None
+        self._bits_seen: set[float] | None = set()  # None once a reading has been neither 0 nor 1
 
     def add(self, records: Records) -> None:
         actions = records.actions
@@ -43,6 +45,9 @@ class Tally:
             self._latest_readings = np.concatenate([self._latest_readings, readings[-_LATELY:]])[-_LATELY:]
             self.missing_readings += int(np.count_nonzero(np.isnan(readings)))
             self._sum_of_readings += float(np.nansum(readings))
+            if self._bits_seen is not None:
+                seen = self._bits_seen.union(np.unique(readings[~np.isnan(readings)]).tolist())
+                self._bits_seen = seen if seen <= {0, 1} else None
             if self._settings.plant == "adc":
                 self.saturated += int(np.count_nonzero((readings == 0) | (readings >= _TOP_RAIL_VOLTS)))
         if self._analog:  # the reading is made of these inputs, so it is wrong where one of them is at the rail
@@ -61,6 +66,11 @@ class Tally:
     @property
     def last_action(self) -> int | None:
         return int(self._latest_actions[-1]) if len(self._latest_actions) else None
+
+    @property
+    def reads_bits(self) -> bool:
+        """Whether the readings are rewards and penalties: both 0 and 1, and nothing else."""
+        return self._bits_seen == {0, 1} and self.records >= _ENOUGH_BITS
 
     @property
     def mean_reading(self) -> float | None:

@@ -1,6 +1,7 @@
 """Logs and saved state outlive changes to the schemes, and a run is planned from what the board says."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
@@ -87,6 +88,18 @@ def test_the_boards_own_memory_decides_what_fits():
 def test_a_faster_clock_allows_a_faster_rate():
     settings = resolve("neville")
     assert top_rate(settings, Board(cpu_hz=150_000_000)) == pytest.approx(1.2 * top_rate(settings), rel=0.01)
+
+
+def test_auto_starts_again_with_adaptive_if_a_users_code_answers_in_bits():
+    chance = random.Random(1)
+
+    def link(x, y):
+        return chance.random() < min(0.9, ((x - 11) ** 2 + (y - 2) ** 2) / 8)
+
+    run = picosla.run(plant=link, axes={"x": range(16), "y": range(8)}, iterations=1000, seed=1)
+    assert (run.summary["scheme"], len(run.actions), run.best_setting) == ("adaptive", 1000, {"x": 11, "y": 2})
+    graded = picosla.run(plant=lambda x: min(1, abs(x - 9) / 4), axes={"x": range(16)}, iterations=100, seed=1)
+    assert (graded.summary["scheme"], graded.best_setting) == ("track", {"x": 9})
 
 
 def test_auto_takes_track_only_for_graded_axes_at_a_rate_that_it_can_keep():

@@ -15,7 +15,7 @@ from picosla.board.link import Link
 from picosla.errors import BoardError, InputError
 from picosla.runs.controls import Controls
 from picosla.runs.options import resolve
-from picosla.runs.standalone import attach, autostart_files
+from picosla.runs.standalone import attach, autostart_files, reads_bits
 from picosla.toolchain.board_files import board_files
 
 GPIO = {"plant": "gpio", "actions": 16, "scheme": "lrp", "rate": 1000, "seed": 3, "safe_action": 6}
@@ -67,6 +67,15 @@ def test_flash_autostart_attach_and_flash_again(image, tmp_path, caplog):
     assert not chip.mcu.read_uint32(WATCHDOG_CTRL) & WATCHDOG_ENABLED
     chip.write(b"print(alive)\x04")
     assert b"True" in b"".join(chip.read() for _ in range(20))
+
+
+@pytest.mark.parametrize(("reading", "is_bit"), [("now % 2 == 0", True), ("now % 3", False)])
+def test_flash_can_tell_that_a_stored_plant_answers_in_bits(emulator, tmp_path, reading, is_bit):
+    plant = tmp_path / "link.py"
+    plant.write_text(f"def apply(action):\n    global now\n    now = action\ndef measure():\n    return {reading}")
+    options = {"plant": plant, "grid": "16x5", "rate": 100, "iterations": 0, "seed": 1}
+    power_up_with(emulator, **options)
+    assert reads_bits(Link(emulator), resolve(**options)) == is_bit
 
 
 def test_a_power_cut_during_a_save_leaves_the_old_state(image, tmp_path):
