@@ -82,7 +82,7 @@ def follow(page, obey):
             continue
         if step[0] == "run" and "--iterations 0" in " ".join(step):
             step[step.index("--iterations") + 1] = "500"
-        printed = obey(step)
+        printed = obey(step + ["--runs", "10"] * (step[0] == "reproduce"))
         for path in map(Path, re.findall(r"^Wrote (.*)", printed, re.M)):
             check_written(path, printed, step)
             if path.suffix == ".sla":

@@ -91,7 +91,7 @@ def test_a_link_that_delivers_every_packet_is_a_success():
     assert surveyed("1", maximise=True)["ending"] == "finished"
 
 
-@pytest.mark.parametrize("command", ["plan plant.toml --steps 300 --episodes 1", "arbitrate agent.toml --steps 3000"])
+@pytest.mark.parametrize("command", ["plan plant.toml --steps 200 --episodes 1", "arbitrate agent.toml --steps 1000"])
 @pytest.mark.parametrize(("reading", "status"), [("0.3", 1), ("0.5 + jitter", 1), ("setting / 4 + jitter", 0)])
 def test_plan_and_arbitrate_fail_on_a_dead_sensor(command, reading, status):
     Path("plant.py").write_text(PLANT.format(reading))

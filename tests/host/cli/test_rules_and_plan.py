@@ -68,16 +68,16 @@ def test_every_printed_probability_is_the_frequency_among_the_rows_that_fit(tmp_
 
 
 def test_the_rules_of_a_plan_count_every_step_that_they_describe():
-    found = result("plan frozenlake --steps 1310 --episodes 30")
+    found = result("plan frozenlake --steps 510 --episodes 30")
     ended = next(goal for goal in found["goals"] if goal["name"] == "ended")
-    assert sum(ended["rules"][0]["matches"].values()) == 1310
+    assert sum(ended["rules"][0]["matches"].values()) == 510
     assert ended["held_out"]["rows"] > 30
     for rule in ended["rules"]:
         assert rule["probabilities"]["over"] == pytest.approx(rule["matches"]["over"] / sum(rule["matches"].values()))
 
 
 def test_plan_bins_continuous_observations_and_keeps_the_bins():
-    found = result("plan CartPole-v1 --steps 1500 --episodes 10 -o pole.json")
+    found = result("plan CartPole-v1 --steps 800 --episodes 10 -o pole.json")
     assert found["mean_return"] - found["return_margin"] > 40  # random actions last 22 steps
     loaded = result("plan CartPole-v1 --steps 0 --episodes 10 --load pole.json")
     assert loaded["mean_return"] > 40

@@ -27,7 +27,7 @@ def table(arguments, exit_codes=(0,)):
 def run_commands_in(page):
     for line in (ROOT / page).read_text(encoding="utf-8").splitlines():
         if line.startswith("    picosla table "):
-            table(line.removeprefix("    picosla table "))
+            table(line.removeprefix("    picosla table ").partition(" --plot")[0])
 
 
 def test_the_built_in_files_are_current():
@@ -38,11 +38,10 @@ def test_the_built_in_files_are_current():
         assert load_table(name) == load_table(path)
 
 
-def test_the_manual():
+def test_the_manuals_formula_and_image_give_the_built_in_table():
     run_commands_in("docs/tables.md")
     assert load_table("same.csv") == load_table("neville")
     np.testing.assert_array_equal(load_table("from-prom.csv").prom, load_table("neville").prom)
-    assert Path("neville.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(

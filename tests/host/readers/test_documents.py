@@ -55,6 +55,7 @@ VALUES = ["-1", "4", "26", "1.5", "nan", "true", "''", "'adc'", "[]", "[1, 2]", 
 @given(st.dictionaries(st.sampled_from(KEYS.split()), st.sampled_from(VALUES), max_size=2))
 def test_any_value_works_or_is_refused_in_words(tmp_path_factory, values):
     path = tmp_path_factory.getbasetemp() / "fuzzed.toml"
+    path.unlink(missing_ok=True)  # overwriting waits for the disk
     path.write_text("simulate = 'needle'\n" + "".join(f"{key} = {value}\n" for key, value in values.items()))
     with contextlib.suppress(InputError), BoardEnv.from_toml(path) as env:
         assert env.reset()[0] in env.observation_space

@@ -13,6 +13,7 @@ from picosla.readers.sheets import read_sheet
 def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "sheet.csv"
+        path.unlink(missing_ok=True)  # overwriting waits for the disk
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_sheet(path, **options)
 

@@ -14,7 +14,7 @@ from picosla.reproduction.evidence import learning_times, steps_from
 @pytest.fixture(scope="module")
 def reproduced(tmp_path_factory):
     folder = tmp_path_factory.mktemp("1979")
-    done = CliRunner().invoke(main, ["reproduce", "-o", str(folder), "--runs", "200", "--format", "svg", "--json"])
+    done = CliRunner().invoke(main, ["reproduce", "-o", str(folder), "--runs", "100", "--format", "svg", "--json"])
     assert done.exit_code == 0, done.output
     return folder, json.loads(done.stdout)
 

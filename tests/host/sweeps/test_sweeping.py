@@ -120,7 +120,7 @@ def test_memory_does_not_grow_with_iterations():
 def interrupted(**options):
     """A sweep that would take days, and so fails by the time limit if it cannot be stopped."""
     picosla.sweep("needle", scheme="lrp", runs=1, **options)
-    threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.7, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         picosla.sweep("needle", scheme="lrp", runs=50, iterations=10**12, **options)
 

@@ -85,6 +85,7 @@ def test_damage_gives_a_table_or_a_message(tmp_path, name):
     for _ in range(400):
         damaged = bytearray(whole)
         damaged[rng.integers(len(whole))] = rng.choice(list(b'019,-."\n\0\xff[e'))
+        path.unlink()  # overwriting waits for the disk
         path.write_bytes(damaged)
         with contextlib.suppress(InputError):
             trace = read_k7(path)

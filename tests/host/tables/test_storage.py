@@ -78,6 +78,7 @@ def test_damaged_files_load_or_raise_input_errors(tmp_path, name):
     clean = path.read_bytes()
     for _ in range(400):
         at = rng.randrange(len(clean))
+        path.unlink()  # overwriting waits for the disk
         path.write_bytes(clean[:at] + bytes(rng.choices(b'019,.-:e"\n\xff', k=rng.randrange(3))) + clean[at + 1 :])
         with contextlib.suppress(InputError):
             assert load_table(path, actions=4, banks=2).penalties.max() <= 1

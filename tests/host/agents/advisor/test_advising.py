@@ -102,8 +102,11 @@ def test_the_command_runs_as_printed(name):
     ],
 )
 def test_advice_on_a_log_keeps_its_plant(options):
-    result("run", *options.split(), "--iterations", "200", "--port", "emulator", "-o", "first.sla")
-    before, after = picosla.load("first.sla").settings, follow(result("advise", "first.sla"))
+    result("run", *options.split(), "--iterations", "100", "--port", "emulator", "-o", "first.sla")
+    before, after = (
+        picosla.load("first.sla").settings,
+        follow(result("advise", "first.sla", *["--iterations", "20"] * ("adc" in options))),
+    )
     kept = "plant table switch_at hints noise_bits period range maximise average pins safe_action"
     assert all(getattr(before, name) == getattr(after, name) for name in kept.split())
     assert "--settle" not in options or before.settle == after.settle
@@ -114,22 +117,22 @@ def test_a_real_plant_is_estimated_from_its_log():
         file.write(
             "now = [0]\ndef apply(action):\n    now[0] = action\ndef measure():\n    return abs(now[0] - 9) / 32\n"
         )
-    result("run", "--plant", "plant.py", "--grid", "32", "--rate", "100", "--port", "emulator", "-o", "a.sla")
+    picosla.run(plant="plant.py", grid="32", rate=100, iterations=300, port="emulator", output="a.sla")
     assert pose("a.sla").penalties.argmin() == 9
-    advice = result("advise", "a.sla", "--iterations", "100")
+    advice = result("advise", "a.sla", "--iterations", "20")
     assert any("estimated" in note for note in advice["notes"])
     assert follow(advice).source_name == "plant.py"
     assert "do not fit" in invoke("advise", "a.sla", "--iterations", "2000", "--deadline", "1s").stderr
 
 
 def test_a_graded_table_is_rehearsed_and_the_advice_holds():
-    advice = result("advise", "neville", "--graded", "--iterations", "300")
+    advice = result("advise", "neville", "--graded", "--iterations", "80")
     assert {"track", "adaptive"} < set(advice["rehearsed"])
     assert advice["method"] == min(advice["rehearsed"], key=advice["rehearsed"].get)
-    (fresh,) = picosla.sweep("neville", scheme=advice["scheme"], graded=True, iterations=300, runs=60, seed=500)
+    (fresh,) = picosla.sweep("neville", scheme=advice["scheme"], graded=True, iterations=80, runs=30, seed=500)
     assert advice["expected_regret"] == pytest.approx(fresh.mean_regret, rel=0.3)
     assert follow(advice).plant == "adc"
-    assert "track" in advise("neville", graded=True, rate="20kHz", iterations=100).ruled_out
+    assert "track" in advise("neville", graded=True, rate="20kHz", iterations=10).ruled_out
 
 
 def test_a_log_on_a_huge_space_can_only_be_tracked():

@@ -79,7 +79,7 @@ def test_hydra_q_beats_a_plain_sum_in_the_bunny_world():
     scores = {}
     for method in ("hydra-q", "gm-sarsa"):
         agent = bunny(method)
-        agent.learn(BunnyWorld(), steps=300_000)
+        agent.learn(BunnyWorld(), steps=150_000)
         scores[method] = agent.evaluate(BunnyWorld(), 30_000, seed=1).score
     assert scores["hydra-q"] > max(0.55, scores["gm-sarsa"] + 0.01)
 

@@ -10,7 +10,7 @@ from picosla.agents.kqml.syntax import Reader
 
 words = st.text("abXY019<>=+-*/&^~_@$%:.!?", min_size=1, max_size=6).map(Word)
 expressions = st.recursive(
-    words | st.text(max_size=8),
+    words | st.text("aZ9 \t\n\0\"\\#(),`'é€😀", max_size=8),
     lambda inner: st.lists(inner, max_size=4).map(tuple) | st.builds(Quoted, st.sampled_from("'`"), inner),
     max_leaves=10,
 )

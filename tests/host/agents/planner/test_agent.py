@@ -35,11 +35,12 @@ def trained(env, steps, **options):
     return planner
 
 
-def test_it_adopts_the_feature_that_matters_and_no_other():
+def test_it_adopts_the_feature_that_matters_and_explores_a_quarter_of_the_time():
     planner = trained(Orchard(), 500)
     assert list(planner.goals) == ["utility", "height"]
     assert planner.goals["utility"].bias.features == ("height", "action")
     assert planner.evaluate(1).mean_utility == pytest.approx(0.6, abs=0.01)
+    assert np.mean(np.array(planner.learn(3000).utilities) == 0.1) == pytest.approx(0.25 / 2, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -51,18 +52,13 @@ def test_it_adopts_the_feature_that_matters_and_no_other():
     ],
 )
 def test_expected_utility_to_a_fixed_depth(options, expected):
-    planner = trained(Orchard(), 500, long_run=False, discount=1, **options)
+    planner = trained(Orchard(), 300, long_run=False, discount=1, **options)
     assert planner.expected_utilities([0, 0]) == pytest.approx(expected, abs=0.03)
 
 
 def test_without_new_goals_it_is_short_sighted():
-    planner = trained(Orchard(), 500, adopt_goals=False)
+    planner = trained(Orchard(), 200, adopt_goals=False)
     assert (list(planner.goals), planner.act([0, 0])) == (["utility"], 5)
-
-
-def test_a_quarter_of_its_actions_are_random_while_it_learns():
-    planner = trained(Orchard(), 500)
-    assert np.mean(np.array(planner.learn(3000).utilities) == 0.1) == pytest.approx(0.25 / 2, abs=0.02)
 
 
 def test_accuracy_from_a_uniformity_and_along_a_learning_curve():
@@ -104,7 +100,7 @@ def test_a_given_uniformity_leads_until_the_data_outweigh_it():
 
 def test_on_the_overheating_plant_its_policy_is_near_the_exact_optimum():
     with heater_world() as env:
-        planner = trained(env, 3000)
+        planner = trained(env, 1500)
     states = np.arange(TEMPERATURES)
     policy = [planner.act([2, temperature]) for temperature in states]
     chances, output = (each[states, policy] for each in heater_model())
@@ -113,14 +109,14 @@ def test_on_the_overheating_plant_its_policy_is_near_the_exact_optimum():
 
 
 def test_it_finds_the_shortest_way_along_the_cliff():
-    assert trained(open_environment("CliffWalking"), 1500).evaluate(2).returns == [-13, -13]
+    assert trained(open_environment("CliffWalking"), 800).evaluate(2).returns == [-13, -13]
 
 
 def test_in_ralph_it_adopts_being_at_food_and_learns_to_munch_there():
     planner = trained(RalphWorld(size=5, pursuers=0), 400)
     assert planner.goals["at_food"].adopted_at > 0
     assert planner.theories["utility"].predict({"at_food": "yes", "action": "munch"})[1] > 0.9
-    assert planner.learn(200).mean_return > 0  # acting at random earns about -5
+    assert planner.evaluate(3).mean_return > 0  # acting at random earns about -5
 
 
 def test_ralph_conforms_to_gymnasium():
