@@ -67,12 +67,17 @@ def cross_validate(choose: Callable[..., Any], folder: Path, seed: int) -> tuple
     return (single - paid.mean()) / (single - best.mean()), time.process_time() - began, confidence, paid <= 1.1 * best
 
 
+def worst_fifth(confidence: Floats, hits: Any) -> float:
+    fifths = np.array_split(np.argsort(confidence, kind="stable"), 5)
+    return max((confidence[rows].mean() - hits[rows].mean() for rows in fifths), key=abs)
+
+
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, path_type=Path))
 @click.argument("scenarios", nargs=-1)
 @click.option("--seeds", default=3)
 def main(folder: Path, scenarios: tuple[str, ...], seeds: int) -> None:
-    print("scenario        advisor  forest  seconds  forest's  confidence less hits, by fifth")
+    print("scenario        advisor  forest  seconds  forest's  confidence less hits, in each seed's worst fifth")
     gaps = []
     for name in scenarios or SCENARIOS:
         with threadpool_limits(1):
@@ -80,9 +85,7 @@ def main(folder: Path, scenarios: tuple[str, ...], seeds: int) -> None:
                 [cross_validate(each, folder / name, s) for s in range(seeds)] for each in (advisor, forest)
             )
         (gap, seconds), (their_gap, their_seconds) = (np.mean([run[:2] for run in runs], 0) for runs in (ours, theirs))
-        *_, confidence, hits = ours[0]
-        fifths = np.array_split(np.argsort(confidence, kind="stable"), 5)
-        errors = " ".join(f"{100 * (confidence[rows].mean() - hits[rows].mean()):+3.0f}" for rows in fifths)
+        errors = ", ".join(f"{100 * worst_fifth(confidence, hits):+.1f}" for *_, confidence, hits in ours)
         print(f"{name:15} {gap:7.1%} {their_gap:7.1%} {seconds:8.1f} {their_seconds:9.1f}  {errors}", flush=True)
         gaps.append((gap, their_gap))
     print("{:15} {:7.1%} {:7.1%}".format("mean", *np.mean(gaps, axis=0)))

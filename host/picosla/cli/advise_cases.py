@@ -69,9 +69,10 @@ def advise_on_cases(
         answers: list[Any] = cases.recommend(sheet, limit) if cases else [None] * len(sheet)
         label = problem_column(sheet)
         if peers:
-            private = [label, *(cases.other_columns if cases else ())]
-            hidden = {sheet.index(name) for name in private if name and name in sheet}
-            sent = [name for at, name in enumerate(sheet.names) if name and at not in hidden]
+            # With no cases to say which columns are features, all are but the problem's name.
+            sent = [name for at, name in enumerate(sheet.names) if name and not (label and at == sheet.index(label))]
+            if cases:
+                sent = list(filter(None, (cases.column_for(sheet, name) for name in cases.features)))
             answers, result["silent_peers"] = consult(peers, domain, sheet, limit, sent, answers, min_confidence)
         if not any(answers):
             causes = "".join(f"; {name}: {why}" for name, why in result["silent_peers"].items())

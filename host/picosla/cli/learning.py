@@ -14,7 +14,7 @@ def target_of(env: Any) -> str:
     return getattr(env.unwrapped, "target", "host")
 
 
-INTERVALS = "Each ± is a 95% confidence interval."
+INTERVALS = "Each ± is a 95% confidence interval, or ? if there was only one sample."
 
 
 def with_margin(mean: float | None, margin: float | None) -> str:

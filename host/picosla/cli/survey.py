@@ -97,6 +97,7 @@ def _describe(summary: dict[str, Any]) -> str:
         "Survey": "{method}, mapped by {model}, seed {seed}".format_map(summary),
         "Probes": "{probes:,}, on {actions_probed:,} actions".format_map(summary),
         "Best action": f"unknown: {summary['error']}" if summary["error"] else best.format_map(summary),
+        "Best setting": ", ".join(f"{name} = {value:.10g}" for name, value in (summary["best_setting"] or {}).items()),
         "Range": summary["range"] and "the map's scale covers readings from {:.6g} to {:.6g}".format(*summary["range"]),
         "Saturated": f"{summary['saturated_readings']:,} readings" if summary["saturated_readings"] else None,
         "Uncertainty": f"{summary['rms_uncertainty']:.3f} RMS",

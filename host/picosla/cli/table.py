@@ -132,6 +132,8 @@ def _summary(table: "Table") -> tuple[dict[str, Any], str]:
         place = ", ".join(f"{label.heading} = {column[action]:.7g}" for label, column in columns)
         where = f" ({place})" if place else ""
         rows[f"Bank {bank}"] = f"penalties {low[bank]:.3f} to {high[bank]:.3f}, best action {action}{where}"
+        if ties := int((table.penalties[bank] == low[bank]).sum()) - 1:
+            rows[f"Bank {bank}"] += f", tied with {ties:,} more"
     if table.banks > _BANKS_LISTED:
         rows["…"] = f"of {table.banks} banks; --json has the best action of each"
     result = {

@@ -10,7 +10,7 @@ from picosla.tables import generate
 from picosla.tables.generate import Ranges, Surface
 from picosla.tables.storage import BUILT_INS, TABLE_SUFFIXES, load_table, read_table_file, stored_entries
 
-_FILE_SUFFIXES = (*TABLE_SUFFIXES, ".tsv", ".txt", ".dat", ".lvm", ".xlsx")
+_FILE_SUFFIXES = (*TABLE_SUFFIXES, ".tsv", ".txt", ".dat", ".lvm", ".xlsx", ".toml")
 
 
 def make_surface(
@@ -45,14 +45,14 @@ def make_surface(
     is_formula = not is_file and not example and built_in != "needle"
     if ranges and not is_formula:
         raise InputError(f"{source} has its own coordinates; axis ranges are for a formula")
-    if matrix and (value or not is_file):
-        raise InputError("--matrix needs a file whose cells are the readings, and takes no --value")
+    if matrix and not is_file:
+        raise InputError("--matrix needs a file whose cells are the readings")
     if (value or axes) and not matrix and not (is_file and value and axes):
         raise InputError("measurements need a CSV file, --value COLUMN and --axes COLUMNS")
 
     if value or matrix:
         surface = generate.from_measurements(
-            source, value=value or None, axes=axes, maximise=maximise, compression=compression, scale=scale
+            source, value=value, axes=axes, matrix=matrix, maximise=maximise, compression=compression, scale=scale
         )
     elif is_formula and not built_in:
         if grid is None and actions is None:

@@ -69,6 +69,8 @@ def probing(
 
     `simulate` is a table or a function from an action to volts by pin. `digital` and `analog` are more pins to read.
     """
+    if callable(options.get("plant")):
+        raise InputError("only picosla.run takes a function as its plant; write it as a FILE.py, for port='host'")
     respond = simulate if callable(simulate) else None
     if simulate is not None and options.get("rate") is None and options.get("settle") is None:
         options["settle"] = _SIMULATED_SETTLE_US
@@ -150,6 +152,11 @@ class Prober:
 
     def close(self) -> None:
         self._close()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the plant goes on while the caller thinks. An emulated one stands still between calls."""
+        return self.target in ("board", "host") and self.settings.plant != "table"
 
     def probe(self, actions: ArrayLike) -> Probes:
         """Latch each action in turn. If any is excluded or out of range, none is latched."""

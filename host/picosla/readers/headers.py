@@ -1,5 +1,6 @@
 """Finding the row that names a sheet's columns, and matching those names."""
 
+import keyword
 import re
 import unicodedata
 from collections import Counter
@@ -12,7 +13,7 @@ from picosla.errors import InputError
 from picosla.readers.numerals import looks_numeric
 from picosla.readers.rows import SPACES, NoHeaderError, Page, Row, used_width
 
-_UNIT = re.compile(r" ?(\([^()]*\)|\[[^\[\]]*\]|%)$")
+_UNIT = re.compile(r" ?([(（][^()（）]*[)）]|\[[^\[\]]*\]|%)$")
 _COMMENT = re.compile(r"#+(\s|$)")  # but not #3 or #N/A
 _WORD = re.compile(r"[^\s,;]+(?: [(\[][^()\[\]]{0,20}[)\]])?")
 _ROWS_COMPARED = 9  # below a row that may be the header
@@ -76,7 +77,13 @@ def find_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> Hea
 def name_and_unit(heading: str) -> tuple[str, str]:
     """Split a heading such as "L (µH)". The unit is '' if there is none."""
     unit = _UNIT.search(heading)
-    return (heading[: unit.start()].rstrip(), unit[1].strip("()[] ")) if unit and unit.start() else (heading, "")
+    return (heading[: unit.start()].rstrip(), unit[1].strip("()（）[] ")) if unit and unit.start() else (heading, "")
+
+
+def variable_of(heading: str) -> str:
+    """A column's name in a formula: "Load current (A)" is load_current."""
+    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", name_and_unit(heading)[0]).lower()).strip("_")
+    return name + "_" * keyword.iskeyword(name)
 
 
 def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> Header:

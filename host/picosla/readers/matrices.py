@@ -1,17 +1,27 @@
 """A grid of readings with its two axes along the edges, such as an eye scan, among lines of other text."""
 
 import re
+from collections.abc import Iterator
 from itertools import dropwhile, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers.footers import is_statistic
 from picosla.readers.numerals import looks_numeric
-from picosla.readers.rows import NoHeaderError, Page, is_statistic, read_page, used_width
+from picosla.readers.rows import NoHeaderError, Page, read_page, used_width
 from picosla.readers.sheets import Sheet
 
 _MOST_HINT_BYTES = 8 << 20
 _SLASH = re.compile(r"[/\\](?![^()\[\]]*[)\]])")  # but not that of a unit such as (m/s)
+
+
+class _TopEdge(NamedTuple):
+    separator: str
+    line: int
+    corner: str
+    places: list[str]
 
 
 def read_matrix(path: PathLike) -> Sheet:
@@ -25,30 +35,33 @@ def read_matrix(path: PathLike) -> Sheet:
 def looks_like_matrix(path: PathLike) -> bool:
     """For a hint, so a large file is not read again."""
     try:
-        return Path(path).stat().st_size < _MOST_HINT_BYTES and bool(read_page(path, _top_edge))
+        return Path(path).stat().st_size < _MOST_HINT_BYTES and bool(read_matrix(path))
     except (OSError, ValueError):
         return False
 
 
-def _top_edge(page: Page) -> tuple[str, int, list[str]]:
-    """The separator, and the line and cells of the first row of numbers with a corner and a row of numbers below."""
-    for separator in page.separators:
-        for (line, edge), (_, below) in pairwise(page.top_rows(separator)):
-            width = used_width(below)
-            edge = edge[: used_width(edge)]
-            if len(edge) == width - 1:
-                edge = ["", *edge]  # an empty corner takes no room
-            is_edge = len(edge) == width > 2 and not looks_numeric(edge[0])
-            if is_edge and all(map(looks_numeric, [*edge[1:], *below[:2]])):
-                return separator, line, edge
-    raise NoHeaderError(
-        f"{page.path} has no matrix. It needs a top row of numbers, after a corner cell that is empty or text, "
-        "and below it rows as wide that each begin with a number"
-    )
+def _top_edges(page: Page, separator: str) -> Iterator[_TopEdge]:
+    """Each row of numbers that has a corner, and is above a row that begins with a number."""
+    after_numbers = False
+    for (line, edge), (_, below) in pairwise(page.top_rows(separator)):
+        edge = edge[: used_width(edge)]
+        begins_with_number = looks_numeric(edge[0])
+        if begins_with_number and not after_numbers and len(edge) == used_width(below) - 1:
+            edge = ["", *edge]  # the empty corner took no room
+        if len(edge) > 2 and not looks_numeric(edge[0]) and all(map(looks_numeric, [*edge[1:], below[0]])):
+            yield _TopEdge(separator, line, edge[0], edge[1:])
+        after_numbers = begins_with_number
 
 
 def _parse(page: Page) -> Sheet:
-    separator, top, (corner, *across) = _top_edge(page)
+    edges = next(filter(None, (list(_top_edges(page, separator)) for separator in page.separators)), None)
+    if not edges:
+        raise NoHeaderError(
+            f"{page.path} has no matrix. It needs a top row of numbers, after a corner cell that is empty or text, "
+            "and below it rows as wide that each begin with a number"
+        )
+    # The text above may hold a few numbers too.
+    separator, top, corner, across = max(edges, key=lambda edge: len(edge.places))
     lines: list[int] = []
     down: list[str] = []
     readings: list[str] = []

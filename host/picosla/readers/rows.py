@@ -27,12 +27,6 @@ T = TypeVar("T")
 
 _LOG = logging.getLogger(__name__)
 _WORD = re.compile(r'"([^"]*)"|(\S+(?: [(\[][^\d()\[\]][^()\[\]]{0,20}[)\]])?)')  # a (unit) stays with its name
-_SUMMARY = re.compile(
-    r"(grand |overall |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|avg|mean|median|mittelwert"
-    r"|durchschnitt|moyenne|promedio|gemiddelde)\.?( \w+| ?\(.*\))? ?:?",
-    re.IGNORECASE,
-)
-_STATISTIC = re.compile(r"(min|max|minimum|maximum|count|n|sd|std|std\.? ?dev|stdev)\.?:?", re.IGNORECASE)
 
 
 class NoHeaderError(InputError):
@@ -126,13 +120,3 @@ def not_utf8(path: Path) -> InputError:
 
 def used_width(row: Sequence[str]) -> int:
     return next((index + 1 for index in reversed(range(len(row))) if row[index]), 0)
-
-
-def is_summary(cell: str) -> bool:
-    """Whether it is a word, such as Total, that heads a row worked out from the rows above."""
-    return bool(_SUMMARY.fullmatch(cell))
-
-
-def is_statistic(cell: str) -> bool:
-    """Like `is_summary`, but also for words such as Max, which may as well name a setting."""
-    return is_summary(cell) or bool(_STATISTIC.fullmatch(cell))

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import dropwhile, takewhile
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers.footers import find_footer
 from picosla.readers.headers import find_header, key_of, name_and_unit, places_of, with_unit
 from picosla.readers.numerals import decimal_marks, looks_numeric, read_number
-from picosla.readers.rows import MAX_LINES, SPACES, Page, is_statistic, is_summary, read_page, used_width
+from picosla.readers.rows import MAX_LINES, SPACES, Page, read_page, used_width
 
 _LOG = logging.getLogger(__name__)
 _PERCENT_UNIT = re.compile(r"(%|\(%\)|\[%\])$")
@@ -51,7 +52,8 @@ class Sheet:
     def index(self, name: str) -> int:
         """Where a column is in `names`."""
         found = self._places.get(key_of(name)) or places_of(self.names, name)
-        if len(found) != 1:
+        # LabVIEW repeats its X_Value beside each channel.
+        if not found or any(self.columns[other] != self.columns[found[0]] for other in found[1:]):
             problem = "more than one column" if found else "no column"
             raise InputError(f"{self.path} has {problem} {name!r}; its columns are {', '.join(self.names)}")
         return found[0]
@@ -103,7 +105,7 @@ class Sheet:
     def _spelled_numbers(self, name: str, *, in_percent: bool, allow_empty: bool) -> NDArray[np.float64]:
         cells = self.text(name)
         some_percent = any(cell.endswith("%") for cell in cells)
-        marks = decimal_marks(cells) or self._decimal_marks or self._likely_marks(cells)
+        marks = decimal_marks(cells) or self._marks_elsewhere(cells)
         known = {"": np.nan} if allow_empty else {}
         for row, cell in enumerate(cells):
             if cell in known:
@@ -119,12 +121,15 @@ class Sheet:
                 raise self.error(row, f"{name} {cell!r} has no % sign, but others in its column have")
         return np.array([known[cell] for cell in cells], dtype=np.float64)
 
-    def _likely_marks(self, cells: Sequence[str]) -> set[str]:
-        """For a file in which no number shows its decimal mark.
+    def _marks_elsewhere(self, cells: Sequence[str]) -> set[str]:
+        """The decimal marks of a column that does not show its own.
 
-        Semicolons are the separator of places that write 1.450 for 1450. With tabs, that column would have 950 too.
+        Semicolons are the separator of places that write 1.450 for 1450. Such a column has numbers like 950 too, and
+        then a point in another column, which may hold a date, settles nothing.
         """
-        all_have_points = all("." in cell for cell in cells if cell)
+        all_have_points = all("." in cell for cell in cells if cell.strip("0"))
+        if self._decimal_marks:
+            return self._decimal_marks - ({"."} if self.separator == ";" and not all_have_points else set())
         return {"."} if self.separator in (",", SPACES) or (self.separator != ";" and all_have_points) else set()
 
     @cached_property
@@ -183,7 +188,7 @@ def _parse(page: Page, expect: Sequence[str], hoping: Sequence[str], most_rows: 
         if len(row) != width:
             if not header.holds(row):
                 hint = "; with decimal commas, separate by semicolons" if header.separator == "," else ""
-                cause = f"{len(row)} cells, but the header on line {header.line} has {width}"
+                cause = f"{len(row)} cell{'s' * (len(row) > 1)}, but the header on line {header.line} has {width}"
                 raise InputError(f"{path}, line {line}: {cause}{hint if len(row) > width else ''}")
             row = (row + [""] * width)[:width]
         if len(lines) == limit:
@@ -218,16 +223,11 @@ def _with_units_row(sheet: Sheet) -> Sheet:
 
 
 def _without_footer(sheet: Sheet) -> Sheet:
-    """Last rows such as Total are left out if the word stands below numbers. Below other words it may be data."""
-    for column in sheet.columns:
-        footer = list(takewhile(is_statistic, reversed(column)))
-        end = len(sheet) - len(footer)
-        if not end or not any(map(is_summary, footer)):
-            continue
-        above = set(column[:end]) - {""}
-        if above and all(map(looks_numeric, above)):
-            _LOG.info("Left out the footer %r, from line %d of %s.", column[end], sheet.lines[end], sheet.path)
-            return replace(sheet, columns=tuple(cells[:end] for cells in sheet.columns), lines=sheet.lines[:end])
-        if set(map(key_of, above)).isdisjoint(map(key_of, footer)):
-            raise sheet.error(end, f"{column[end]!r} looks like a footer; delete the row or, if it is data, rename it")
-    return sheet
+    if not (footer := find_footer(sheet.columns)):
+        return sheet
+    end = footer.row
+    if not footer.certain:
+        what = repr(footer.label) if footer.label else "this row, with no name and a sum or mean,"
+        raise sheet.error(end, f"{what} looks like a footer; delete the row or, if it is data, rename it")
+    _LOG.info("Left out the footer %r, from line %d of %s.", footer.label, sheet.lines[end], sheet.path)
+    return replace(sheet, columns=tuple(cells[:end] for cells in sheet.columns), lines=sheet.lines[:end])

@@ -16,7 +16,7 @@ from picosla.schemes import SCHEMES
 from picosla.sweeps.chunks import action_regrets
 from picosla.sweeps.graded import NO_ACTION
 
-Z_95 = 1.959964
+_Z_95 = 1.959964
 
 
 class Curve(NamedTuple):
@@ -100,9 +100,17 @@ class SweepResult:
         }
 
 
+def students_t(runs: int) -> float:
+    """The standard errors in half of a mean's 95% interval. A sweep does without scipy, so it is integrated here."""
+    freedom = min(max(runs - 1, 1), 10_000)
+    edges = np.linspace(0, np.pi / 2, 50_001)  # with t = √freedom tan θ, the density is cos θ ** (freedom − 1)
+    area = np.cumsum(np.cos(edges[:-1] + edges[1] / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * area[-1], area, edges[1:]))
+
+
 def share_interval(share: float, runs: int) -> tuple[float, float]:
     """Wilson's 95% interval, which unlike the normal one holds for a share of 0 or 1."""
-    weight = Z_95**2 / runs
+    weight = _Z_95**2 / runs
     middle, margin = share + weight / 2, math.sqrt(weight * share * (1 - share) + weight**2 / 4)
     return max(0, min(share, (middle - margin) / (1 + weight))), min(1, max(share, (middle + margin) / (1 + weight)))
 

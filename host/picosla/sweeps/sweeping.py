@@ -19,7 +19,7 @@ from picosla.schemes import AUTO
 from picosla.sweeps.cases import expand
 from picosla.sweeps.chunks import ON_BEST, REGRET, Scores, checkpoints, split
 from picosla.sweeps.platforms import choose_platform
-from picosla.sweeps.results import Z_95, Curve, SweepResult, write_csv
+from picosla.sweeps.results import Curve, SweepResult, students_t, write_csv
 from picosla.sweeps.work_queue import Platform, Progress
 
 DEFAULT_RUNS = 100
@@ -128,7 +128,8 @@ def _gather(settings: Settings, chunks: Iterable[Scores], platform: Platform) ->
         by_run.append((scores.regrets, scores.mean_penalties, scores.best_actions, scores.actions))
     regrets, mean_penalties, best_actions, actions = map(np.concatenate, zip(*by_run, strict=True))
     means = sums / len(regrets)
-    margins = Z_95 * np.sqrt(np.maximum(squares / len(regrets) - means**2, 0) / (len(regrets) - 1 or np.nan))
+    errors = np.sqrt(np.maximum(squares / len(regrets) - means**2, 0) / (len(regrets) - 1 or np.nan))
+    margins = students_t(len(regrets)) * errors
     return SweepResult(
         settings=settings,
         regrets=regrets,

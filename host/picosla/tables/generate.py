@@ -72,17 +72,18 @@ def from_formula(
 def from_measurements(
     path: PathLike,
     *,
-    value: str | None,
+    value: str | None = None,
     axes: Sequence[str] = (),
+    matrix: bool = False,
     maximise: bool = False,
     compression: float | None = None,
     scale: str = "auto",
 ) -> Surface:
     """Make a table of a full scan, in any order. Repeated measurements of a setting are averaged.
 
-    `value` is a column or a formula of columns. With None, the file is a matrix with its axes along the edges.
+    `value` is a column or a formula of columns. A `matrix` has its axes along its edges, and the column `reading`.
     """
-    scan = read_matrix_scan(path, axes) if value is None else read_scan(path, value, axes)
+    scan = read_scan(path, value, axes) if value and not matrix else read_matrix_scan(path, value, axes)
     scaling = _Scaling.fit(scan.means, maximise=maximise, compression=compression, scale=scale)
     table = Table(scaling.penalties(scan.means), axes=scan.axes, name=Path(path).stem, labels=scan.labels)
     return Surface(table, notes=scan.notes)

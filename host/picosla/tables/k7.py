@@ -83,7 +83,9 @@ def read_k7(path: PathLike) -> Trace:
     actions = {str(channel): action for action, channel in enumerate(channels)}
     heard: dict[tuple[str, str], list[tuple[float, int, float]]] = defaultdict(list)
     sent: dict[tuple[str, int], list[float]] = defaultdict(list)
-    rows = zip(*map(sheet.text, _COLUMNS[:-1]), sheet.numbers("pdr").tolist(), strict=True)
+    # pandas writes 11 as 11.0 in a column that has an empty cell.
+    names = ([cell.removesuffix(".0") for cell in sheet.text(name)] for name in ("src", "dst", "channel"))
+    rows = zip(sheet.text("datetime"), *names, sheet.numbers("pdr").tolist(), strict=True)
     for row, (when, source, destination, channel, ratio) in enumerate(rows):
         if not channel:
             continue

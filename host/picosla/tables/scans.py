@@ -1,9 +1,7 @@
 """Measurements in a file, as the mean reading at each point of a grid."""
 
-import keyword
 import math
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from picosla.errors import InputError
 from picosla.files import PathLike
-from picosla.readers.headers import name_and_unit
+from picosla.readers.headers import name_and_unit, variable_of
 from picosla.readers.matrices import read_matrix
 from picosla.readers.sheets import Sheet, read_sheet
 from picosla.tables.axis_labels import AxisLabel
@@ -19,6 +17,8 @@ from picosla.tables.csv_format import locate_on_grid, point_describer
 from picosla.tables.formula import Formula
 from picosla.tables.steps import on_steps
 from picosla.tables.table import AXIS_NAMES, Floats
+
+_SCPI_MARKS = (9.9e37, 9.91e37)  # infinity, and not a number
 
 
 @dataclass(frozen=True)
@@ -37,22 +37,28 @@ def read_scan(path: PathLike, value: str, axes: Sequence[str]) -> Scan:
     named = [*axes, value] if value in sheet else axes
     if len(set(map(sheet.index, named))) < len(named):
         raise InputError("--value and --axes must all name different columns")
-    readings = sheet.numbers(value) if value in sheet else _computed(sheet, value)
-    return _on_grid(sheet, readings, axes, _labels(sheet, axes))
+    return _on_grid(sheet, _readings(sheet, value), axes, _labels(sheet, axes))
 
 
-def read_matrix_scan(path: PathLike, names: Sequence[str] = ()) -> Scan:
-    """`names` are those of the axis down the left edge and of that along the top, if the corner does not give them."""
+def read_matrix_scan(path: PathLike, value: str | None, names: Sequence[str]) -> Scan:
+    """`value` is a formula of `reading`, if any. `names` replace those of the left edge's axis and of the top's."""
     if len(names) not in (0, 2):
         raise InputError("with --matrix, --axes gives two names: of the left edge, and then of the top")
     sheet = read_matrix(path)
-    *axes, value = sheet.names
-    return _on_grid(sheet, sheet.numbers(value), axes, tuple(map(AxisLabel.parse, names)) or _labels(sheet, axes))
+    *axes, reading = sheet.names
+    return _on_grid(
+        sheet, _readings(sheet, value or reading), axes, tuple(map(AxisLabel.parse, names)) or _labels(sheet, axes)
+    )
 
 
 def _on_grid(sheet: Sheet, readings: Floats, names: Sequence[str], labels: tuple[AxisLabel, ...]) -> Scan:
     positions = [sheet.numbers(name) for name in names]
     steps = on_steps(positions)
+    if (points := math.prod(len(np.unique(column)) for column in steps)) > 4 * len(sheet):
+        raise InputError(
+            f"{sheet.path}: the positions in {', '.join(names)} span {points:,} grid points, and only {len(sheet):,} "
+            "were measured. If they were read back, they scatter too far to tell the steps; give those that were set"
+        )
     axes, actions = locate_on_grid(sheet, names, steps)
     counts = np.bincount(actions, minlength=math.prod(map(len, axes)))
     if (missing := np.flatnonzero(counts == 0)).size:
@@ -72,12 +78,18 @@ def _on_grid(sheet: Sheet, readings: Floats, names: Sequence[str], labels: tuple
     return Scan(means, axes, labels, tuple(notes))
 
 
-def _computed(sheet: Sheet, text: str) -> Floats:
+def _readings(sheet: Sheet, text: str) -> Floats:
+    if text in sheet:
+        return _measured(sheet, text)
     headings: dict[str, list[str]] = {}
     for heading in filter(None, sheet.names):
-        headings.setdefault(_variable(heading), []).append(heading)
+        headings.setdefault(variable_of(heading), []).append(heading)
     try:
-        formula = Formula(text, headings)
+        # A heading may be typed in full, with its spaces and unit.
+        typed = "|".join(map(re.escape, sorted(filter(None, sheet.names), key=len, reverse=True)))
+        formula = Formula(
+            re.sub(rf"(?i)(?<![\w.])(?=[^\W\d])({typed})(?!\w)", lambda m: variable_of(m[0]), text), headings
+        )
         if not formula.used:
             raise InputError("it uses none of them")
     except InputError as cause:
@@ -88,16 +100,19 @@ def _computed(sheet: Sheet, text: str) -> Floats:
     for name in formula.used:
         if len(headings[name]) > 1:
             raise InputError(f"{sheet.path}: {name} could mean {' or '.join(headings[name])}; rename one")
-    readings = formula({name: sheet.numbers(headings[name][0]) for name in formula.used})
+    readings = formula({name: _measured(sheet, headings[name][0]) for name in formula.used})
     for row in np.flatnonzero(~np.isfinite(readings)).tolist():
         raise sheet.error(row, f"{text} is {readings[row]}")
     return readings
 
 
-def _variable(heading: str) -> str:
-    """A column's name in a formula: "Load current (A)" is load_current."""
-    name = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", name_and_unit(heading)[0]).lower()).strip("_")
-    return name + "_" * keyword.iskeyword(name)
+def _measured(sheet: Sheet, name: str) -> Floats:
+    values = sheet.numbers(name)
+    for row in np.flatnonzero(np.isin(np.abs(values), _SCPI_MARKS)).tolist():
+        raise sheet.error(
+            row, f"{name} {sheet.text(name)[row]!r} is an instrument's mark for an overload or no reading"
+        )
+    return values
 
 
 def _labels(sheet: Sheet, axes: Sequence[str]) -> tuple[AxisLabel, ...]:

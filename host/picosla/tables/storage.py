@@ -97,6 +97,8 @@ def stored_entries(actions: int | None, grid: str | Sequence[int] | None, stride
 def read_table_file(path: PathLike, *, entries: int | None, banks: int | None) -> Table:
     """Read a table file, with no stride. `entries` and `banks` are for a PROM image, which does not record them."""
     path = Path(path)
+    if path.suffix.lower() in (".toml", ".py"):
+        raise InputError(f"{path} is a plant, not a table; give it as --plant, or to `advise` as the log of a run")
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"{path} is neither a file nor a built-in table ({', '.join(BUILT_INS)})")
     if path.suffix.lower() not in PROM_SUFFIXES:

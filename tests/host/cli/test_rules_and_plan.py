@@ -117,6 +117,13 @@ def test_rules_of_a_run_find_the_good_action():
     )
 
 
+def test_rules_of_a_run_speak_of_its_axes_by_name():
+    axes = {"Bias": np.arange(4096) / 100} | {name: range(4096) for name in "bcdef"}  # more settings than 2⁶⁴
+    picosla.run(plant=lambda **setting: abs(setting["Bias"] - 9), axes=axes, iterations=150, seed=1, output="run.sla")
+    found = result("rules run.sla --predict reading --inputs bias,b")
+    assert next(iter(found["inputs_that_matter"])) == "Bias"
+
+
 def test_plan_learns_saves_draws_and_loads(tmp_path):
     world = "plan frozenlake --option is_slippery=False --episodes 3"
     found = result(f"{world} --steps 800 -o lake.json")

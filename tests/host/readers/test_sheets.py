@@ -61,6 +61,9 @@ def test_marks_are_read_from_their_context(read, cells, values):
         ("n;v\n0,5;1.234\n", "line 2: v '1.234' is ambiguous"),
         ("n\tv\n1\t950\n2\t1.450\n", "line 3: v '1.450' is ambiguous"),
         ("v,name\n1,a\n3,b\n2,Average v\n", "line 4: 'Average v' looks like a footer"),
+        ("name,v\na,1\nb,3\nMean,2\nBest,1\n", "line 4: 'Mean' looks like a footer"),
+        ("name,v\na,1\nb,1\nc,2\n,1.33\n", "line 5: this row, with no name and a sum or mean"),
+        ("day;v\n3.10;950\n4.10;1.450\n", "line 3: v '1.450' is ambiguous"),
         ("n,v\n\n1,\n", "line 3: v is missing"),
         ("n,v\n1,nan\n", "line 2: v 'nan' is not a number"),
         ("n,v\n1,1e999\n", "line 2: .* too large"),
@@ -88,8 +91,9 @@ def test_text_columns_and_gaps(read):
     np.testing.assert_array_equal(sheet.numbers("size", allow_empty=True), [1, np.nan, 3])
 
 
-def test_a_last_label_that_is_used_above_is_data(read):
-    assert len(read("grade,v\naverage,1\ngood,2\nAverage,3\n")) == 3
+@pytest.mark.parametrize("rows", ["average,1 good,2 Average,3", "a,1 b,2 ,4", "off,0 min,1 max,2"])
+def test_last_rows_that_are_data(read, rows):
+    assert len(read("\n".join(["grade,v", *rows.split()]))) == 3
 
 
 def test_a_first_row_of_numbers_is_not_a_header(read):

@@ -15,7 +15,7 @@ from picosla.cli import main
 from picosla.errors import InputError, MissingExtraError
 from picosla.schemes import KERNEL_SCHEMES
 from picosla.sweeps.cases import expand, parse_range
-from picosla.sweeps.results import share_interval
+from picosla.sweeps.results import share_interval, students_t
 
 WIDE = np.random.default_rng(5).uniform(0.1, 0.9, (3, 300))
 
@@ -52,7 +52,7 @@ def test_curves_are_right_across_many_rings():
     ends, mean, margin = result.regret_curve
     so_far = excess.cumsum(axis=1)[:, ends - 1]
     assert mean == pytest.approx(so_far.mean(axis=0))
-    assert margin == pytest.approx(1.96 * so_far.std(axis=0, ddof=1) / 2, rel=1e-3)
+    assert margin == pytest.approx(3.182 * so_far.std(axis=0, ddof=1) / 2, rel=1e-3)
     assert result.on_best_curve.mean[-1] == pytest.approx((excess[:, ends[-2] :] == 0).mean())
 
 
@@ -71,6 +71,10 @@ def test_ties_count_as_best():
 def test_wilson_interval_matches_newcombes_example():
     assert share_interval(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert share_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+def test_students_t_matches_its_tables():
+    assert [students_t(runs) for runs in (2, 3, 11, 10**6)] == pytest.approx([12.706, 4.303, 2.228, 1.96], abs=1e-3)
 
 
 def test_ranges_apply_to_the_schemes_that_have_the_option():

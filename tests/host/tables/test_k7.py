@@ -95,7 +95,7 @@ def test_damage_gives_a_table_or_a_message(tmp_path, name):
 
 
 def test_rows_with_an_empty_end_or_channel_change_no_link(tmp_path):
-    more = "".join(f"2020-05-01T02:00:00,{row},-70,0.6,100\n" for row in (",,11", "0,,11", "0,1,"))
+    more = "".join(f"2020-05-01T02:00:00,{row},-70,0.6,100\n" for row in (",,11.0", "0.0,,11", "0,1,"))
     plain, trace = (read_k7(written(tmp_path, text)) for text in (TRACE, TRACE + more))
     assert (trace.table(0, 1), trace.without_channel) == (plain.table(0, 1), 1)
     assert trace.table(0, "").penalties.tolist() == [[0.4, 1, 1]]

@@ -137,43 +137,25 @@ def _advice(
     max_regret: float | None,
     rehearsed: dict[str, float] | None = None,
 ) -> Advice:
-    settings, description = (
-        with_method(problem.settings, answer.method),
-        problem.description if problem.penalties.size else None,
-    )
+    settings = with_method(problem.settings, answer.method)
+    description = problem.description if problem.penalties.size else None
     method, iterations = method_of(settings), problem.options.get("iterations", settings.iterations)
-    low, _, _, _, regret, _, _, _, high = (description and description.regret(np.array(answer.costs)).tolist()) or [
-        None
-    ] * 9
+    deciles = description.regret(np.array(answer.costs)).tolist() if description else []
+    regret = deciles[4] if deciles else None
     meets = None if max_regret is None or regret is None else bool(regret <= max_regret)
-    flat, alone = bool(description and not description.chance_regret), settings.is_graded and regret is None
-    cure = "; --trials 100 would measure it" if settings.plant == "table" else ""
-    notes = {
-        "Every action is as good as any other, so any scheme will do.": flat,
-        "Nothing is known of such a plant, so this is only the first scheme that the board can run.": regret is None
-        and not alone,
-        f"Only {method} can do this, so there was nothing to compare, and the regret is unknown.": alone,
-        f"No known case is close to this one, so the advice is a guess{cure}.": (
-            regret is not None and not answer.experience and not flat
-        ),
-        f"The regret is that of the run's first {settings.iterations:,} iterations.": regret is not None
-        and iterations != settings.iterations,
-        f"The plant is estimated from the log, which tried {problem.tried_actions or 0:,} of {settings.actions:,} "
-        "actions. The confidence is lowered for that; it and the regret are only rough.": problem.tried_actions
-        is not None
-        and not alone,
-        f"No method is expected to keep the regret under {max_regret or 0:g}.": meets is False,
-        "No peer's answer was more reasonable than none, so none was accepted and nothing was learned.": (
-            heard is not None and heard.accepted is None
-        ),
-    }
+    has_rivals = regret is not None or not settings.is_graded
+    notes = _notes(problem, answer, iterations, has_rivals=has_rivals)
+    if meets is False:
+        notes.append(f"No method is expected to keep the regret under {max_regret:g}.")
+    if heard and heard.accepted is None:
+        notes.append("No peer's answer was more reasonable than none, so none was accepted and nothing was learned.")
     return Advice(
         plant=settings.plant_name,
         actions=settings.actions,
         scheme=settings.scheme,
         parameters=settings.options,
         method=method,
-        confidence=answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions and not alone else 1.0),
+        confidence=answer.confidence * (_FROM_AN_ESTIMATE if problem.tried_actions and has_rivals else 1.0),
         command=problem.command(method),
         platform=problem.options.get("port", "pico"),
         iterations=iterations,
@@ -181,7 +163,7 @@ def _advice(
         top_rate_hz=problem.top_rate(method),
         expected_seconds=iterations / problem.rate_hz(method) or None,
         expected_regret=regret,
-        regret_range=None if low is None or high is None else (low, high),
+        regret_range=(deciles[0], deciles[-1]) if deciles else None,
         chance_regret=description.chance_regret if description else None,
         meets_max_regret=meets,
         sweep=_checking_sweep(problem, method) if settings.table and not settings.is_graded else None,
@@ -197,8 +179,30 @@ def _advice(
             if (why := problem.obstacle(scheme))
         },
         features=dict(zip(FEATURES, description.features.tolist(), strict=True)) if description else {},
-        notes=[note for note, applies in notes.items() if applies],
+        notes=notes,
     )
+
+
+def _notes(problem: Problem, answer: Answer, iterations: int, *, has_rivals: bool) -> list[str]:
+    """What limits the trust that the advice deserves."""
+    settings, notes = problem.settings, []
+    if not has_rivals:
+        return [f"Only {answer.method} can do this, so there was nothing to compare, and the regret is unknown."]
+    if not problem.description.chance_regret:
+        notes.append("Every action is as good as any other, so any scheme will do.")
+    elif not answer.costs:
+        notes.append("Nothing is known of such a plant, so this is only the first scheme that the board can run.")
+    elif not answer.experience:
+        cure = "; --trials 100 would measure it" if settings.plant == "table" else ""
+        notes.append(f"No known case is close to this one, so the advice is a guess{cure}.")
+    if answer.costs and iterations != settings.iterations:
+        notes.append(f"The regret is that of the run's first {settings.iterations:,} iterations.")
+    if problem.tried_actions is not None:
+        notes.append(
+            f"The plant is estimated from the log, which tried {problem.tried_actions:,} of {settings.actions:,} "
+            "actions. The confidence is lowered for that; it and the regret are only rough."
+        )
+    return notes
 
 
 def _checking_sweep(problem: Problem, method: str) -> dict[str, Any]:

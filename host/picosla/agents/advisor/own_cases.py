@@ -13,6 +13,7 @@ from picosla.agents.advisor.utility import reasonableness
 from picosla.agents.columns import GAPS, categories, encoded, folded, input_columns, read_column, read_texts
 from picosla.errors import InputError
 from picosla.files import PathLike
+from picosla.readers.headers import variable_of
 from picosla.readers.sheets import Sheet, read_sheet
 from picosla.tables.formula import Formula
 from picosla.tables.table import Floats
@@ -76,7 +77,7 @@ class Cases:
             self.methods = sorted(set(names))
             self._rows, self._method_of = np.arange(len(sheet)), np.searchsorted(np.array(self.methods, object), names)
             self._costs = self._read_costs(taken[0])
-        limited = [name for name in sheet.names if _word(name) in re.findall(r"\w+", limit.lower())]
+        limited = [name for name in sheet.names if variable_of(name) in re.findall(r"\w+", limit.lower())]
         self._find_problems([*taken, *ignore, *limited * (not methods and not problem_column(sheet))])
         sizes = len(self._points), len(self.methods)
         if sizes[0] > MOST_PROBLEMS or sizes[1] > MOST_METHODS or sizes[0] * sizes[1] > MOST_COSTS:
@@ -91,14 +92,7 @@ class Cases:
 
     def recommend(self, problems: Sheet, limit: str = "") -> list[Recommendation]:
         """For each row. `limit` is a formula of the table's columns, such as "error < 1e-6"."""
-        columns = []
-        for name, kinds in self.features.items():
-            name = _word(name) if _word(name) in problems and name not in problems else name
-            column = read_texts(problems, name) if kinds else read_column(problems, name)
-            if not kinds and column.dtype == object:
-                raise InputError(f"{problems.path}: {name} must hold numbers, as it does in {self._sheet.path}")
-            columns.append(encoded(column, kinds))
-        advisor, points = self.advisor(limit), np.hstack(columns)
+        advisor, points = self.advisor(limit), np.hstack([self._feature(problems, name) for name in self.features])
         choice = advisor.choose(points)
         familiar = self._is_familiar(points, advisor)
         similar = familiar / choice.weights.power(2).sum(axis=1)
@@ -111,6 +105,22 @@ class Cases:
             for method, confidence, chance, cost, count in zip(*choice[:4], similar, strict=True)
         ]
 
+    def column_for(self, problems: Sheet, feature: str) -> str | None:
+        """Its name among the new problems' columns, where it may be spelled as in a formula."""
+        return next((name for name in (feature, variable_of(feature)) if name in problems), None)
+
+    def _feature(self, problems: Sheet, feature: str) -> Floats:
+        """One that was the same in all the known problems need not be given."""
+        name, kinds, known = self.column_for(problems, feature), self.features[feature], self._encoded[feature]
+        if name is None and (known == known[0]).all():
+            return np.tile(known[0], (len(problems), 1))
+        if name is None:
+            raise InputError(f"{problems.path} has no column {feature!r}; add it, with ? if unknown, or --ignore it")
+        column = read_texts(problems, name) if kinds else read_column(problems, name)
+        if not kinds and column.dtype == object:
+            raise InputError(f"{problems.path}: {name} must hold numbers, as it does in {self._sheet.path}")
+        return encoded(column, kinds)
+
     def _find_problems(self, left_out: list[str]) -> None:
         sheet = self._sheet
         label = problem_column(sheet)
@@ -120,18 +130,17 @@ class Cases:
         numbers: dict[Any, int] = {}
         problem_of = np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
         self.features: dict[str, list[str]] = {}  # with the categories of those that are text
-        points = []
+        self._encoded: dict[str, Floats] = {}
         for name, column in columns.items():
             filled = ~np.isin(cells[name], ["nan", "None"])  # a feature need not be repeated in every run
             values = np.full(len(numbers), None if column.dtype == object else np.nan)
             values[problem_of[filled]] = column[filled]
             if (values[problem_of[filled]] == column[filled]).all():
                 self.features[name] = categories(values)
-                points.append(encoded(values, self.features[name]))
-        self.other_columns = [name for name in sheet.names if name not in self.features]
+                self._encoded[name] = encoded(values, self.features[name])
         if not self.features:
             raise InputError(f"{sheet.path} has no column that describes the problems, the same in all their runs")
-        self._points = np.hstack(points)
+        self._points = np.hstack(list(self._encoded.values()))
         self._pairs = problem_of[self._rows] * len(self.methods) + self._method_of
 
     def _read_costs(self, name: str) -> Floats:
@@ -152,7 +161,7 @@ class Cases:
 
     def _within(self, limit: str) -> Floats:
         """1 for each run that kept to the limit, 0 if it broke it or failed, and NaN if that is not known."""
-        names = {_word(name): name for name in self._sheet.names}
+        names = {variable_of(name): name for name in self._sheet.names}
         formula = Formula(limit, {*names, "cost"}, logic=True)
         if not formula.used or not re.search("[<>=]", limit):
             raise InputError(f"write --limit as a comparison, like 'error < 1e-6' or 'cost < 60', not {limit!r}")
@@ -166,20 +175,21 @@ class Cases:
         return np.where(np.isinf(self._costs), 0, np.where(unknown, np.nan, formula(values) != 0))
 
     def _is_familiar(self, points: Floats, advisor: Advisor) -> Any:
-        """False if a feature that matters is beyond the known ones, by more than the outermost tenth of them spans."""
-        matters = advisor.forest_.importances > 0.05 / points.shape[1]
-        known, points = self._points[:, matters], points[:, matters]
-        least, low, high, most = np.nanquantile(known, [0, 0.1, 0.9, 1], axis=0).reshape(4, -1)
-        return ~((points < 2 * least - low) | (points > 2 * most - high)).any(axis=1)
+        """False for a category never seen, or a number far outside the known ones of a feature that may matter.
+
+        Far is by more than the outermost tenth of them spans. A feature that never varied may matter.
+        """
+        least, low, high, most = np.nanquantile(self._points, [0, 0.1, 0.9, 1], axis=0)
+        matters = (advisor.forest_.importances > 0.05 / points.shape[1]) | (least == most)
+        strange = (matters & ((points < 2 * least - low) | (points > 2 * most - high))).any(axis=1)
+        ends = np.cumsum([each.shape[1] for each in self._encoded.values()])
+        for kinds, flags in zip(self.features.values(), np.split(points, ends[:-1], axis=1), strict=True):
+            strange |= bool(kinds) & ~flags.any(axis=1)
+        return ~strange
 
 
 def problem_column(sheet: Sheet) -> str | None:
     return next((name for name in _USUAL_NAMES["problem"] if name in sheet), None)
-
-
-def _word(name: str) -> str:
-    """A column's name as a formula spells it: in lower case, with underscores, and without its (unit)."""
-    return re.sub(r"\W+", "_", re.sub(r"\s*[(\[].*", "", name.lower()))
 
 
 def _column(sheet: Sheet, role: str, given: str | None) -> str:

@@ -241,6 +241,9 @@ def _options_of(run: Run, path: Any) -> dict[str, Any]:
             "maximise": settings.maximise,
             "port": run.summary["target"] == "host" and "host",
             "average": settings.average > 1 and settings.average,
+            "backlash": settings.apparatus
+            and not settings.space.by_name
+            and max((values for _, values in settings.apparatus.slack), default=0),
             "drive_pins": settings.plant == "user" and settings.drive_pins,
         }
     even_if_0 = {"iterations": settings.iterations, "good_enough": settings.good_enough}

@@ -223,6 +223,7 @@ class Planner:
         self._remember()
         if revise:
             self._revised_at = self.steps
+            self._stepper.rest()
         if len(self._memory.counts):
             if self._unbinned is not None and (revise or not self.goals):
                 fit_edges(self.senses, self._unbinned, self.options.bins)

@@ -131,22 +131,27 @@ def _sheet_log(path: PathLike, predict: str) -> _Log:
 def _run_log(path: Path) -> _Log:
     run = load(path)
     follows = np.diff(run.iterations) == 1
-    columns: dict[str, NDArray[Any]] = {"action": run.actions}
-    if run.grid and len(run.grid) > 1:
-        columns |= dict(zip("xyz", np.unravel_index(run.actions, run.grid), strict=False))
+    space = run.settings.space
+    has_axes = space.by_name or len(space.axes) > 1
+    columns: dict[str, NDArray[Any]] = dict(run.values) if has_axes else {}
+    repeated = {"action": run.actions} if space.is_small and not space.by_name else dict(columns)
+    columns = repeated | columns
     if len(run.switches):
         columns["bank"] = run.banks
     responses: dict[str, NDArray[Any]] = {"penalty": run.penalties}
     if run.readings is not None:
         responses["reading"] = run.readings
-    for name, column in {"action": run.actions, **responses}.items():
+    for name, column in (repeated | responses).items():
         columns[f"last_{name}"] = np.append(np.nan, np.where(follows, column[:-1], np.nan))[: len(column)]
-    usual = list(columns)  # a response is not an input to itself, and the iteration would only date the rules
-    columns |= responses | {"iteration": run.iterations}
+    usual = list(columns)  # the rest would only restate the response, or date the rules
+    columns = dict(run.inputs) | columns | responses | {"iteration": run.iterations}
+    if space.is_small:
+        columns["action"] = run.actions
+    spellings = {name.lower(): name for name in columns}
 
     def find(name: str) -> str:
-        if name.strip().lower() not in columns:
+        if name.strip().lower() not in spellings:
             raise InputError(f"{path} has no column {name!r}; its columns are {', '.join(columns)}")
-        return name.strip().lower()
+        return spellings[name.strip().lower()]
 
     return _Log(usual, find, columns.__getitem__, follows, run.summary["target"])

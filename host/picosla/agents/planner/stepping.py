@@ -60,6 +60,13 @@ class Stepper:
     def abandon_episode(self) -> None:
         self._over = self._over or self._steps > 0
 
+    def rest(self) -> None:
+        """Before a pause: a plant in real time is put on its safe action, and a new episode begins afterwards."""
+        prober = getattr(self.env.unwrapped, "prober", None)
+        if prober and prober.is_live:
+            self._reset(None)
+            self._over = True
+
     def step(self, action: int) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(self.actions[action])
         self._now = self.read(observation, info)

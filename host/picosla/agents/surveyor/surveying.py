@@ -27,7 +27,9 @@ from picosla.files import PathLike, check_output
 from picosla.probing import Prober, probing
 from picosla.readers.units import whole
 from picosla.runs.options import TableSource
-from picosla.tables import Table, save_table
+from picosla.runs.settings import Settings
+from picosla.runs.space import values_of
+from picosla.tables import AXIS_NAMES, AxisLabel, Table, save_table
 from picosla.tables.table import Floats
 
 MOST_PROBES = 4_000_000
@@ -104,6 +106,8 @@ def survey(
                 actions, responses = np.r_[actions, batch], np.r_[responses, scale.responses(readings)]
                 if progress:
                     progress(len(actions))
+            if board.is_live and len(actions) < budget:  # planning the next round can take a second
+                board.probe([settings.safe_action])
         board.close()  # the plant need not wait for the map
         penalties, (ending, error) = scale.penalties(responses), scale.verdict(grid, actions, responses)
         tally = Tally.of(grid, actions, penalties)
@@ -112,7 +116,6 @@ def survey(
     allowed = board.allowed
     mean, deviation = np.where(allowed, mean, 1).round(DECIMALS), np.where(allowed, deviation, 0).round(DECIMALS)
     best = int(np.where(allowed, mean, np.inf).argmin())
-    name = settings.table.name if settings.table else settings.source_name or settings.plant
     summary = {
         "target": board.target,
         "plant": settings.plant_name,
@@ -124,6 +127,7 @@ def survey(
         "actions": settings.actions,
         "actions_probed": len(tally.actions),
         "best_action": None if error else best,
+        "best_setting": None if error or not settings.grid else settings.space.setting(best),
         "best_penalty": None if error else float(mean[best]),
         "best_uncertainty": None if error else float(deviation[best]),
         "rms_uncertainty": float(np.sqrt(np.mean(deviation[allowed] ** 2))),
@@ -133,12 +137,22 @@ def survey(
         "ending": ending,
         "error": error,
     }
-    axes, labels = (settings.table.axes, settings.table.labels) if settings.table else (None, ())
-    mapped = Table(mean, settings.grid, axes, name, labels)
+    mapped = _as_table(mean, settings)
     result = Survey(mapped, deviation, allowed, actions, penalties, summary)
     if output and ending != "no-signal":
         save_table(mapped, output, force=True, extra_columns={"uncertainty": deviation, "probes": result.counts})
     return result
+
+
+def _as_table(penalties: Floats, settings: Settings) -> Table:
+    """With the plant's own axes. A table has three at most, so the map of a plant with more has no grid."""
+    if table := settings.table:
+        return Table(penalties, settings.grid, table.axes, table.name, table.labels)
+    name, axes = settings.source_name or settings.plant, settings.space.axes
+    if not settings.grid or len(axes) > len(AXIS_NAMES):
+        return Table(penalties, name=name)
+    labels = tuple(AxisLabel(axis.name, axis.unit, axis.log, axis.relays) for axis in axes)
+    return Table(penalties, axes=tuple(values_of(axis) for axis in axes), name=name, labels=labels)
 
 
 def _draw(tally: Tally, model: str, gate: str, seed: int) -> tuple[Floats, Floats]:

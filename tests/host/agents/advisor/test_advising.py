@@ -117,11 +117,12 @@ def test_a_real_plant_is_estimated_from_its_log():
         file.write(
             "now = [0]\ndef apply(action):\n    now[0] = action\ndef measure():\n    return abs(now[0] - 9) / 32\n"
         )
-    picosla.run(plant="plant.py", grid="32", rate=100, iterations=300, port="emulator", output="a.sla")
+    picosla.run(plant="plant.py", grid="32", rate=100, iterations=300, backlash=2, port="emulator", output="a.sla")
     assert pose("a.sla").penalties.argmin() == 9
     advice = result("advise", "a.sla", "--iterations", "20")
     assert any("estimated" in note for note in advice["notes"])
-    assert follow(advice).source_name == "plant.py"
+    settings = follow(advice)
+    assert (settings.source_name, settings.apparatus.slack) == ("plant.py", [[0, 2]])
     assert "do not fit" in invoke("advise", "a.sla", "--iterations", "2000", "--deadline", "1s").stderr
 
 

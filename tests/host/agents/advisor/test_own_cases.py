@@ -61,6 +61,22 @@ def test_it_says_when_it_is_guessing_or_nothing_meets_the_limit():
     assert "unlike any known problem; no method is likely to keep to the limit" in text
 
 
+def test_a_feature_that_never_varied_is_optional_and_a_new_category_is_a_guess():
+    Path("wide.csv").write_text("\n".join(["n,site,a,b", *(f"{n},lab,{n},{40 - n}" for n in range(40))]))
+    words = ["--cases", "wide.csv", "--methods", "a,b", "--problem"]
+    usual, away = (advise(*words, problem)["advice"][0] for problem in ("n=4.5", "n=4.5,site=field"))
+    assert (usual["confidence"] > 0.8, away["confidence"], away["experience"]) == (True, 0.5, 0)
+
+
+def test_only_features_are_sent_to_peers():
+    write_runs()
+    Path("new.csv").write_text("problem,size,kind,customer\nsecret,1e9,rough,secret")
+    heard = []
+    with TcpTransport().serve(heard.append) as peer:
+        advise("new.csv", "--cases", "runs.csv", "--peer", peer.address)
+    assert "rough" in str(heard[0]) and "secret" not in str(heard[0])
+
+
 def test_tables_without_a_problem_column_or_with_a_column_for_each_method():
     write_runs(header="ID,size,kind,Solver,cost,error")
     found = advise("--cases", "runs.csv", "--problem", "size=150,kind=rough", "--limit", "error<1e-6")

@@ -1,3 +1,5 @@
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -136,6 +138,16 @@ def test_it_never_asks_for_an_excluded_action_and_maximises_the_goal_named():
         assert trained(env, 200, goal="Power").evaluate(1).mean_utility == pytest.approx(2, abs=0.01)
         planner = trained(env, 100, goal="1")
     assert set(asked) == {planner.act(0) for _ in range(50)} == {0, 1, 2}
+
+
+def test_a_live_plant_is_on_its_safe_action_while_the_theories_are_revised(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "applied", applied := [], raising=False)
+    (plant := tmp_path / "plant.py").write_text("from sys import applied\napply = applied.append\nmeasure = lambda: 0")
+    held, search = set(), goals.best_theories
+    monkeypatch.setattr(goals, "best_theories", lambda *a, **k: held.add(applied[-1]) or search(*a, **k))
+    with BoardEnv(plant=plant, actions=3, safe_action=2, range="0:1", settle=0, port="host") as env:
+        trained(env, 100)
+    assert (set(applied), held) == ({0, 1, 2}, {2})
 
 
 def test_a_goal_may_name_what_only_a_step_tells():

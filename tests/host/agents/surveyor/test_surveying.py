@@ -165,3 +165,16 @@ def test_the_defaults_need_no_slow_import():
         "print(*{'sklearn', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
+@pytest.mark.parametrize("others", ["", "abc"])
+def test_a_live_plant_keeps_its_axes_and_rests_between_rounds(others, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "applied", applied := [], raising=False)
+    (plant := tmp_path / "plant.py").write_text(
+        "import sys\ndef apply(bias, **_): sys.applied.append(bias)\ndef measure(): return abs(sys.applied[-1] - 1.5)"
+    )
+    axes, rested = {"bias": [0.5, 1, 1.5, 2, 2.5]} | {name: [0, 1] for name in others}, set()
+    options = {"units": {"bias": "V"}, "safe": {"bias": 2.5}, "trace": lambda _: rested.add(applied[-1])}
+    result = survey(plant=plant, axes=axes, budget=60, settle=0, seed=0, port="host", **options)
+    assert (result.summary["best_setting"]["bias"], rested) == (1.5, {2.5})
+    assert [label.heading for label in result.table.labels] == ["bias (V)"] * (not others)
