@@ -4,6 +4,7 @@ import logging
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +24,8 @@ _MOST_CATEGORIES = 64
 
 def read_column(sheet: Sheet, name: str, *, gaps: Collection[str] = GAPS, remedy: str = "") -> NDArray[Any]:
     """Floats with NaN for a gap if most cells are numbers, and otherwise `read_texts`. `remedy` ends an error."""
+    with suppress(InputError):  # most columns have no word for a gap, and are read more quickly so
+        return sheet.numbers(name, allow_empty=True)
     cells, columns = sheet.text(name), list(sheet.columns)
     if blanks := {cell for cell in set(cells) if cell and cell.lower() in gaps}:
         columns[sheet.index(name)] = ["" if cell in blanks else cell for cell in cells]
@@ -41,6 +44,10 @@ def read_texts(sheet: Sheet, name: str) -> NDArray[np.object_]:
     commonest = {folded(text): text or None for text, _ in reversed(spellings.most_common())}
     same = {text: commonest[folded(text)] for text in spellings}
     return np.array([same[text] for text in sheet.text(name)], object)
+
+
+def is_missing(column: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.equal(column, np.array(None)) if column.dtype == object else np.isnan(column)
 
 
 def folded(text: str | None) -> str:

@@ -56,6 +56,7 @@ def command(
     """
     import numpy as np
 
+    from picosla.agents.columns import is_missing
     from picosla.agents.surveyor.dataset import is_classification
     from picosla.agents.surveyor.labelling import could_be_classes, rows_to_label
     from picosla.agents.surveyor.patterns import select_patterns
@@ -67,7 +68,7 @@ def command(
     check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
     sheet, seed = read_sheet(data, expect=[target]), units.seed("the seed", seed)
     X, y = read_patterns(sheet, target, ignore, task)
-    blank = np.array([label is None or label != label for label in y])
+    blank = is_missing(y)
     if 0 < (unlabelled := int(blank.sum())) < budget:
         cause = f"{target} is missing, so rows are chosen for labelling, but only {unlabelled:,} have no label"
         raise sheet.error(int(blank.argmax()), cause)

@@ -21,6 +21,10 @@ def looks_numeric(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def is_ambiguous(cell: str) -> bool:
+    return bool(_AMBIGUOUS.fullmatch(_bare(cell)))
+
+
 def decimal_marks(cells: Sequence[str]) -> set[str]:
     """The marks that these cells use, beyond doubt, for decimals."""
     texts = [text for text in map(_bare, set(cells)) if not _AMBIGUOUS.fullmatch(text)]

@@ -5,6 +5,7 @@ A file that has only one reasonable meaning is read. Any other raises an InputEr
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.readers.footers import find_footer
 from picosla.readers.headers import find_header, key_of, name_and_unit, places_of, with_unit
-from picosla.readers.numerals import decimal_marks, looks_numeric, read_number
+from picosla.readers.numerals import decimal_marks, is_ambiguous, looks_numeric, read_number
 from picosla.readers.rows import MAX_LINES, SPACES, Page, read_page, used_width
 
 _LOG = logging.getLogger(__name__)
@@ -68,14 +69,14 @@ class Sheet:
 
     def is_numeric(self, name: str) -> bool:
         """Whether most filled cells look like numbers, so that one typo does not make a column text."""
-        filled = [cell for cell in self.text(name) if cell]
-        return 2 * sum(map(looks_numeric, filled)) > len(filled)
+        filled = Counter(filter(None, self.text(name)))
+        return 2 * sum(count for cell, count in filled.items() if looks_numeric(cell)) > filled.total()
 
     def numbers(self, name: str, *, allow_empty: bool = False) -> NDArray[np.float64]:
         """A column of finite numbers; 25% is 0.25. With `allow_empty`, an empty cell is NaN."""
         cells = self.text(name)
         in_percent = bool(_PERCENT_UNIT.search(self.names[self.index(name)]))
-        values = None if in_percent else self._plain_numbers(cells)
+        values = None if in_percent else self._plain_numbers(cells, allow_empty=allow_empty)
         if values is None:
             values = self._spelled_numbers(name, in_percent=in_percent, allow_empty=allow_empty)
         for row in np.flatnonzero(np.isinf(values)).tolist():
@@ -90,7 +91,7 @@ class Sheet:
             raise self.error(row, f"{name} {cell!r} is not a whole number from 0 to {below - 1}")
         return values.astype(np.int64)
 
-    def _plain_numbers(self, cells: Sequence[str]) -> NDArray[np.float64] | None:
+    def _plain_numbers(self, cells: Sequence[str], *, allow_empty: bool) -> NDArray[np.float64] | None:
         """A fast path for a column of plain numbers. Returns None if a cell needs more care."""
         text = "\n".join(cells)
         if not _PLAIN_COLUMN.fullmatch(text):
@@ -98,20 +99,22 @@ class Sheet:
         if "." in text and not _DECIMAL_POINT.search(text) and (self.separator != "," or self._has_commas):
             return None
         try:
-            return np.array(cells, dtype=np.float64)
+            return np.array([cell or "nan" for cell in cells] if allow_empty else cells, dtype=np.float64)
         except ValueError:
             return None
 
     def _spelled_numbers(self, name: str, *, in_percent: bool, allow_empty: bool) -> NDArray[np.float64]:
         cells = self.text(name)
         some_percent = any(cell.endswith("%") for cell in cells)
-        marks = decimal_marks(cells) or self._marks_elsewhere(cells)
+        marks: set[str] = set()
         known = {"": np.nan} if allow_empty else {}
         for row, cell in enumerate(cells):
             if cell in known:
                 continue
             if not cell:
                 raise self.error(row, f"{name} is missing")
+            if not marks and is_ambiguous(cell):  # finding them takes a pass over the column, or over the file
+                marks = decimal_marks(cells) or self._marks_elsewhere(cells)
             percent = in_percent or cell.endswith("%")
             try:
                 known[cell] = read_number(cell, marks, exponent=-2 if percent else 0)

@@ -47,8 +47,8 @@ def forecast(
 ) -> Forecast:
     """`costs` is NaN where a method was not tried. `errors` are the variances of their measurement.
 
-    A feature that is NaN on either side makes no difference. A method is judged only on this very case, unless
-    `enough` of the neighbours have tried it, or half as many as have tried any other.
+    A feature that is NaN on either side makes no difference. A method is forecast from its neighbours only if
+    `enough` of them have tried it, or half as many as have tried any other. Otherwise it needs a cost on this case.
     """
     # A query outside the range of the known cases is moved to its edge, and the forecast's variance is raised.
     edge = query.clip(np.fmin.reduce(features), np.fmax.reduce(features))

@@ -54,7 +54,7 @@ class Description:
     worst_regret: float  # of always choosing the worst action
 
     def cost(self, regret: Any) -> Any:
-        """What the knowledge base holds: the log of regret as a share of chance's."""
+        """What the knowledge base holds: the log of a regret divided by that of random actions."""
         return np.log((regret + _OFFSET) / (self.chance_regret + _OFFSET))
 
     def regret(self, cost: Any) -> Any:
@@ -102,7 +102,7 @@ def describe(settings: Settings, penalties: Floats) -> Description:
 
 
 def _schedule(settings: Settings) -> tuple[NDArray[np.intp], NDArray[np.int64], int]:
-    """The bank and length of each of the first stays, and how many stays there are in all."""
+    """A stay is the time between two switches. Returns the first few stays' banks and lengths, and their number."""
     every, iterations = settings.switch_every, settings.iterations
     starts = range(0, iterations, every) if every else [0, *(at for at in settings.switch_at if at < iterations)]
     edges = np.array([*starts[: _STAYS_COUNTED + 1], iterations][: _STAYS_COUNTED + 1])
@@ -110,7 +110,7 @@ def _schedule(settings: Settings) -> tuple[NDArray[np.intp], NDArray[np.int64], 
 
 
 def _with_noise(penalties: Floats, bits: int) -> Floats:
-    """The noise saturates, which draws the ends of the scale inward."""
+    """The penalties with `--noise-bits`. The adder clips at 0 and 1, so penalties near either end move inward."""
     if not bits:
         return penalties
     steps = np.arange(1 << bits) - ((1 << bits) - 1) / 2

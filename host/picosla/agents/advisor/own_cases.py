@@ -10,7 +10,7 @@ import numpy as np
 
 from picosla.agents.advisor.selectors import Advisor
 from picosla.agents.advisor.utility import reasonableness
-from picosla.agents.columns import GAPS, categories, encoded, folded, input_columns, read_column, read_texts
+from picosla.agents.columns import GAPS, categories, encoded, folded, input_columns, is_missing, read_column, read_texts
 from picosla.errors import InputError
 from picosla.files import PathLike
 from picosla.readers.headers import variable_of
@@ -125,14 +125,13 @@ class Cases:
         sheet = self._sheet
         label = problem_column(sheet)
         columns = input_columns(sheet, [*left_out, *filter(None, [label])])
-        cells = {name: list(map(str, column)) for name, column in columns.items()}
-        keys = map(folded, sheet.text(label)) if label else zip(*cells.values(), strict=True)
+        keys = map(folded, sheet.text(label)) if label else zip(*(map(str, c) for c in columns.values()), strict=True)
         numbers: dict[Any, int] = {}
         problem_of = np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
         self.features: dict[str, list[str]] = {}  # with the categories of those that are text
         self._encoded: dict[str, Floats] = {}
         for name, column in columns.items():
-            filled = ~np.isin(cells[name], ["nan", "None"])  # a feature need not be repeated in every run
+            filled = ~is_missing(column)  # a feature need not be repeated in every run
             values = np.full(len(numbers), None if column.dtype == object else np.nan)
             values[problem_of[filled]] = column[filled]
             if (values[problem_of[filled]] == column[filled]).all():

@@ -71,7 +71,7 @@ def _measurement(settings: Settings, case: Description, regret: float, variance:
 
 
 def _has_prior(settings: Settings) -> bool:
-    """The features do not say how good a prior is."""
+    """Such a run is not recorded, because no feature says how good its prior was."""
     return not set(settings.hints) <= _FLAT_HINTS
 
 

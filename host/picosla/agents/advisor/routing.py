@@ -21,7 +21,7 @@ class Router:
         self._span, self._usual = np.ptp(known, axis=0), np.median(known, axis=0)
 
     def learn(self, exemplars: Sequence[tuple[Floats, Mapping[str, str]]]) -> None:
-        """Each is a problem, and the names and addresses of the peers that answered it well."""
+        """An exemplar is a problem, with the names and addresses of the peers that answered it well."""
         before = len(self._addresses)
         for _, peers in exemplars:
             self._addresses.update(peers)

@@ -76,9 +76,9 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
 
         # Costs that are never negative, like times, differ by factors. The offset gives a cost of 0 a logarithm.
         least = np.min(table, where=table > 0, initial=np.inf)
-        self.offset_ = (
-            (least / 2 if np.nanmin(table) == 0 else 0.0) if np.nanmin(table) >= 0 and least < np.inf else None
-        )
+        self.offset_: float | None = None
+        if np.nanmin(table) >= 0 and least < np.inf:
+            self.offset_ = least / 2 if np.nanmin(table) == 0 else 0.0
         self.targets_ = table if self.offset_ is None else np.log(table + self.offset_)
         self.filled_ = _filled(self.targets_)
         self.costs_ = np.where(np.isnan(table), self._costs(self.filled_), table)
@@ -136,10 +136,10 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         every = np.random.default_rng(0).permutation(len(self.hits_))[:_MOST_CALIBRATING]
         weights, places = self.forest_.out_of_bag_weights(every), np.arange(len(every))
         losses = weights @ self._losses(self.filled_)
-        for held in (places % _FOLDS == fold for fold in range(_FOLDS * (self.model_ is not None and len(every) > 10))):
-            losses[held] = self._expected_losses(
-                self._fit_model(every[~held]), self.points_[every[held]], weights[held]
-            )
+        if self.model_ is not None and len(every) > 10:
+            for held in (places % _FOLDS == fold for fold in range(_FOLDS)):
+                model = self._fit_model(every[~held])
+                losses[held] = self._expected_losses(model, self.points_[every[held]], weights[held])
         chosen = _cheapest_safe(losses, weights @ self.within_)
         shares, hits = (weights @ self.hits_)[places, chosen], self.hits_[every, chosen]
         self.oob_score_, self.oob_hit_rate_ = _gap_closed(self.costs_[every], chosen), float(hits.mean())

@@ -50,11 +50,9 @@ def find_ambiguity(language: Language, contexts: Sequence[Context], *, effort: i
         if effort < 0:
             raise TooTangledError
         so_far = first | middle | last
-        rest = [
-            context
-            for context in rest
-            if context != last and language.is_possible(context | so_far) and all(link & ~context for link in links)
-        ]
+        for link in links:
+            rest = [context for context in rest if link & ~context]
+        rest = [context for context in rest if context != last and language.is_possible(context | so_far)]
         behind = first | middle if links else 0
         inner = middle | last if links else 0
         for context in rest:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.agents.columns import read_column
+from picosla.agents.columns import is_missing, read_column
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute
 from picosla.agents.planner.banding import banded
 from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
@@ -76,7 +76,7 @@ def find_rules(
     outcomes = log.read(predict)
     rows = np.flatnonzero(log.follows) if next_row else np.arange(len(outcomes))
     outcomes = outcomes[rows + next_row]
-    known = np.not_equal(outcomes, np.array(None)) if outcomes.dtype == object else ~np.isnan(outcomes)
+    known = ~is_missing(outcomes)
     if not known.any():
         raise InputError(f"{path} has no values of {predict} to learn from")
     if not known.all():

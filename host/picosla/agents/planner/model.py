@@ -68,7 +68,7 @@ class Model:
         self._strangers: dict[State, tuple[Floats, Floats, sparse.csr_array]] = {}
 
     def find(self, features: State) -> tuple[State, int | None]:
-        """The state that they make, and its number if it is among those remembered."""
+        """The state of these features, and its number if it is among those remembered."""
         state = tuple([features[place] for place in self._places])
         return state, self._numbers.get(state)
 

@@ -50,15 +50,17 @@ def fit_weights(design: Floats, counts: Floats, start: Floats, spread: float) ->
     A cell is the cases that fit the same rules: `design` marks those rules, and `counts` has the outcomes.
     Conjugate gradients, preconditioned by each outcome's own curvature; for two outcomes that is Newton's method.
     """
+    # With cells along the contiguous axis, numpy sums over the few outcomes many times as fast.
+    design, counts = np.asfortranarray(design), np.asfortranarray(counts)
     totals, precision, outcomes = counts.sum(axis=1, keepdims=True), spread**-2, counts.shape[1]
     ridge = precision * np.eye(design.shape[1])
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
-        scores = design @ weights
+        scores = (weights.T @ design.T).T
         scores -= scores.max(axis=1, keepdims=True)
         chances = np.exp(scores)
         sums = chances.sum(axis=1, keepdims=True)
-        value = np.vdot(counts, scores) - np.vdot(totals, np.log(sums)) - precision / 2 * np.vdot(weights, weights)
+        value = np.vdot(counts.T, scores.T) - np.vdot(totals, np.log(sums)) - precision / 2 * np.vdot(weights, weights)
         return float(value), chances / sums
 
     def curvature(chances: Floats) -> Floats:
@@ -80,9 +82,9 @@ def fit_weights(design: Floats, counts: Floats, start: Floats, spread: float) ->
         direction, last_gradient, last_gain = step + kept * direction, gradient, gain
         if np.vdot(gradient, direction) <= 0:
             direction = step
-        change = design @ direction
+        change = (direction.T @ design.T).T
         change -= (chances * change).sum(axis=1, keepdims=True)
-        bend = np.vdot(totals * chances, change**2) + precision * np.vdot(direction, direction)
+        bend = np.vdot((totals * chances).T, change.T**2) + precision * np.vdot(direction, direction)
         length = min(np.vdot(gradient, direction) / bend, 6 / np.abs(direction).max())
         while (tried := evaluate(weights + length * direction))[0] < value and length > 1e-9:
             length /= 3
@@ -93,7 +95,7 @@ def fit_weights(design: Floats, counts: Floats, start: Floats, spread: float) ->
     occam = -share * copies * np.linalg.slogdet(inverse * precision)[1].sum() / 2
     variances = np.diagonal(inverse, axis1=1, axis2=2).T
     worth = (weights**2 / variances).sum(axis=1) / 2 + share * copies * np.log(variances * precision).sum(axis=1) / 2
-    return Fit(weights, chances, value - occam, worth, iteration + 1)
+    return Fit(weights, np.ascontiguousarray(chances), value - occam, worth, iteration + 1)
 
 
 def naming_length(attribute: Attribute, allowed: Bools) -> float:

@@ -1,9 +1,10 @@
 """Where a theory goes wrong: the contexts in which the outcomes differ most from what it expects."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from picosla.agents.planner.attributes import Bools, Context, Floats, Ints, Language
@@ -12,6 +13,7 @@ from picosla.agents.planner.scoring import naming_length
 _MOST_DENSE_SLOTS = 128
 _MOST_CACHED_BYTES = 64 * 2**20
 _KEPT_OF_EACH_PARENT = 4
+_MOST_BATCHED = 40_000  # numbers in an array, so that it stays in the processor's cache
 
 
 class Cases:
@@ -52,37 +54,49 @@ class Cases:
             self._matched[context] = self.language.matches(context, self.slots)
         return self._matched[context]
 
-    def promising(self, parents: Iterable[Context], rules: Sequence[Context], expected: Floats) -> dict[Context, float]:
+    def promising(self, parents: Sequence[Context], rules: Sequence[Context], expected: Floats) -> dict[Context, float]:
         """The best few ways to add a test to each parent, with roughly the nats that a rule there would gain."""
         both = np.hstack([self.observed, expected], dtype=np.float32)
         found: dict[Context, float] = {}
-        for parent in parents if self._tests else ():
+        at_once = 1 + _MOST_BATCHED // (both.shape[1] * max(len(self._tests), 1))
+        for start in range(0, len(parents) if self._tests else 0, at_once):
+            batch = parents[start : start + at_once]
+            gains = self._gains(batch, rules, both)
+            best = np.argsort(self._lengths - gains)[:, :_KEPT_OF_EACH_PARENT]
+            for parent, tests, values in zip(
+                batch, best.tolist(), np.take_along_axis(gains, best, 1).tolist(), strict=True
+            ):
+                for test, gain in zip(tests, values, strict=True):
+                    if gain > found.get(child := parent | self._condition(test), -math.inf):
+                        found[child] = gain
+        return found
+
+    def _gains(self, parents: Sequence[Context], rules: Sequence[Context], both: NDArray[np.float32]) -> Floats:
+        """(parents, tests). `both` has each case's observed outcomes, and then its expected ones."""
+        running = np.zeros((both.shape[1], len(parents), self._marks.shape[1] + 1))
+        for at, parent in enumerate(parents):
             rows = np.flatnonzero(self.matched(parent))
             sums = self._marks.T @ both if len(rows) == len(self) else self._marks[rows].T @ both.take(rows, axis=0)
-            running = np.zeros((len(sums) + 1, both.shape[1]))
-            np.cumsum(sums, axis=0, out=running[1:], dtype=np.float64)
-            whole = running[self.language.attributes[0].slots]
-            inside = running[self._high] - running[self._low]
-            inside[self._negated] = whole - inside[self._negated]
-            gains = self.surprise(inside)
-            if parent in rules:  # whose own probabilities are then free to suit the rest
-                gains += self.surprise(whole - inside)
-            size = inside[:, : self.outcome_count].sum(axis=1)
-            gains[(size < 0.5) | (size > whole[: self.outcome_count].sum() - 0.5)] = -np.inf
-            for test in np.argsort(self._lengths - gains)[:_KEPT_OF_EACH_PARENT].tolist():
-                if gains[test] > found.get(child := parent | self._condition(test), -math.inf):
-                    found[child] = float(gains[test])
-        return found
+            running[:, at, 1:] = sums.T
+        running = running.cumsum(axis=2)
+        whole = running[..., [self.language.attributes[0].slots]]
+        inside = running.take(self._high, axis=2) - running.take(self._low, axis=2)
+        inside = np.where(self._negated, whole - inside, inside)
+        gains = self.surprise(inside)
+        are_rules = [parent in rules for parent in parents]  # their own probabilities are then free to suit the rest
+        gains[are_rules] += self.surprise(whole[:, are_rules] - inside[:, are_rules])
+        size, most = (each[: self.outcome_count].sum(axis=0) for each in (inside, whole))
+        return np.where((size < 0.5) | (size > most - 0.5), -np.inf, gains)
 
     def single_values(self, most: int) -> list[Context]:
         tests = [at for at, (_, low, high, negated) in enumerate(self._tests) if high - low == 1 and not negated]
         return [self._condition(at) for at in sorted(tests, key=self._lengths.__getitem__)[:most]]
 
     def surprise(self, sums: Floats) -> Floats:
-        """The log likelihood ratio of outcomes seen, in the first half of the last axis, to those expected."""
+        """The log likelihood ratio of outcomes seen, in the first half of the first axis, to those expected."""
         sums = np.maximum(sums, 1e-6)
-        observed, expected = sums[..., : self.outcome_count], sums[..., self.outcome_count :]
-        return (observed * np.log(observed / expected) - observed + expected).sum(axis=-1)
+        observed, expected = sums[: self.outcome_count], sums[self.outcome_count :]
+        return (observed * np.log(observed / expected) - observed + expected).sum(axis=0)
 
     def _tests_of(self, feature: int) -> list[tuple[int, int, bool]]:
         attribute = self.language.attributes[feature]

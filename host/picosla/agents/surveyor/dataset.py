@@ -21,6 +21,7 @@ MOST_CLASSES = 256
 
 _MOST_GUESSED_CLASSES = 30
 _MOST_CANDIDATES = 1500
+_MOST_JUDGED = 20_000  # rows, drawn at random; the agents would never see many more
 _MARGIN = 0.55  # by which a row's own class should lead; its target is 1, and that of the others 0
 _MISLABELLED = 0.25  # a row whose class trails another by more than this is taken to be mislabelled
 _MOST_MISLABELLED = 0.5  # of a class, so that a rare or hard one is not lost
@@ -78,13 +79,17 @@ class Dataset:
         """At least `least` rows, without those that seem mislabelled. Their large errors would attract the agents."""
         if not self._classify or self._estimator is not None:
             return np.arange(len(self))
-        trails = self._network.contradictions(self._classes, rng)
+        rows = np.arange(len(self))
+        if len(rows) > (most := max(_MOST_JUDGED, 4 * least)):
+            rows = np.sort(self.opening(rows, most, rng))
+        classes = self._classes[rows]
+        trails = self._network.contradictions(rows, classes, rng)
         usual = [
-            np.quantile(trails[self._classes == each], 1 - _MOST_MISLABELLED, method="higher")
+            np.quantile(trails[classes == each], 1 - _MOST_MISLABELLED, method="higher")
             for each in range(len(self._labels))
         ]
-        excess = trails - np.maximum(usual, _MISLABELLED)[self._classes]
-        return np.sort(np.argsort(excess, kind="stable")[: max(least, np.count_nonzero(excess <= 0))])
+        excess = trails - np.maximum(usual, _MISLABELLED)[classes]
+        return np.sort(rows[np.argsort(excess, kind="stable")[: max(least, np.count_nonzero(excess <= 0))]])
 
     def opening(self, rows: Indices, count: int, rng: Generator) -> Indices:
         """A random choice of these rows that starts with one from each class."""

@@ -16,6 +16,7 @@ _MOST_KEPT = 5000  # up to this many rows, features are cached; this many are us
 _CAUTION = 3.0  # times the usual ridge, for judging labels that may be wrong
 _NEIGHBOURS = 5  # a label is trusted if one of this many nearest rows has it too
 _CHUNK = 1000
+_ROWS_AT_ONCE = 128  # few enough for the kernel's arrays to stay in the processor's cache
 _WILDEST = 5.0  # inputs are clipped to this many standard deviations, so that one outlier cannot isolate a row
 
 
@@ -29,33 +30,41 @@ class WideNetwork:
         self.inputs = np.column_stack([scaled / np.sqrt(max(squares(scaled).mean(), 1e-12)), np.full(len(X), bias)])
         self._landmarks = self.inputs[rng.permutation(len(X))[:_LANDMARKS]]
         self._root = posterior_root(self._kernel(self._landmarks) / _JITTER) / np.sqrt(_JITTER)
-        self._kept = self._kernel(self.inputs) @ self._root if len(X) <= _MOST_KEPT else None
+        self._kept: Floats | None = None
+        if len(X) <= _MOST_KEPT:
+            self._kept = self.features(np.arange(len(X)))
 
     def features(self, rows: Indices) -> Floats:
-        return self._kernel(self.inputs[rows]) @ self._root if self._kept is None else self._kept[rows]
+        if self._kept is not None:
+            return self._kept[rows]
+        features = np.empty((len(rows), len(self._root)))
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            features[part] = self._kernel(self.inputs[rows[part]]) @ self._root
+        return features
 
     def unexplained(self, rows: Indices, features: Floats) -> Floats:
         """The prior variance of each row that its features leave out."""
         return np.maximum(squares(self.inputs[rows]) - squares(features), 0)
 
-    def contradictions(self, classes: Indices, rng: Generator) -> Floats:
-        """How far each row's class trails the likeliest one, from 0 to about 1, in a leave-one-out prediction.
+    def contradictions(self, judged: Indices, classes: Indices, rng: Generator) -> Floats:
+        """How far each judged row's class trails the likeliest one, from 0 to about 1, in a leave-one-out prediction.
 
         It is 0 if the row has a neighbour of its own class, since a fine pattern may be beyond the network.
         """
         targets, taught = np.eye(classes.max() + 1), rng.permutation(len(classes))[:_MOST_KEPT]
         precision = np.zeros(len(classes))
         precision[taught] = 1 / (_CAUTION * self.ridge)
-        known = self.features(taught)
+        known, inputs = self.features(judged[taught]), self.inputs[judged]
         root = posterior_root(gram_of(known, precision[taught]))
         weights = root.T @ (known.T @ (precision[taught, None] * targets[classes[taught]]))
         trails = np.zeros(len(classes))
         for rows in np.array_split(np.arange(len(classes)), 1 + len(classes) // _CHUNK):
-            factor, own = self.features(rows) @ root, targets[classes[rows]]
+            factor, own = self.features(judged[rows]) @ root, targets[classes[rows]]
             left_out = own - (own - factor @ weights) / (1 - precision[rows] * squares(factor))[:, None]
             trails[rows] = left_out.max(axis=1) - (left_out * own).sum(axis=1)
             doubted = rows[trails[rows] > 0]
-            distances = squares(self.inputs[taught]) - 2 * self.inputs[doubted] @ self.inputs[taught].T
+            distances = squares(inputs[taught]) - 2 * inputs[doubted] @ inputs[taught].T
             distances[doubted[:, None] == taught] = np.inf
             nearest = taught[np.argpartition(distances, min(_NEIGHBOURS, len(taught) - 1), axis=1)[:, :_NEIGHBOURS]]
             trails[doubted] *= (classes[nearest] != classes[doubted, None]).all(axis=1)

@@ -21,7 +21,7 @@ _LEAST_SLOPE = 0.3  # of late responses against the map of the early ones; 1 for
 
 
 class Scale:
-    """A *response* is what the log of probes holds.
+    """Turns readings into *responses*, which the log of probes holds, and those into penalties.
 
     If the plant's range is known, it is the penalty, which lies outside 0 to 1 where the reading left the range.
     A FILE.py plant with no range may read in any unit, so its response is the reading itself.

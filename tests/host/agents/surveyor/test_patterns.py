@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from picosla.agents.surveyor import METHODS, methods, rows_to_label, select_patterns
+from picosla.agents.surveyor import METHODS, dataset, methods, rows_to_label, select_patterns
 from picosla.agents.surveyor.situation import Situation
 from picosla.cli import main
 from picosla.errors import InputError
@@ -192,3 +192,9 @@ def test_wrong_labels_are_passed_over_and_a_lone_class_is_not():
     rows = select_patterns(x[:, None], y, budget=40, seed=0)
     assert 0 in rows
     assert not (rows % 10 == 5).any()
+
+
+def test_a_lone_class_is_kept_when_only_a_sample_is_judged(monkeypatch):
+    monkeypatch.setattr(dataset, "_MOST_JUDGED", 50)
+    rows = select_patterns(X, np.where(np.arange(200) == 77, 2, Y), budget=10, seed=0)
+    assert 77 in rows and len(set(rows)) == 10

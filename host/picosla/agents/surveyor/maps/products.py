@@ -36,7 +36,7 @@ class Products:
 
 
 def fit_products(tally: Tally, plain: Field) -> list[Products]:
-    """One for each rank, started from the plain map. None unless the grid has two axes of moderate size."""
+    """A fit for each rank, started from the plain map. There are none unless the grid has two axes of moderate size."""
     if len(tally.grid) != 2 or not all(size in _AXIS_POINTS for size in tally.grid):
         return []
     rows, columns = tally.grid
