@@ -1,5 +1,7 @@
 """`picosla.Tuner` as a generator of gest-api, the interface that Xopt, libEnsemble and Optimas share."""
 
+import bisect
+import copy
 import math
 from numbers import Real
 from typing import Any
@@ -43,6 +45,14 @@ class TrackGenerator(Generator):  # type: ignore[misc]
         self.tuner = Tuner(**self._options)
         self._earlier: list[tuple[float, Point]] | None = []  # good results that came before the first suggestion
         self._pending: Point | None = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "TrackGenerator":
+        """Xopt works on a copy. A tuner's memory is known by its address, so it is saved and restored."""
+        memo[id(self.tuner)] = tuner = Tuner(**self._options)
+        tuner.restore(self.tuner.save())
+        twin = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def _validate_vocs(self, given: vocs.VOCS) -> None:
         if len(given.objectives) != 1 or isinstance(next(iter(given.objectives.values())), vocs.ExploreObjective):
@@ -88,7 +98,8 @@ class TrackGenerator(Generator):  # type: ignore[misc]
         for name in self._options["axes"]:
             values = self._values[name]
             if name not in self._by_place:
-                setting[name] = values[np.abs(np.subtract(values, point[name])).argmin()]
+                above = bisect.bisect(values, point[name], lo=1, hi=len(values) - 1)
+                setting[name] = values[above - (2 * point[name] < values[above - 1] + values[above])]
             elif point[name] in values:
                 setting[name] = values.index(point[name])
             else:

@@ -56,6 +56,52 @@ def test_the_readings_unit_and_offset_do_not_matter(offset, scale):
     assert tuner.state == "tracking"
 
 
+@pytest.mark.parametrize("good_enough", [None, 1e9 + 0.9])
+def test_a_frequency_counter_keeps_its_last_digits(good_enough):
+    tuner = picosla.Tuner(SQUARE, maximise=True, good_enough=good_enough, seed=1)
+    drive(tuner, lambda probe, x, y: 0 if probe == 70 else 1e9 + hill(x, y), 120)
+    assert hill(*tuner.best.values()) > (0.89 if good_enough else 0.99)
+    assert tuner.best_reading - 1e9 == pytest.approx(hill(*tuner.best.values()), abs=0.02)
+
+
+def test_a_steady_floor_is_not_taken_for_an_offset():
+    tuner = picosla.Tuner(SQUARE, seed=1)
+    drive(tuner, lambda _, x, y: 0.5 * 1e-9 ** hill(x, y, (40, 200), 25) * (1 + 1e-6 * (x % 7)), 400, 0)
+    assert tuner.best_reading < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_eye_with_no_errors_is_a_signal(seed):
+    def errors(x, y):
+        return np.clip(np.hypot(x - 14, y - 17) - 7, 0, 3) / 3
+
+    tuner = picosla.Tuner({"x": range(32), "y": range(32)}, seed=seed)
+    settings = drive(tuner, lambda _, x, y: errors(x, y), 70, 0)
+    assert errors(*settings[30:].T).mean() < 0.2 and errors(*tuner.best.values()) == 0
+
+
+@pytest.mark.parametrize("sizes", [(128,), (16, 8), (6, 4, 5)])
+def test_it_covers_a_small_flat_space_until_it_finds_the_needle(sizes):
+    tuner = picosla.Tuner({str(at): range(size) for at, size in enumerate(sizes)}, seed=1)
+    drive(tuner, lambda _, *setting: float(set(setting) != {3}), 500, 0.05)
+    assert set(tuner.best.values()) == {3}
+
+
+def test_it_finds_a_hill_that_is_only_twice_the_noise():
+    tuner = picosla.Tuner(SQUARE, maximise=True, seed=1)
+    drive(tuner, lambda _, x, y: hill(x, y), 800, 0.5)
+    assert hill(*tuner.best.values()) > 0.6
+
+
+def test_no_scout_darkens_a_tiny_peak_that_was_climbed_from_the_start():
+    def coupling(*setting):
+        return math.exp(-sum((at - 2000) ** 2 for at in setting) / 50**2)
+
+    tuner = picosla.Tuner(dict.fromkeys("abcd", range(4096)), maximise=True, start=dict.fromkeys("abcd", 2030), seed=1)
+    settings = drive(tuner, lambda _, *setting: coupling(*setting), 900)
+    assert min(coupling(*setting) for setting in settings[150:]) > 0.9
+
+
 def test_it_finds_the_middle_of_an_eye_that_spans_nine_decades():
     def decades(x, y):
         return max(-0.3 - 25 * max(1 - math.hypot(x - 38, y - 25) / 18, 0) ** 2, -14)
@@ -258,6 +304,15 @@ def test_it_names_no_peak_where_there_is_none(level, noise):
     tuner = picosla.Tuner({"x": range(64), "y": range(8)}, seed=1)
     drive(tuner, lambda *_: level, 700, noise)
     assert (tuner.state, tuner.best, tuner.best_reading) == ("no-signal", None, None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_run_on_noise_names_nothing(seed):
+    tuner = picosla.Tuner(SQUARE, start={"x": 9, "y": 9} if seed % 2 else None, seed=seed)
+    noise = random.Random(seed)
+    for _ in range(5):
+        drive(tuner, lambda *_: noise.gauss(1, 0.1), 50, 0)
+        assert tuner.best is None
 
 
 def test_it_rests_through_the_night_at_growing_intervals_and_wakes_at_dawn():

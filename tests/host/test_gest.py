@@ -1,3 +1,4 @@
+import copy
 import random
 
 import pytest
@@ -56,3 +57,10 @@ def test_what_it_cannot_do_is_a_value_error(objectives):
         TrackGenerator(VOCS(variables={"x": [0, 1]}, objectives=objectives))
     with pytest.raises(ValueError, match="one point at a time"):
         TrackGenerator(VOCS(variables={"x": [0, 1]}, objectives={"f": "MINIMIZE"})).suggest(2)
+
+
+def test_a_copy_carries_on_alike_and_apart():
+    generator = TrackGenerator(VOCS(variables={"x": [0, 1]}, objectives={"f": "MINIMIZE"}))
+    optimise(generator, lambda x: {"f": abs(x - 0.3)}, 10)
+    twin = copy.deepcopy(generator)
+    assert optimise(twin, lambda x: {"f": abs(x - 0.3)}, 20) == optimise(generator, lambda x: {"f": abs(x - 0.3)}, 20)

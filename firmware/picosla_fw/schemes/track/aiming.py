@@ -9,7 +9,7 @@ from picosla_fw.schemes.track.arithmetic import ONE, WHOLE_AXIS, clip, larger, o
 from picosla_fw.schemes.track.model import COARSE, FIRST_SLOPE, curve_term, variance_slot
 from picosla_fw.schemes.track.space import index_at, place_of
 
-_CURVE_CAUTION = const(230)  # fraction: a doubtful curvature counts as so much steeper
+_CURVE_CAUTION = const(250)  # fraction: a doubtful curvature counts as so much steeper
 
 
 @inline

@@ -2,14 +2,14 @@
 
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
-from picosla_fw.schemes.track.arithmetic import ONE, clip, exp2, midway, root, smaller
+from picosla_fw.schemes.track.arithmetic import OCTAVE, ONE, clip, exp2, midway, root, smaller
 from picosla_fw.schemes.track.climb import begin_climb
 from picosla_fw.schemes.track.readings import note_repeat
 from picosla_fw.schemes.track.sites import room_around, site_at
 from picosla_fw.schemes.track.space import copy, is_allowed
 from picosla_fw.schemes.track.survey import DWELL, LAP, rate_sites, restart, share_of, stands_out
 
-_MOST_CHECKS = const(10)
+_MOST_CHECKS = const(32)
 _FIRST_REST = const(32)
 
 
@@ -32,7 +32,11 @@ def check_learn(base: int, reading: int) -> None:
     reads = state[at.READS]
     lead = (state[at.TOTAL] << 5) // int(root(reads << 10))
     scatter = int(exp2(smaller(state[at.NOISE] - state[at.RANGE], 0)))
-    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE and (reads > 3 or state[at.TIES] == 0))
+    if state[at.NOISE] < state[at.QUANTUM] - 5 * OCTAVE // 4:  # the same reading each time: that was only a bound
+        scatter //= reads
+    repeats = int(scatter * (6 + 40 // (reads * reads)) < ONE)
+    # On a plateau the best site is no better than most, so it is given time to show that it repeats.
+    fading = int(state[at.TOTAL] < state[at.SPREAD] * (reads - 4) >> 1 and (8 * scatter > ONE or reads > 8))
     wary = smaller(state[at.FLAT], 2)  # each check that failed is one more chance for noise to pass
     if (
         state[at.RANGE]
@@ -46,7 +50,7 @@ def check_learn(base: int, reading: int) -> None:
         state[at.NOISE_SAMPLES] = reads
         state[at.PREVIOUS] = reading
         state[at.STEPS] = 1
-    elif reads >= _MOST_CHECKS or not state[at.RANGE] or lead < (state[at.SPREAD] if reads > 1 else -state[at.SPREAD]):
+    elif reads >= _MOST_CHECKS or not state[at.RANGE] or fading:
         spike = int(stands_out(base, site[at.ITS_READING]))
         site[at.ITS_READING] = reading
         state[at.MODE] = at.SURVEYING

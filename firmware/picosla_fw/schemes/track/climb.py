@@ -59,47 +59,49 @@ REREADING = const(0)
 _STEPPING = const(1)
 _EXPLORING = const(2)
 
-_FIRST_STEP = const(760)  # fraction of √values: between one value and the whole axis, as a geometric mean is
-_FIRST_CURVE_VARIANCE = const(75000)
-_UNIT_OVER_NOISE = const(1000)  # size: the smallest unit that a climb can use
-_UNIT_OVER_SPAN = const(330)  # size: the largest
+_FIRST_STEP = const(710)  # fraction of √values: between one value and the whole axis, as a geometric mean is
+_FIRST_CURVE_VARIANCE = const(55000)
+_UNIT_OVER_NOISE = const(680)  # size: the smallest unit that a climb can use
+_UNIT_OVER_SPAN = const(310)  # size: the largest
 
-_CLIMB_MISFIT = const(33)  # fraction: how far from a quadratic the heights are, one length from the origin
-_ROUGH_MISFIT = const(120)  # fraction of the model's recent errors, which adds to that
-_MISS_SLOPE_DOUBT = const(32)  # fractions of an error's square, shared among the axes
-_MISS_CURVE_DOUBT = const(44)
+_CLIMB_MISFIT = const(30)  # fraction: how far from a quadratic the heights are, one length from the origin
+_ROUGH_MISFIT = const(110)  # fraction of the model's recent errors, which adds to that
+_MISS_SLOPE_DOUBT = const(42)  # fractions of an error's square, shared among the axes
+_MISS_CURVE_DOUBT = const(70)
 _MOST_ERROR = const(22000)  # a cliff or a spike moves the model only so far
 _TOO_GOOD = const(4 * HEIGHT)  # a reading so far above all expectation is taken again, in case it was a spike
-_LUCK = const(780)  # fraction of the noise: a step that reads no more than this much lower is still taken
-_MOVE_SLOPE_DOUBT = const(850)  # variances gained when the origin moves by one length
-_MOVE_CURVE_DOUBT = const(920)
+_LUCK = const(1100)  # fraction of the noise: a step that reads no more than this much lower is still taken
+_MOVE_SLOPE_DOUBT = const(620)  # variances gained when the origin moves by one length
+_MOVE_CURVE_DOUBT = const(1400)
 
 _FIRST_TRUST = const(1700)  # fractions of a length
-_LEAST_TRUST = const(1100)
-_MOST_TRUST = const(2800)
-_FAIR_SHARE = const(180)  # fraction: a step succeeds if it gains this much of what the model promised
-_LEAST_STEEPNESS = const(120)
-_LEAST_GAIN = const(870)  # height
-_CURIOSITY = const(350)  # fraction: a step must promise this much of the largest variance of a slope
+_LEAST_TRUST = const(1300)
+_MOST_TRUST = const(1900)
+_FAIR_SHARE = const(200)  # fraction: a step succeeds if it gains this much of what the model promised
+_LEAST_STEEPNESS = const(94)
+_LEAST_GAIN = const(850)  # height
+_CURIOSITY = const(250)  # fraction: a step must promise this much of the largest variance of a slope
 
 
-_GROWTH = const(620)  # sizes by which the unit changes: after long steps that succeed,
-_FAILED_SHRINK = const(380)  # after short ones that fail,
-_IDLE_SHRINK = const(910)  # and when the model sees nothing to gain
-_RESIZE_LIMIT = const(850)  # size
+_GROWTH = const(380)  # sizes by which the unit changes: after long steps that succeed,
+_FAILED_SHRINK = const(350)  # after short ones that fail,
+_IDLE_SHRINK = const(1300)  # and when the model sees nothing to gain
+_SMOOTH_ENOUGH = const(440)  # fraction: as the model's errors fall from this to 0,
+_SMOOTH_SHRINK = const(620)  # the unit shrinks by up to this much more
+_RESIZE_LIMIT = const(913)  # size
 
 # How long a unit is kept, in fractions of a probe.
-_STAY = const(1200)
-_STAY_PER_AXIS = const(1600)
-_ROUGH_STAY = const(29000)  # more, for errors of 1 above those of a smooth hill
-_SMOOTH = const(250)  # fraction: those errors
+_STAY = const(820)
+_STAY_PER_AXIS = const(1400)
+_ROUGH_STAY = const(32000)  # more, for errors of 1 above those of a smooth hill
+_SMOOTH = const(350)  # fraction: those errors
 _SURE_SLOPE = const(49000)  # it is kept longer while a slope has more variance than this
-_STALL = const(3500)  # but without a gain, no longer than this for each axis and one more
+_STALL = const(2500)  # but without a gain, no longer than this for each axis and one more
 
-_NEAR_NOISE = const(5800)  # size: with a unit this near the noise, the noise must be known well
+_NEAR_NOISE = const(8700)  # size: with a unit this near the noise, the noise must be known well
 _BLANK_CLIMB = const(5 * ONE)  # of the noise: a start whose surroundings differ by less is left early
-_RIVAL_HOPE = const(2900)  # size: a rival is given up when the unit is so much smaller than its shortfall,
-_GOOD_HOPE = const(4000)  # and a search for good enough likewise
+_RIVAL_HOPE = const(3100)  # size: a rival is given up when the unit is so much smaller than its shortfall,
+_GOOD_HOPE = const(3400)  # and a search for good enough likewise
 
 
 @inline
@@ -336,6 +338,8 @@ def climb_choose(base: int) -> int:
             state[at.MODE] = at.CLIMBED
             return 0
         shrink = _IDLE_SHRINK if idle else _FAILED_SHRINK
+        shrink += larger(_SMOOTH_ENOUGH - state[at.ROUGHNESS], 0) * _SMOOTH_SHRINK // _SMOOTH_ENOUGH
+        shrink = smaller(shrink, 2 * OCTAVE)
         shrink = smaller(shrink, state[at.UNIT] - least)
         change_unit(base, -shrink, 1)
         for direction in range(axes):

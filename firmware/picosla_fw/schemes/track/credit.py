@@ -21,27 +21,38 @@ from picosla_fw.schemes.track.arithmetic import (
 )
 from picosla_fw.schemes.track.sites import gap_of, shortfall_of, site_at, size_of_gap
 
-_FIRST_CREDIT = const(20000)
-_FIRST_CREDIT_ON_ONE_AXIS = const(220000)  # more, which falls with the square of the axes
+_FIRST_CREDIT = const(23000)
+_FIRST_CREDIT_ON_ONE_AXIS = const(130000)  # more, which falls with the square of the axes
 MOST_CREDIT = const(320000)
-_LEAST_INCOME = const(40)
-_INCOME_SHARE = const(650)  # fraction of √volatility
-_JUMP_CREDIT = const(6400)  # fraction of the square of a jump in the level
-PROBE_COST = const(160)  # fraction: even a scout that loses nothing is a disturbance
+_LEAST_INCOME = const(63)
+_EARLY_INCOME = const(23000)  # more: this over the leader's age
+_INCOME_SHARE = const(560)  # fraction of √volatility
+_JUMP_CREDIT = const(3200)  # fraction of the square of a jump in the level
+PROBE_COST = const(240)  # fraction: even a scout that loses nothing is a disturbance
 
 # A rover is due at 65,536.
-_FIRST_ROVERS = const(180000)  # over the square of the axes, after a climb with no survey
-_LEAST_ROVERS = const(21)
-_EARLY_ROVERS = const(20000)  # a probe's share is this over the leader's age
-_ROVER_SHARE = const(83)  # fraction of the income
-_JUMP_ROVERS = const(3600)  # fraction of a jump
+_FIRST_ROVERS = const(130000)  # over the square of the axes, after a climb with no survey
+_LEAST_ROVERS = const(22)
+_EARLY_ROVERS = const(19000)  # a probe's share is this over the leader's age
+_ROVER_SHARE = const(58)  # fraction of the income
+_JUMP_ROVERS = const(7200)  # fraction of a jump
 
-_FIRST_VOLATILITY = const(660)
-_LEAST_VOLATILITY = const(180)
-_VOLATILITY_KEPT = const(956)  # fraction, at each site that is read again
-_WORSENING_SHARE = const(270)  # fraction: a site that got worse is little reason to look again
-_LONGEST_AGE = const(72)  # a gap that is older has had time to change and change back
-_FIRST_COUPLING = const(680)
+# The zeal, in sizes. After a climb from a start, it is low if the hill is a tiny part of the space.
+_SMALL_HILL = const(1800)  # below 1: the share of the space under which it falls,
+_SMALL_HILL_RATE = const(984)  # by this fraction
+_START_CAUTION = const(410)
+_HIGH_GROUND = const(560)  # fraction of the way from the worst reading to the level: higher counts no more
+_HIGH_ZEAL = const(830)  # gained by a scout, in proportion to that fraction
+_LOW_ZEAL = const(100)  # and lost by each
+_LEAST_ZEAL = const(1400)  # below 1
+_MOST_ZEAL = const(640)
+
+_FIRST_VOLATILITY = const(810)
+_LEAST_VOLATILITY = const(120)
+_VOLATILITY_KEPT = const(951)  # fraction, at each site that is read again
+_WORSENING_SHARE = const(480)  # fraction: a site that got worse is little reason to look again
+_LONGEST_AGE = const(65)  # a gap that is older has had time to change and change back
+_FIRST_COUPLING = const(710)
 
 
 @micropython.viper
@@ -67,6 +78,43 @@ def begin_scouting(base: int) -> None:
     state[at.USUAL_GAP] = larger(size, state[at.UNIT] + 2 * OCTAVE)
     for number in range(state[at.SITES]):
         site_at(base, number)[at.ITS_LEAD] = state[at.LEVEL]
+    if state[at.SITES] < 6:
+        size = (int(_hill_share(base)) + _SMALL_HILL) * _SMALL_HILL_RATE >> 10
+        size = smaller(size, 0) - _START_CAUTION
+        state[at.ZEAL] = size
+        size = int(exp2(size))
+        state[at.CREDIT] = state[at.CREDIT] * size >> 10
+        state[at.ROVER] = state[at.ROVER] * size >> 10
+
+
+@micropython.viper
+def _hill_share(base: int) -> int:
+    """A size: the share of the space that the leader's hill fills, and so the chance that a rover meets one like it."""
+    state = signed32(base)
+    width = (larger(state[at.USUAL_GAP], state[at.SPAN]) - state[at.UNIT] >> 1) - 13 * OCTAVE
+    share = 0
+    for direction in range(state[at.AXES]):
+        size = int(log2(state[at.BASIS + 17 * direction])) + width
+        share += smaller(size, 0)
+    return share
+
+
+@micropython.viper
+def learn_ground(base: int, shortfall: int) -> None:
+    """From a scout to a new setting. High ground there is a reason to send more, and the floor to send fewer."""
+    state = signed32(base)
+    depth = int(minus(state[at.LEVEL], state[at.WORST]))
+    size = int(size_of_gap(base, shortfall)) - int(size_of_gap(base, depth))
+    high = ONE - int(exp2(smaller(size, 0))) if shortfall > 0 else ONE
+    high = smaller(high, _HIGH_GROUND)
+    spur(base, (high * _HIGH_ZEAL >> 10) - _LOW_ZEAL)
+
+
+@micropython.viper
+def spur(base: int, size: int) -> None:
+    state = signed32(base)
+    size = clip(state[at.ZEAL] + size, smaller(state[at.ZEAL], -_LEAST_ZEAL), _MOST_ZEAL)
+    state[at.ZEAL] = size
 
 
 @micropython.viper
@@ -93,6 +141,9 @@ def earn(base: int, jump: int) -> None:
     squared = state[at.AXES] * state[at.AXES]
     age = state[at.CLOCK] - state[at.BORN] & 0x3FFFFFFF
     rover = _LEAST_ROVERS + (_EARLY_ROVERS // (age + 50) + (income * _ROVER_SHARE >> 10)) // squared
+    zeal = int(exp2(state[at.ZEAL]))
+    income = (income + _EARLY_INCOME // (age + 50)) * zeal >> 10
+    rover = rover * zeal >> 10
     if jump:
         size = int(log2(magnitude(jump))) - 2 * OCTAVE + state[at.UNIT] - state[at.USUAL_GAP]
         share = int(exp2(smaller(size, 0)))
@@ -104,7 +155,7 @@ def earn(base: int, jump: int) -> None:
     if state[at.CREDIT] < MOST_CREDIT:
         state[at.CREDIT] += income
     if state[at.ROVER] < 4 * VARIANCE:
-        state[at.ROVER] += 16 * rover // state[at.TRIP] + int(state[at.TRIP] > 16)
+        state[at.ROVER] += 16 * rover // state[at.TRIP] + int(state[at.TRIP] > 16 and rover > 0)
 
 
 @micropython.viper

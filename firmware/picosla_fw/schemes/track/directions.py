@@ -34,9 +34,9 @@ from picosla_fw.schemes.track.model import (
 
 SHORTEST = const(754)  # fraction of the gap between two values: no direction is shorter
 _LONGEST = const(230)  # fraction of an axis
-_SHEAR_CAUTION = const(1000)  # fraction
-_RESIZE_DOUBT = const(3100)  # variance gained by a direction that is doubled or halved
-_SLOPE_SHARE = const(470)  # fraction: how much a slope counts, beside the curvature, toward a direction's length
+_SHEAR_CAUTION = const(1300)  # fraction
+_RESIZE_DOUBT = const(2500)  # variance gained by a direction that is doubled or halved
+_SLOPE_SHARE = const(450)  # fraction: how much a slope counts, beside the curvature, toward a direction's length
 
 
 @micropython.viper

@@ -7,7 +7,7 @@ from picosla_fw.schemes.track.arithmetic import ONE, clip, larger, magnitude, ov
 from picosla_fw.schemes.track.model import FIRST_SLOPE, curve_term
 from picosla_fw.schemes.track.space import index_at, place_of
 
-_GREED = const(210)  # fraction: how much the expected height counts, beside its deviation, in exploring
+_GREED = const(370)  # fraction: how much the expected height counts, beside its deviation, in exploring
 _PAIR_LENGTH = const(640)  # fraction: the offset along each direction of a pair
 
 

@@ -15,6 +15,7 @@ from picosla_fw.schemes.track.arithmetic import (
     WHOLE_AXIS,
     larger,
     magnitude,
+    midway,
     minus,
     roll,
     size_of,
@@ -37,12 +38,13 @@ from picosla_fw.schemes.track.manners import (
     suspect_trip,
 )
 from picosla_fw.schemes.track.model import FIRST_SLOPE
+from picosla_fw.schemes.track.proof import MOST_BLANKS, is_clear
 from picosla_fw.schemes.track.proposals import NO_ODDS, consider
 from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
 from picosla_fw.schemes.track.riding import begin_ride, is_near_limit, ride
 from picosla_fw.schemes.track.rivals import end_challenge
-from picosla_fw.schemes.track.scout import MOST_BLANKS, scout_learn, scout_passes, send_scout
+from picosla_fw.schemes.track.scout import scout_learn, scout_passes, send_scout
 from picosla_fw.schemes.track.sites import mark_climbed, remember, setting_of_site, site_at, top_site
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 from picosla_fw.schemes.track.survey import begin_survey, restart, survey_choose, survey_learn
@@ -67,6 +69,7 @@ def begin(base: int, seed: int) -> int:
         state[at.RANDOM] ^= state[at.RANDOM] >> 15
         place = roll(state)
         state[at.WALK + axis] = place * (WHOLE_AXIS >> 10)
+        state[at.TOUR + axis] = place * state[at.SIZE + axis] >> 10
     restart(base, state[at.TRUSTED])
     survey_choose(base)
     copy(base, at.SETTING, at.TARGET)
@@ -175,6 +178,7 @@ def _learn(base: int, reading: int) -> None:
     state[at.UNDECIDED] = 1
     level = state[at.LEVEL]
     if mode == at.FOLLOWING:
+        state[at.PREVIOUS] = int(midway(reading, state[at.PREVIOUS]))
         earn(base, int(follow_learn(base, reading)))
         if state[at.OUTLIER] < 0:
             suspect_trip(base, reading, level)
@@ -318,6 +322,8 @@ def find_best(base: int) -> int:
             setting = at.CANDIDATE
             setting_of_site(base, setting, top)
             reading = site_at(base, top)[at.ITS_READING]
+    if not (state[at.HELD] or state[at.RIDING] or int(is_clear(base, reading))):
+        return 0
     state[at.BEST_READING] = reading if state[at.MAXIMISING] else -reading
     return setting
 
@@ -333,6 +339,13 @@ def search_again(base: int, trusted: int) -> None:
     state[at.UNDECIDED] = 1
     _move(base)
     _publish(base)
+
+
+@micropython.viper
+def forget(base: int, trusted: int) -> None:
+    """The readings have changed their meaning. The search starts over with the next."""
+    restart(base, trusted)
+    signed32(base)[at.UNDECIDED] = 1
 
 
 @micropython.viper

@@ -42,6 +42,7 @@ def write_axes(memory: Memory, axes: Sequence[Axis]) -> None:
     words[at.TERMS] = _terms(len(live))
     words[at.PATIENCE] = min(32 + 4 * _actions(axes), 128 + 128 * len(live), 512)
     _write_terms(memory, len(live))
+    _write_tour(memory, [axes[position].size for position in live])
     knots_at = at.COVARIANCE + words[at.TERMS] ** 2
     for number, position in enumerate(live):
         axis = axes[position]
@@ -132,6 +133,23 @@ def _walk_step(axes: int, number: int) -> int:
         else:
             high = middle
     return low ** (number + 1) // WHOLE_AXIS**number | 1
+
+
+def _write_tour(memory: Memory, sizes: Sequence[int]) -> None:
+    """The walk's step in whole values, as the digits of a number that has no factor in common with the settings'."""
+    step, settings = 0, 1
+    for number, size in enumerate(sizes):
+        step, settings = step * size + _walk_step(len(sizes), number) * size // WHOLE_AXIS, settings * size
+    while _common_factor(step, settings) > 1:
+        step += 1
+    for number in range(len(sizes) - 1, -1, -1):
+        step, memory.words[at.TOUR_STEP + number] = divmod(step, sizes[number])
+
+
+def _common_factor(first: int, second: int) -> int:
+    while second:
+        first, second = second, first % second
+    return first
 
 
 def _is_warped(axis: Axis) -> bool:

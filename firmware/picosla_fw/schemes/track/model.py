@@ -33,7 +33,7 @@ _MOST_VARIANCE = const(6 * VARIANCE)
 _LEAST_VARIANCE = const(8)
 _LEAST_NOISE = const(96)  # variance: with less, rounding would make the filter too sure
 _MOST_COEFFICIENT = const(100 * HEIGHT)
-_PAIR_DOUBT = const(5200)  # fraction: the first variance of a pair's curvature is this over (axes + 2) of a single's
+_PAIR_DOUBT = const(4100)  # fraction: the first variance of a pair's curvature is this over (axes + 2) of a single's
 
 
 @inline

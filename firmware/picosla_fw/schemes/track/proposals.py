@@ -9,23 +9,23 @@ from picosla_fw.schemes.track.aiming import locate
 from picosla_fw.schemes.track.arithmetic import ONE, clip, exp2, magnitude, over, roll, root, smaller
 from picosla_fw.schemes.track.model import COARSE, FIRST_SLOPE, curve_term
 from picosla_fw.schemes.track.sites import TOUCHING, closeness_at, distance_to, set_point, setting_of_site, site_at
-from picosla_fw.schemes.track.space import copy, draw_anywhere, is_allowed, jitter
+from picosla_fw.schemes.track.space import copy, draw_anywhere, draw_unvisited, is_allowed, jitter
 
 NO_ODDS = const(1 << 20)
 LEAST_PROPOSALS = const(4)
 
-_SCOUT_SHARPNESS = const(850)  # as SURVEY_SHARPNESS
-_ROUGHNESS = const(70)  # of TOUCHING: the variance that is left right beside a site
-_VARIETY_SHARE = const(220)  # fraction
-_OWN_GROUND = const(9600)  # fraction: the model's heights down to here are the dither's business
+_SCOUT_SHARPNESS = const(1300)  # as SURVEY_SHARPNESS
+_ROUGHNESS = const(79)  # of TOUCHING: the variance that is left right beside a site
+_VARIETY_SHARE = const(190)  # fraction
+_OWN_GROUND = const(14000)  # fraction: the model's heights down to here are the dither's business
 
-_SITE_CHANCE = const(340)  # fractions: a candidate is a site,
-_JITTER_CHANCE = const(480)  # or near one, or else anywhere
-_LEADER_CHANCE = const(270)  # of those near a site, the share near the leader
-_ONE_AXIS_CHANCE = const(250)  # and the share that differ from it on one axis only
-_WIDEST_JITTER = const(460)  # fraction of an axis
-_JITTER_OCTAVES = const(4400)  # size: the narrowest is this much less
-_SNAP = const(84)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
+_SITE_CHANCE = const(330)  # fractions: a candidate is a site,
+_JITTER_CHANCE = const(500)  # or near one, or else anywhere
+_LEADER_CHANCE = const(250)  # of those near a site, the share near the leader
+_ONE_AXIS_CHANCE = const(290)  # and the share that differ from it on one axis only
+_WIDEST_JITTER = const(470)  # fraction of an axis
+_JITTER_OCTAVES = const(6000)  # size: the narrowest is this much less
+_SNAP = const(150)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
 
 
 @micropython.viper
@@ -124,7 +124,7 @@ def draw_rover(base: int) -> None:
     axes = state[at.AXES]
     furthest = -1
     for _ in range(1 + 3 * state[at.RESTRAINED]):
-        draw_anywhere(base)
+        draw_unvisited(base)
         set_point(base, at.CANDIDATE)
         nearest = 1 << 29
         for number in range(state[at.SITES] * state[at.RESTRAINED]):
@@ -147,4 +147,4 @@ def draw_worst(base: int) -> None:
             worst = number
     setting_of_site(base, at.CANDIDATE, worst)
     if not state[at.BLANKS] & 1 or not int(is_allowed(base, at.CANDIDATE)):
-        draw_anywhere(base)
+        draw_unvisited(base)

@@ -29,11 +29,11 @@ from picosla_fw.schemes.track.arithmetic import (
 
 # The knee is at most these sizes below the level. A power falls off like a bell, whose logarithm is a parabola.
 # An error that is being nulled is often a parabola already, so it is kept nearer to linear.
-_KNEE_OF_POWER = const(5200)
-_KNEE_OF_ERROR = const(840)
+_KNEE_OF_POWER = const(7100)
+_KNEE_OF_ERROR = const(600)
 _KNEE_OVER_NOISE = const(1400)
 _RESOLUTION = const(21 * OCTAVE)  # a reading's last bits are rounding
-_NOISE_FOLLOWS = const(720)  # fraction: as the level nears zero, the noise is taken to shrink by this power of it
+_NOISE_FOLLOWS = const(710)  # fraction: as the level nears zero, the noise is taken to shrink by this power of it
 _MOST_NOISE_SAMPLES = const(16)
 _LN_2 = const(-541)  # size
 

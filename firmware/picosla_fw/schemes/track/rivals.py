@@ -4,7 +4,7 @@ from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import HEIGHT, ONE, VARIANCE, minus, smaller
 from picosla_fw.schemes.track.climb import begin_climb
-from picosla_fw.schemes.track.credit import MOST_CREDIT
+from picosla_fw.schemes.track.credit import MOST_CREDIT, spur
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.model import COARSE, reset_model
 from picosla_fw.schemes.track.rating import note_site, rate_all_sites
@@ -12,11 +12,12 @@ from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import hand_over, mark_climbed, remember, room_around, shortfall_of, site_at
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 
-_SWITCH_CREDIT = const(62000)  # finding a better peak shows that scouting pays
-_HILL_CREDIT = const(290000)  # so does finding another hill, less for each one before it
-_SWITCH_SLOPE_VARIANCE = const(71000)
-_RETURN_SLOPE_VARIANCE = const(58000)
-_RIVAL_STEP = const(890)  # fraction of the first step that a survey's climb would take
+_SWITCH_CREDIT = const(82000)  # finding a better peak shows that scouting pays
+_HILL_CREDIT = const(200000)  # so does finding another hill, less for each one before it
+_HILL_ZEAL = const(290)  # size
+_SWITCH_SLOPE_VARIANCE = const(49000)
+_RETURN_SLOPE_VARIANCE = const(47000)
+_RIVAL_STEP = const(610)  # fraction of the first step that a survey's climb would take
 
 
 @micropython.viper
@@ -28,6 +29,7 @@ def found_hill(base: int, shortfall: int) -> int:
     if int(in_noise(base, shortfall, expected)) < 3 * ONE:
         return 0
     state[at.CREDIT] += 8 * _HILL_CREDIT // (8 + 3 * state[at.HILLS])
+    spur(base, _HILL_ZEAL)
     state[at.HILLS] = smaller(state[at.HILLS] + 1, 1000)
     site = site_at(base, rival)
     site[at.ITS_READING] = int(minus(state[at.LEVEL], expected))

@@ -1,26 +1,22 @@
 """While one peak is followed, reads other settings now and then, in case one of them has become better.
 
-A scout goes to the proposal when its odds are short and there is credit. A *rover* goes to the next setting of the even
-walk whatever the odds, to find what no site hints at. When scouts read the same as the leader, more are sent at once,
-to see whether the signal has gone.
+A scout goes to the proposal when its odds are short and there is credit. A *rover* goes to the next setting of the tour
+whatever the odds, to find what no site hints at. Others are sent while proof.py doubts that there is a signal.
 """
 
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import (
-    OCTAVE,
     ONE,
     VARIANCE,
-    WHOLE_AXIS,
     larger,
     magnitude,
     midway,
     minus,
-    smaller,
 )
-from picosla_fw.schemes.track.credit import charge, learn_change
+from picosla_fw.schemes.track.credit import charge, learn_change, learn_ground
 from picosla_fw.schemes.track.follow import settle_level
-from picosla_fw.schemes.track.model import COARSE
+from picosla_fw.schemes.track.proof import ON_TRIAL, review_signal, weigh_scout
 from picosla_fw.schemes.track.proposals import LEAST_PROPOSALS, NO_ODDS, draw_rover, draw_worst
 from picosla_fw.schemes.track.rating import note_site
 from picosla_fw.schemes.track.readings import in_noise
@@ -34,23 +30,21 @@ _READING_LEADER = const(1)
 _READING_VALLEY = const(2)
 _ROVING = const(3)
 
-_LONGEST_ODDS = const(1700)  # fraction: a proposal with longer odds is not worth a probe
-_WINNING_LEAD = const(710)  # fraction of the noise
-_RIVAL_COST = const(1500)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
-_RIVAL_LOAN = const(180000)  # credit that a rival may borrow
-
-_BLANK = const(1536)  # fraction of the noise: a scout that falls short by less shows no signal
-MOST_BLANKS = const(12)
+_LONGEST_ODDS = const(1400)  # fraction: a proposal with longer odds is not worth a probe
+_WINNING_LEAD = const(870)  # fraction of the noise
+_RIVAL_COST = const(2300)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
+_RIVAL_LOAN = const(150000)  # credit that a rival may borrow
 
 
 @micropython.viper
 def send_scout(base: int) -> int:
     """Aim at a setting away from the peak and return 1, if one is due."""
     state = signed32(base)
-    if state[at.PROPOSALS] < LEAST_PROPOSALS and not state[at.BLANKS]:
+    # On trial, each scout needs readings of the leader of its own.
+    if state[at.PROPOSALS] < (int(state[at.PROVEN] == ON_TRIAL) if state[at.BLANKS] else LEAST_PROPOSALS):
         return 0
-    if not state[at.BLANKS] and state[at.CLOCK] - state[at.BORN] & 126 == 24:  # soon, and then every 128 probes
-        state[at.BLANKS] = int(_seems_blank(base))
+    if not state[at.BLANKS]:
+        review_signal(base)
     purpose = _READING_SCOUT
     rival = state[at.RIVAL]
     cost = state[at.RIVAL_COST] * _RIVAL_COST * state[at.AXES] >> 4
@@ -90,16 +84,6 @@ def send_scout(base: int) -> int:
 
 
 @micropython.viper
-def _seems_blank(base: int) -> int:
-    """Whether the sites are hardly worse than the leader, or no direction has a slope to show at its longest."""
-    state = signed32(base)
-    shortest = WHOLE_AXIS
-    for direction in range(state[at.AXES]):
-        shortest = smaller(shortest, state[at.BASIS + 17 * direction] * int(state[at.STRIDE + direction] <= COARSE))
-    return int(state[at.USUAL_GAP] < state[at.NOISE] + 5 * OCTAVE // 2 or shortest > WHOLE_AXIS // 6)
-
-
-@micropython.viper
 def scout_learn(base: int, reading: int) -> None:
     """A scout that seems better is read again, turn about with the leader, before it takes over."""
     state = signed32(base)
@@ -120,15 +104,11 @@ def scout_learn(base: int, reading: int) -> None:
         set_point(base, at.TARGET)
         number = int(find_site(base))
         expected = site_at(base, number)[at.ITS_GAP] if number >= 0 else ONE * int(state[at.PURPOSE] == _ROVING)
-        contrast = int(in_noise(base, latest, 0))
-        if magnitude(contrast) > 3 * _BLANK:
-            state[at.BLANKS] = 0
-        elif contrast > _BLANK:
-            state[at.BLANKS] = larger(state[at.BLANKS] - 2, 0)
-        elif state[at.BLANKS] or expected > ONE // 2:
-            state[at.BLANKS] += 1
+        weigh_scout(base, reading, expected)
         if number >= 0:
             learn_change(base, number, latest)
+        else:
+            learn_ground(base, latest)
     else:
         contrast = int(in_noise(base, latest, state[at.SHORTFALL]))
         shortfall = larger(latest, state[at.SHORTFALL])  # if the two disagree, the better may be a spike

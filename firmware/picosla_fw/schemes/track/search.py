@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from picosla_fw.axes import Axis
-from picosla_fw.dialect import Memory, micropython
+from picosla_fw.dialect import Memory, const, micropython
 from picosla_fw.schemes.track import slots as at
-from picosla_fw.schemes.track.kernel import begin, clear, find_best, moved, search_again, tell
+from picosla_fw.schemes.track.kernel import begin, clear, find_best, forget, moved, search_again, tell
 from picosla_fw.schemes.track.layout import (
     as_reading,
     live_axes,
@@ -19,6 +19,14 @@ from picosla_fw.schemes.track.layout import (
 )
 
 _NOTHING = float("nan")
+
+# The kernel keeps about seven digits. If the first readings differ only in their last three or four, as a frequency
+# counter's do, the first is taken off them all. OFFSET_STAGE is 0 if not. It counts those readings down from _UNREAD.
+_STRAYED = const(1)
+_SUBTRACTING = const(2)
+_UNREAD = const(8)
+_ALIKE = const(4096)  # readings are alike within one part in this,
+_APART = const(16)  # and two in a row that stray by one part in this show that there is no such constant
 
 
 class Search:
@@ -57,9 +65,8 @@ class Search:
         write_boxes(memory, axes, boxes)
         words[at.MAXIMISING] = int(maximise)
         words[at.LONGEST_REST] = max(1, min(longest_rest, 1 << 28))
-        if good_enough is not None:
-            words[at.HAS_GOOD] = 1
-            put_word(memory, at.GOOD, as_reading(memory, good_enough) * (2 * maximise - 1))
+        self._good_enough = good_enough
+        self._set_stage(_UNREAD)
         start = None
         if any(axis.start is not None for axis in axes):
             start = [axis.size // 2 if axis.start is None else axis.start for axis in axes]
@@ -73,7 +80,7 @@ class Search:
         for number, setting in enumerate(early):
             self._put(at.SUGGESTION + 16 * number, setting)
         words[at.SUGGESTIONS] = len(early)
-        words[at.TRUSTED] = int(start is not None or len(suggestions) > 0)
+        words[at.TRUSTED] = self._trusted = int(start is not None or len(suggestions) > 0)
 
     def begin(self, seed: int) -> None:
         if not begin(self._address, (seed ^ seed >> 30) & 0x3FFFFFFF):
@@ -83,6 +90,8 @@ class Search:
     @micropython.native
     def tell(self, reading: float | None, within_limits: bool = True, margin: float | None = None) -> None:
         """The reading at `setting`, which then changes. `margin` is positive within the limits, in any unit."""
+        if self._words[at.OFFSET_STAGE] and reading is not None:
+            reading = self._less_offset(reading)
         self._floats[at.READING_BITS] = _NOTHING if reading is None else reading
         told = 0 if within_limits else at.BROKEN
         if margin is not None:
@@ -110,7 +119,7 @@ class Search:
             return None
         reading = struct.unpack_from("<i", self._memory.octets, 4 * at.BEST_READING)[0]
         size: float = struct.unpack("<f", struct.pack("<I", abs(reading) << 1))[0]
-        return -size if reading < 0 else size
+        return (-size if reading < 0 else size) + self._offset()
 
     @property
     def last_good(self) -> list[int] | None:
@@ -121,6 +130,7 @@ class Search:
         """Forget the landscape. Climb from `setting`, or with none read where the plant is and then survey."""
         self._put(at.SUGGESTION, self._applied() if setting is None else setting)
         self._put(at.SETTING, self._applied())
+        self._set_stage(_UNREAD)
         search_again(self._address, int(setting is not None))
         self.refresh()
 
@@ -129,6 +139,43 @@ class Search:
         self._put(at.SETTING, setting)
         moved(self._address)
         self.refresh()
+
+    def _offset(self) -> float:
+        return self._floats[at.OFFSET_BITS] if _STRAYED <= self._words[at.OFFSET_STAGE] <= _SUBTRACTING else 0
+
+    def _set_stage(self, stage: int) -> None:
+        words, memory = self._words, self._memory
+        words[at.OFFSET_STAGE] = stage
+        if self._good_enough is not None:
+            words[at.HAS_GOOD] = 1
+            good = as_reading(memory, self._good_enough - self._offset())
+            put_word(memory, at.GOOD, good if words[at.MAXIMISING] else -good)
+
+    def _less_offset(self, reading: float) -> float:
+        words, floats, stage = self._words, self._floats, self._words[at.OFFSET_STAGE]
+        if not abs(reading) < 1e38:
+            return reading
+        if stage == _UNREAD:
+            floats[at.OFFSET_BITS] = reading
+            floats[at.ROUNDING_BITS] = reading - floats[at.OFFSET_BITS]
+        first = floats[at.OFFSET_BITS]
+        floats[at.READING_BITS] = apart = reading - first
+        if stage > _SUBTRACTING:
+            if abs(apart) > abs(first) / _ALIKE:
+                words[at.OFFSET_STAGE] = 0
+            elif stage == _UNREAD or floats[at.READING_BITS] != floats[at.ROUNDING_BITS]:
+                self._set_stage(stage - 1)
+                if stage - 1 == _SUBTRACTING:
+                    forget(self._address, self._trusted)
+        elif abs(apart) < abs(first) / _APART:
+            words[at.OFFSET_STAGE] = _SUBTRACTING
+        elif stage == _SUBTRACTING:
+            words[at.OFFSET_STAGE] = _STRAYED
+            return _NOTHING  # so that it is read again
+        else:
+            self._set_stage(0)
+            forget(self._address, self._trusted)
+        return reading - self._offset()
 
     def _applied(self) -> Any:
         """Where the plant is, before `setting` is applied."""

@@ -11,7 +11,7 @@ from picosla_fw.schemes.track.arithmetic import (
     ONE,
     clip,
     exp2,
-    larger,
+    in_units,
     log2,
     minus,
     reading_of,
@@ -25,17 +25,22 @@ from picosla_fw.schemes.track.space import place_of
 
 TOUCHING = const(4096)  # the closeness of a setting to itself
 
-SURVEY_SHARPNESS = const(1300)  # in 16ths, over the axes: closeness is ¼ at a distance of 4 √(axes / this)
-_KEEP_GOOD = const(110)  # fraction: the less this is, the more firmly good sites are kept
-_GAP_KNEE = const(500)  # size, over the span
-_CLIMB_SHARE = const(380)  # fraction of the distance to the nearest site
-_LEAST_APART = const(200)  # fractions of an axis
-_MOST_APART = const(200)
+SURVEY_SHARPNESS = const(1500)  # in 16ths, over the axes: closeness is ¼ at a distance of 4 √(axes / this)
+_KEEP_GOOD = const(65)  # fraction: the less this is, the more firmly good sites are kept
+_GAP_KNEE = const(390)  # size, over the span
+_MOST_ROOM = const(61)  # fraction of an axis
+_FIRST_DROP = const(67)  # fraction of the depth of a hill: what a first step should lose
+_LEAST_DROP = const(210)  # likewise: a site that is less low says little about the width
 
 
 @inline
 def site_at(base: int, number: int) -> signed32:
     return signed32(base + 4 * (at.SITE + at.SITE_WORDS * number))
+
+
+@inline
+def point_of(base: int, number: int) -> signed32:
+    return signed32(base + 4 * (at.SITE + at.ITS_POINT + at.SITE_WORDS * number))
 
 
 @inline
@@ -161,17 +166,22 @@ def top_site(base: int, unclimbed: int) -> int:
 
 @micropython.viper
 def room_around(base: int, number: int) -> int:
-    """A fraction of an axis: the length of a climb's first steps from a site."""
+    """A fraction of an axis: the length of a climb's first steps from a site. They are short if a neighbour is low."""
     state = signed32(base)
-    row = closeness_row(base, number)
-    nearest = 1
-    for other in range(state[at.SITES]):
-        nearest = larger(nearest, row[other])
-    # The inverse of `closeness_at`, for one axis.
-    apart = int(exp2(-int(log2(nearest >> 2)) >> 1)) - ONE
-    apart = int(root(apart * (16 * ONE // SURVEY_SHARPNESS)))
-    apart = clip(apart, _LEAST_APART, _MOST_APART)
-    return apart * _CLIMB_SHARE >> 10
+    axes = state[at.AXES]
+    site = site_at(base, number)
+    point = point_of(base, number)
+    depth = int(minus(site[at.ITS_READING], state[at.WORST]))
+    depth = size_of(depth)
+    room = _MOST_ROOM * _MOST_ROOM
+    for neighbour in range(state[at.SITES]):
+        other = site_at(base, neighbour)
+        drop = int(in_units(int(minus(site[at.ITS_READING], other[at.ITS_READING])), depth))
+        if drop > _LEAST_DROP:
+            distance = distance_to(point, other, axes)
+            distance = (distance << 4) * _FIRST_DROP // drop
+            room = smaller(room, distance)
+    return int(root(room + 16))
 
 
 @micropython.viper

@@ -51,7 +51,7 @@ LEVEL_DRIFT = const(22)  # size: the same for the level
 MIRRORED = const(23)  # the next dither is the reverse of the last
 HELD = const(24)  # probes for which the reading has been good enough
 CURSOR = const(25)  # the site that is rated next
-ROVER = const(26)  # in 65,536ths: at 1, a scout goes to the walk's next setting
+ROVER = const(26)  # in 65,536ths: at 1, a scout goes to the tour's next setting
 OPPOSITE = const(27)  # two sizes: of the largest negative reading lately, and of the largest positive one
 LEADING = const(29)  # a peak has been followed since the search began
 CHALLENGING = const(30)  # this climb is of a rival to that peak
@@ -59,7 +59,7 @@ CHALLENGING = const(30)  # this climb is of a rival to that peak
 # readings.py
 NOISE_SAMPLES = const(31)
 NOISE_LEVEL = const(32)  # size: the level at which the noise was measured
-PREVIOUS = const(33)  # reading: the last at a setting that is being read again
+PREVIOUS = const(33)  # reading: the last at a setting that is read again, or the mean of the last few on the peak
 WORST = const(34)  # reading: the lowest since the search began
 
 # survey.py and checks.py
@@ -72,7 +72,7 @@ FLOOR = const(40)  # reading: the lowest site's
 RANGE = const(41)  # size: from there to the highest site's
 MEAN = const(42)  # the sites' mean, as a fraction of the range
 SPREAD = const(43)  # their standard deviation, likewise
-TIES = const(44)
+EXTENDED = const(44)  # probes that have been added to the survey
 CHECKED = const(45)  # the site that is being read again
 TOTAL = const(46)
 ROUNDS = const(47)  # climbs that ended short of good enough
@@ -98,80 +98,89 @@ INCOME = const(60)  # the credit that a probe earns
 COUPLING = const(61)  # fraction: how much of a change in the leader's reading is its own, not shared by all settings
 COUPLING_TOP = const(62)
 COUPLING_BOTTOM = const(63)
+ZEAL = const(64)  # size: a factor on what scouts and rovers earn
 
 # rating.py and rivals.py
-VARIETY = const(64)  # the variance of the sites' gaps, in 65,536ths
-SUMS = const(65)  # three, toward the next USUAL_GAP and VARIETY
-RIVAL = const(68)  # the site that is most worth climbing, or -1
-RIVAL_COST = const(69)
-HILLS = const(70)  # rivals that proved to be on hills of their own
-OLD_LEVEL = const(71)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
-OLD_UNIT = const(72)
-OLD_NOISE = const(73)
-OLD_SPAN = const(74)
+VARIETY = const(65)  # the variance of the sites' gaps, in 65,536ths
+SUMS = const(66)  # three, toward the next USUAL_GAP and VARIETY
+RIVAL = const(69)  # the site that is most worth climbing, or -1
+RIVAL_COST = const(70)
+HILLS = const(71)  # rivals that proved to be on hills of their own
+OLD_LEVEL = const(72)  # the leader's LEVEL, UNIT and NOISE, while a rival is climbed
+OLD_UNIT = const(73)
+OLD_NOISE = const(74)
+OLD_SPAN = const(75)
 
 # proposals.py and scout.py
-PROPOSAL_ODDS = const(75)
-PROPOSALS = const(76)
-LEAD = const(77)  # reading: the leader's, just before the scout
-SHORTFALL = const(78)  # reading: by how much the scout fell short of it
-READS = const(79)
-BLANKS = const(80)  # while the signal is in doubt: 1, and the scouts in a row that read the same as the leader
+PROPOSAL_ODDS = const(76)
+PROPOSALS = const(77)
+LEAD = const(78)  # reading: the leader's, just before the scout
+SHORTFALL = const(79)  # reading: by how much the scout fell short of it
+READS = const(80)
+
+# proof.py
+PROVEN = const(81)  # whether the leader is known to be more than noise
+BLANKS = const(82)  # while the signal is in doubt, the count of the test
+SHOWN = const(83)  # the CLOCK when a scout last read far from the leader
 
 # manners.py
-STRIKES = const(81)
-HELD_READING = const(82)
-DEAD_READS = const(83)  # readings in a row that say the plant has tripped
-DEAD_BELOW = const(84)  # reading
+STRIKES = const(84)
+HELD_READING = const(85)
+DEAD_READS = const(86)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(87)  # reading
 
 # riding.py
-RIDING = const(85)  # probes left
-RIDE_STEPS = const(86)
-AWAY = const(87)  # 1 or -1: the way from the limit
-FORGOTTEN_END = const(88)
+RIDING = const(88)  # probes left
+RIDE_STEPS = const(89)
+AWAY = const(90)  # 1 or -1: the way from the limit
+FORGOTTEN_END = const(91)
 
 # What outlasts a search.
-UNDECIDED = const(88)  # the mode has yet to choose its next target
-LOST = const(89)  # it has said that there is no signal
-FRUITLESS = const(90)  # probes that have shown none
-REST_LENGTH = const(91)
-LAST_READING = const(92)
-QUANTUM = const(93)  # size: the least difference that two readings in a row have shown, or 0
-MISSES = const(94)
-HAS_LAST_GOOD = const(95)
-BREAKS = const(96)  # of limits, and trips
-BREAKS_RUNNING = const(97)  # in a row
-MARGIN_UNIT = const(98)  # size, or 0 while no margin has been given
-MARGIN = const(99)
-MARGIN_NOISE = const(100)
+UNDECIDED = const(91)  # the mode has yet to choose its next target
+LOST = const(92)  # it has said that there is no signal
+FRUITLESS = const(93)  # probes that have shown none
+REST_LENGTH = const(94)
+LAST_READING = const(95)
+QUANTUM = const(96)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(97)
+HAS_LAST_GOOD = const(98)
+BREAKS = const(99)  # of limits, and trips
+BREAKS_RUNNING = const(100)  # in a row
+MARGIN_UNIT = const(101)  # size, or 0 while no margin has been given
+MARGIN = const(102)
+MARGIN_NOISE = const(103)
 
 # What search.py writes before each call, and reads after it.
-READING_BITS = const(101)  # a 32-bit float
-MARGIN_BITS = const(102)  # another, if one is given
-STATE = const(103)
-BEST_READING = const(104)
+READING_BITS = const(104)  # a 32-bit float
+MARGIN_BITS = const(105)  # another, if one is given
+OFFSET_STAGE = const(106)  # how far it is with a constant that may have to be taken off each reading
+OFFSET_BITS = const(107)  # a float: the first reading
+ROUNDING_BITS = const(108)  # and another: what rounding took from it
+STATE = const(109)
+BEST_READING = const(110)
 
 # What search.py and layout.py write once.
-MAXIMISING = const(105)
-HAS_GOOD = const(106)
-GOOD = const(107)  # reading
-HAS_REST = const(108)
-LONGEST_REST = const(109)
-PATIENCE = const(110)  # probes without a signal before saying so
-SUGGESTIONS = const(111)
-FIXED_BOXES = const(112)  # the user's, which come first and never expire
-ALLOWED_AT = const(113)  # the byte at which a bit for each action begins, or 0
-ACTIONS = const(114)  # how many such bits there are
-RESTRAINED = const(115)  # some axis has a max_step, or relays
+MAXIMISING = const(111)
+HAS_GOOD = const(112)
+GOOD = const(113)  # reading
+HAS_REST = const(114)
+LONGEST_REST = const(115)
+PATIENCE = const(116)  # probes without a signal before saying so
+SUGGESTIONS = const(117)
+FIXED_BOXES = const(118)  # the user's, which come first and never expire
+ALLOWED_AT = const(119)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(120)  # how many such bits there are
+RESTRAINED = const(121)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(116)
+SIZE = const(122)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices
 RELAYS = const(MAX_STEP + 16)
 WALK_STEP = const(RELAYS + 16)  # place
-REST = const(WALK_STEP + 16)
+TOUR_STEP = const(WALK_STEP + 16)  # in indices
+REST = const(TOUR_STEP + 16)
 
 # Settings.
 SETTING = const(REST + 16)  # where the plant is
@@ -186,7 +195,8 @@ SUSPECT = const(PROPOSAL + 16)  # what may have tripped the plant
 MARGIN_SETTING = const(SUSPECT + 16)  # where MARGIN was measured
 
 WALK = const(MARGIN_SETTING + 16)  # place
-POINT = const(WALK + 16)  # a setting in the form that sites keep
+TOUR = const(WALK + 16)  # in indices
+POINT = const(TOUR + 16)  # a setting in the form that sites keep
 MARGIN_SLOPE = const(POINT + 16)  # for one index, in 256ths
 
 # One word for each of the model's directions, in lengths of that direction.

@@ -8,6 +8,7 @@ from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import ONE, WHOLE_AXIS, clip, larger, magnitude, roll, scaled
 
 _RELAY_EFFORT = const(512)  # two relays that switch count as much as one more probe on the way
+_SHORT_AXIS = const(32)  # values
 
 
 @micropython.viper
@@ -155,6 +156,27 @@ def draw_anywhere(base: int) -> None:
         state[at.WALK + axis] = place
         place += (place - (WHOLE_AXIS >> 1)) // (state[at.SIZE + axis] - 1)  # so that the end values get a full share
         index = index_at(base, state, axis, place)
+        state[at.CANDIDATE + axis] = index
+
+
+@micropython.viper
+def draw_unvisited(base: int) -> None:
+    """The candidate becomes the next setting of a tour, which is spread like the walk and visits every setting once.
+
+    A long log axis could not be covered anyway, so there the tour is spread by ratio.
+    """
+    state = signed32(base)
+    carry = 0
+    axis = state[at.AXES]
+    while axis:
+        axis -= 1
+        size = state[at.SIZE + axis]
+        index = state[at.TOUR + axis] + state[at.TOUR_STEP + axis] + carry
+        carry = int(index >= size)
+        index -= size * carry
+        state[at.TOUR + axis] = index
+        if size > _SHORT_AXIS:
+            index = index_at(base, state, axis, WHOLE_AXIS // (size - 1) * index)
         state[at.CANDIDATE + axis] = index
 
 

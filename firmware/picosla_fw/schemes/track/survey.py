@@ -4,6 +4,8 @@ A small Gaussian process is fitted to the sites' merits, which are half rank and
 huge readings nor a flat floor hides the rest. The next probe is the best of a few dozen candidates by
 
     merit + boldness × deviation − (a penalty near the ends of the axes) − (one for the effort of getting there)
+
+If the sites show dips between hills it goes on for longer. While all may be noise, it takes the tour instead.
 """
 
 from picosla_fw.dialect import const, micropython, signed32
@@ -30,6 +32,7 @@ from picosla_fw.schemes.track.sites import (
     closeness_at,
     closeness_row,
     distance_to,
+    point_of,
     remember,
     room_around,
     set_point,
@@ -37,28 +40,45 @@ from picosla_fw.schemes.track.sites import (
     site_at,
     top_site,
 )
-from picosla_fw.schemes.track.space import copy, draw_anywhere, effort, index_at, is_allowed, jitter, make_allowed
+from picosla_fw.schemes.track.space import (
+    copy,
+    draw_anywhere,
+    draw_unvisited,
+    effort,
+    index_at,
+    is_allowed,
+    jitter,
+    make_allowed,
+)
 
 # The length of a survey, in fractions of a probe. It is shorter when the search may stop at good enough.
-_SURVEY = const(7100)
-_SURVEY_PER_AXIS = const(6200)
-_QUICK_SURVEY_PER_AXIS = const(2200)
-_LATER_SURVEY = const(8400)
+_SURVEY = const(3000)
+_SURVEY_PER_AXIS = const(6600)
+_LONGEST_SURVEY = const(31000)
+_QUICK_SURVEY_PER_AXIS = const(2000)
+_LATER_SURVEY = const(15000)
 
-_GLANCE = const(5)  # sites that are read on a lone axis even after a start
+# It is longer among several hills, and shorter on a plateau.
+_BETWEEN = const(850)  # fraction: B is between A and C if AB² + BC² is less than this much of AC²
+_LEAST_DIP = const(50)  # fraction of the range
+_HILL_SURVEY = const(15000)  # more, for dips as deep as the range; twice that on several axes
+_MOST_HILL_SURVEY = const(12000)
+_NEAR_TOP = const(998)  # fraction of the range: a reading so near to the best shortens the survey
+_TOP_PROBES = const(1500)
+_GLANCE = const(1700)  # sites that are read on a lone axis even after a start
 
 _CANDIDATES = const(36)
-_JITTER = const(140)  # fraction of an axis
-_RANK_SHARE = const(620)  # fraction of a site's merit
-_UNSEEN_MERIT = const(430)  # fraction: what is expected far from every site
+_JITTER = const(110)  # fraction of an axis
+_RANK_SHARE = const(550)  # fraction of a site's merit
+_UNSEEN_MERIT = const(520)  # fraction: what is expected far from every site
 _CLIMBED_MERIT = const(120)  # the most, above that, of a hill that was not good enough
-_BOLDNESS = const(520)
-_BOLDNESS_ON_ONE_AXIS = const(450)  # more, which falls with the square of the axes: few axes can be covered
-_QUICK_BOLDNESS = const(570)
-_END_PENALTY = const(780)  # hardware is built so that its best setting is seldom at the end of its range
+_BOLDNESS = const(590)
+_BOLDNESS_ON_ONE_AXIS = const(520)  # more, which falls with the square of the axes: few axes can be covered
+_QUICK_BOLDNESS = const(450)
+_END_PENALTY = const(630)  # hardware is built so that its best setting is seldom at the end of its range
 _EFFORT_PENALTY = const(12)
 
-LAP = const(40)  # probes of the walk between checks, while all that it reads may be noise
+LAP = const(40)  # probes of the tour between checks, while all that it reads may be noise
 _STANDS_OUT = const(3000)  # fraction of the sites' standard deviation
 DWELL = const(6)  # probes that a plant may need to recover from a trip
 
@@ -68,6 +88,7 @@ def begin_survey(base: int) -> None:
     """Carry on from the sites that there are."""
     state = signed32(base)
     length = _SURVEY + _SURVEY_PER_AXIS * state[at.AXES]
+    length = smaller(length, _LONGEST_SURVEY)
     if state[at.HAS_GOOD]:
         length = _LATER_SURVEY if state[at.SITES] > 3 else _QUICK_SURVEY_PER_AXIS * state[at.AXES] + 2 * ONE
     state[at.LEFT] = length >> 10
@@ -91,6 +112,16 @@ def survey_learn(base: int, reading: int) -> None:
     state = signed32(base)
     if state[at.FLAT] and state[at.SITES] > 7 and int(stands_out(base, reading)):
         state[at.LEFT] = 0
+    share = int(share_of(base, reading))
+    if (
+        not state[at.FLAT]
+        and state[at.SITES] > 3
+        and share > _NEAR_TOP
+        and share <= ONE + (ONE - _NEAR_TOP)
+        and state[at.LEFT] > 0
+    ):
+        chance = roll(state)
+        state[at.LEFT] = larger(state[at.LEFT] - (_TOP_PROBES + chance >> 10), 0)
     remember(base, at.SETTING, reading, reading)
 
 
@@ -126,7 +157,6 @@ def rate_sites(base: int) -> None:
     state[at.RANGE] = size
     total = 0
     squares = 0
-    ties = 0
     for number in range(sites):
         site = site_at(base, number)
         reading = site[at.ITS_READING]
@@ -134,7 +164,6 @@ def rate_sites(base: int) -> None:
         for other in range(sites):
             apart = site_at(base, other)[at.ITS_READING]
             rank += int(reading > apart) + int(reading >= apart)
-            ties += int(reading == apart)
         rank = (rank << 9) // sites
         share = int(share_of(base, reading))
         total += share
@@ -145,7 +174,6 @@ def rate_sites(base: int) -> None:
     total //= sites
     state[at.MEAN] = total
     state[at.SPREAD] = int(root(squares // sites - total * total))
-    state[at.TIES] = ties // sites - 1
 
 
 @micropython.viper
@@ -165,13 +193,18 @@ def survey_choose(base: int) -> int:
         jitter(base, ONE // 10, -1)
         return int(_take_allowed(base))
     rate_sites(base)
+    if state[at.LEFT] == 0 and not (state[at.FLAT] or state[at.HAS_GOOD] or state[at.SEEN] or state[at.TRUSTED]):
+        more = int(_other_hills(base)) * _HILL_SURVEY >> 10
+        more = smaller(more, _MOST_HILL_SURVEY) * smaller(state[at.AXES], 2) >> 10
+        state[at.LEFT] = larger(more - state[at.EXTENDED], 0)
+        state[at.EXTENDED] += state[at.LEFT]
     top = int(top_site(base, 1))
     if top < 0 or (state[at.LEFT] <= 0 and state[at.ROUNDS] >= most_rounds(state)):
         top = int(top_site(base, 0))
-    if state[at.TRUSTED] and state[at.AXES] == 1 and not state[at.RESTRAINED] and state[at.SITES] < _GLANCE:
+    if state[at.TRUSTED] and state[at.AXES] == 1 and not state[at.RESTRAINED] and state[at.SITES] * ONE < _GLANCE:
         if state[at.LEFT] > 0 and not state[at.HAS_GOOD]:  # one axis is cheap to look along before settling on a hill
             state[at.LEFT] -= 1
-            draw_anywhere(base)
+            draw_unvisited(base)
             return int(_take_allowed(base))
     if state[at.TRUSTED] or state[at.LEFT] <= 0:
         if state[at.TRUSTED] or state[at.SEEN]:
@@ -190,17 +223,47 @@ def survey_choose(base: int) -> int:
     state[at.LEFT] -= 1
     if not state[at.FLAT]:
         return int(_choose_by_model(base, top))
-    # One axis is soon covered. What is left to rule out is a plant that the walk itself keeps tripping.
+    # One axis is soon covered. What is left to rule out is a plant that the tour itself keeps tripping.
     if state[at.FLAT] & 1 and state[at.AXES] == 1 and state[at.LEFT] % DWELL != DWELL - 1 and state[at.SITES] > 7:
-        if int(is_allowed(base, at.TARGET)) and (state[at.FLAT] > 1 or state[at.SIZE] <= 256):
+        if int(is_allowed(base, at.TARGET)) and state[at.FRUITLESS] > smaller(state[at.SIZE], 128) + LAP:
             return 1
-    draw_anywhere(base)
-    if state[at.SUGGESTIONS] and state[at.AXES] > 1 and state[at.LEFT] & 1:
+    if not (state[at.SUGGESTIONS] and state[at.AXES] > 1 and state[at.LEFT] & 1):
+        draw_unvisited(base)
+    else:
         # A narrow peak is most likely near the start, or near where it was lost, but how near is unknown.
         copy(base, at.CANDIDATE, at.SUGGESTION)
         chance = roll(state)
         jitter(base, int(exp2(-2 * OCTAVE - 5 * chance)), -1)
     return int(_take_allowed(base))
+
+
+@micropython.viper
+def _other_hills(base: int) -> int:
+    """A fraction: the sum of the dips between the best site and each other one. A single hill has none."""
+    state = signed32(base)
+    axes = state[at.AXES]
+    number = int(top_site(base, 0))
+    top = point_of(base, number)
+    from_top = signed32(base + 4 * at.GAIN)  # which is free between probes
+    for number in range(state[at.SITES]):
+        site = site_at(base, number)
+        distance = distance_to(top, site, axes)
+        from_top[number] = distance
+    total = 0
+    for number in range(state[at.SITES]):
+        site = site_at(base, number)
+        point = point_of(base, number)
+        most = from_top[number] * _BETWEEN >> 10
+        lowest = site[at.ITS_READING]
+        for other in range(state[at.SITES]):
+            between = site_at(base, other)
+            if between[at.ITS_READING] < lowest and from_top[other] < most:
+                distance = distance_to(point, between, axes)
+                if distance + from_top[other] < most:
+                    lowest = between[at.ITS_READING]
+        dip = int(share_of(base, site[at.ITS_READING])) - int(share_of(base, lowest))
+        total += larger(dip - _LEAST_DIP, 0)
+    return total
 
 
 @micropython.viper
