@@ -3,9 +3,9 @@
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
 from picosla_fw.schemes.track.arithmetic import OCTAVE, ONE, clip, exp2, midway, root, smaller
-from picosla_fw.schemes.track.climb import begin_climb
+from picosla_fw.schemes.track.climb import SITE_STEP, begin_climb
 from picosla_fw.schemes.track.readings import note_repeat
-from picosla_fw.schemes.track.sites import room_around, site_at
+from picosla_fw.schemes.track.sites import site_at
 from picosla_fw.schemes.track.space import copy, is_allowed
 from picosla_fw.schemes.track.survey import DWELL, LAP, rate_sites, restart, share_of, stands_out
 
@@ -46,7 +46,7 @@ def check_learn(base: int, reading: int) -> None:
         site[at.ITS_READING] = int(midway(reading, site[at.ITS_READING]))
         state[at.SEEN] = 1
         state[at.FLAT] = 0
-        begin_climb(base, state[at.CHECKED], int(room_around(base, state[at.CHECKED])))
+        begin_climb(base, state[at.CHECKED], SITE_STEP)
         state[at.NOISE_SAMPLES] = reads
         state[at.PREVIOUS] = reading
         state[at.STEPS] = 1

@@ -51,7 +51,7 @@ from picosla_fw.schemes.track.readings import (
     set_level,
     size_of_change,
 )
-from picosla_fw.schemes.track.sites import setting_of_site, site_at
+from picosla_fw.schemes.track.sites import room_around, setting_of_site, site_at
 from picosla_fw.schemes.track.space import copy, place_of, same
 
 # The purposes of a probe.
@@ -59,6 +59,7 @@ REREADING = const(0)
 _STEPPING = const(1)
 _EXPLORING = const(2)
 
+SITE_STEP = const(74)  # fraction of an axis: the first step from the best site of a survey
 _FIRST_STEP = const(710)  # fraction of √values: between one value and the whole axis, as a geometric mean is
 _FIRST_CURVE_VARIANCE = const(55000)
 _UNIT_OVER_NOISE = const(680)  # size: the smallest unit that a climb can use
@@ -112,11 +113,13 @@ def most_rounds(state: signed32) -> int:
 
 @micropython.viper
 def begin_climb(base: int, number: int, length: int) -> None:
-    """From a site, with first steps of that fraction of each axis. For 0 they depend on the number of values."""
+    """From a site, with first steps of up to that fraction of each axis. For 0 they depend on the number of values."""
     state = signed32(base)
     site = site_at(base, number)
     site[at.IS_CLIMBED] = 1
     setting_of_site(base, at.ANCHOR, number)
+    if length:
+        length = int(room_around(base, number, length))
     for direction in range(state[at.AXES]):
         for axis in range(16):
             state[at.BASIS + 16 * direction + axis] = 0

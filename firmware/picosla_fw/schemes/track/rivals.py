@@ -9,7 +9,7 @@ from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.model import COARSE, reset_model
 from picosla_fw.schemes.track.rating import note_site, rate_all_sites
 from picosla_fw.schemes.track.readings import in_noise, set_level
-from picosla_fw.schemes.track.sites import hand_over, mark_climbed, remember, room_around, shortfall_of, site_at
+from picosla_fw.schemes.track.sites import hand_over, mark_climbed, remember, shortfall_of, site_at
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 
 _SWITCH_CREDIT = const(82000)  # finding a better peak shows that scouting pays
@@ -17,7 +17,7 @@ _HILL_CREDIT = const(200000)  # so does finding another hill, less for each one 
 _HILL_ZEAL = const(290)  # size
 _SWITCH_SLOPE_VARIANCE = const(49000)
 _RETURN_SLOPE_VARIANCE = const(47000)
-_RIVAL_STEP = const(610)  # fraction of the first step that a survey's climb would take
+_RIVAL_STEP = const(45)  # fraction of an axis: the first step of a climb
 
 
 @micropython.viper
@@ -67,7 +67,7 @@ def _challenge(base: int, number: int) -> None:
     copy(base, at.OLD_ANCHOR, at.ANCHOR)
     for direction in range(state[at.AXES]):
         copy(base, at.OLD_BASIS + 16 * direction, at.BASIS + 16 * direction)
-    begin_climb(base, number, int(room_around(base, number)) * _RIVAL_STEP >> 10)
+    begin_climb(base, number, _RIVAL_STEP)
 
 
 @micropython.viper

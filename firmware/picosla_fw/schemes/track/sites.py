@@ -28,8 +28,7 @@ TOUCHING = const(4096)  # the closeness of a setting to itself
 SURVEY_SHARPNESS = const(1500)  # in 16ths, over the axes: closeness is ¼ at a distance of 4 √(axes / this)
 _KEEP_GOOD = const(65)  # fraction: the less this is, the more firmly good sites are kept
 _GAP_KNEE = const(390)  # size, over the span
-_MOST_ROOM = const(61)  # fraction of an axis
-_FIRST_DROP = const(67)  # fraction of the depth of a hill: what a first step should lose
+_FIRST_DROP = const(100)  # fraction of the depth of a hill: what a first step should lose
 _LEAST_DROP = const(210)  # likewise: a site that is less low says little about the width
 
 
@@ -165,23 +164,24 @@ def top_site(base: int, unclimbed: int) -> int:
 
 
 @micropython.viper
-def room_around(base: int, number: int) -> int:
-    """A fraction of an axis: the length of a climb's first steps from a site. They are short if a neighbour is low."""
+def room_around(base: int, number: int, most: int) -> int:
+    """A fraction of a lone axis: the length of a first step from a site, which is short if a low site is near.
+
+    On several axes that would say too little about the other directions.
+    """
     state = signed32(base)
-    axes = state[at.AXES]
-    site = site_at(base, number)
-    point = point_of(base, number)
-    depth = int(minus(site[at.ITS_READING], state[at.WORST]))
+    reading = site_at(base, number)[at.ITS_READING]
+    place = site_at(base, number)[at.ITS_POINT] & 2047
+    depth = int(minus(reading, state[at.WORST]))
     depth = size_of(depth)
-    room = _MOST_ROOM * _MOST_ROOM
-    for neighbour in range(state[at.SITES]):
-        other = site_at(base, neighbour)
-        drop = int(in_units(int(minus(site[at.ITS_READING], other[at.ITS_READING])), depth))
-        if drop > _LEAST_DROP:
-            distance = distance_to(point, other, axes)
-            distance = (distance << 4) * _FIRST_DROP // drop
-            room = smaller(room, distance)
-    return int(root(room + 16))
+    most *= most
+    for other in range(state[at.SITES] if state[at.AXES] == 1 else 0):
+        site = site_at(base, other)
+        drop = int(in_units(int(minus(reading, site[at.ITS_READING])), depth))
+        apart = place - (site[at.ITS_POINT] & 2047)
+        if drop > _LEAST_DROP:  # the square of the distance at which a parabola loses the first drop
+            most = smaller(most, apart * apart * _FIRST_DROP // drop + 16)
+    return int(root(most))
 
 
 @micropython.viper

@@ -25,7 +25,7 @@ from picosla_fw.schemes.track.arithmetic import (
     size_of,
     smaller,
 )
-from picosla_fw.schemes.track.climb import begin_climb, most_rounds
+from picosla_fw.schemes.track.climb import SITE_STEP, begin_climb, most_rounds
 from picosla_fw.schemes.track.sites import (
     SURVEY_SHARPNESS,
     TOUCHING,
@@ -34,7 +34,6 @@ from picosla_fw.schemes.track.sites import (
     distance_to,
     point_of,
     remember,
-    room_around,
     set_point,
     setting_of_site,
     site_at,
@@ -63,8 +62,7 @@ _BETWEEN = const(850)  # fraction: B is between A and C if AB² + BC² is less t
 _LEAST_DIP = const(50)  # fraction of the range
 _HILL_SURVEY = const(15000)  # more, for dips as deep as the range; twice that on several axes
 _MOST_HILL_SURVEY = const(12000)
-_NEAR_TOP = const(998)  # fraction of the range: a reading so near to the best shortens the survey
-_TOP_PROBES = const(1500)
+_NEAR_BEST = const(22)  # fraction of the range: a reading so near to the best counts as three
 _GLANCE = const(1700)  # sites that are read on a lone axis even after a start
 
 _CANDIDATES = const(36)
@@ -113,15 +111,8 @@ def survey_learn(base: int, reading: int) -> None:
     if state[at.FLAT] and state[at.SITES] > 7 and int(stands_out(base, reading)):
         state[at.LEFT] = 0
     share = int(share_of(base, reading))
-    if (
-        not state[at.FLAT]
-        and state[at.SITES] > 3
-        and share > _NEAR_TOP
-        and share <= ONE + (ONE - _NEAR_TOP)
-        and state[at.LEFT] > 0
-    ):
-        chance = roll(state)
-        state[at.LEFT] = larger(state[at.LEFT] - (_TOP_PROBES + chance >> 10), 0)
+    if not state[at.FLAT] and state[at.SITES] > 3 and magnitude(share - ONE) < _NEAR_BEST and state[at.LEFT] > 0:
+        state[at.LEFT] = larger(state[at.LEFT] - 2, 0)
     remember(base, at.SETTING, reading, reading)
 
 
@@ -208,7 +199,7 @@ def survey_choose(base: int) -> int:
             return int(_take_allowed(base))
     if state[at.TRUSTED] or state[at.LEFT] <= 0:
         if state[at.TRUSTED] or state[at.SEEN]:
-            begin_climb(base, top, 0 if state[at.TRUSTED] else int(room_around(base, top)))
+            begin_climb(base, top, 0 if state[at.TRUSTED] else SITE_STEP)
             state[at.TRUSTED] = 0
         else:
             state[at.MODE] = at.CHECKING
