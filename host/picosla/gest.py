@@ -51,7 +51,7 @@ class TrackGenerator(Generator):  # type: ignore[misc]
         memo[id(self.tuner)] = tuner = Tuner(**self._options)
         tuner.restore(self.tuner.save())
         twin = copy.copy(self)
-        vars(twin).update(copy.deepcopy(vars(self), memo))
+        twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
 
     def _validate_vocs(self, given: vocs.VOCS) -> None:

@@ -284,6 +284,16 @@ def test_a_margin_keeps_it_within_a_limit_that_moves():
     assert broken.sum() <= 1 and share > 0.97
 
 
+@pytest.mark.parametrize("moment", range(30, 110, 10))
+def test_a_limit_that_stays_broken_sends_it_to_safe_whatever_it_was_doing(moment):
+    def charger(probe, x):
+        volts = 3 if probe >= moment else x / 100
+        return volts, volts < 2, 2 - volts
+
+    tuner = picosla.Tuner({"x": range(91)}, maximise=True, start={"x": 20}, safe={"x": 0}, max_step={"x": 5}, seed=1)
+    assert 0 in drive(tuner, charger, moment + 25, 0)[moment:]
+
+
 def test_it_keeps_out_of_what_is_excluded():
     tuner = picosla.Tuner(SQUARE, maximise=True, exclude=[{"x": (80, 255)}, {"x": (0, 40), "y": (0, 99)}], seed=1)
     x, y = drive(tuner, lambda _, x, y: hill(x, y), 300).T

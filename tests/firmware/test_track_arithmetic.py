@@ -19,7 +19,7 @@ from picosla.toolchain.memory import POINTER_CASTS, Buffer
 from picosla_fw import dialect
 from picosla_fw.schemes.track import SCHEME
 
-GOLDEN = {1: "3ed1db0aa38f09a2"}
+GOLDEN = {1: "607cb9514b0c849d"}
 
 
 def fitting(value):

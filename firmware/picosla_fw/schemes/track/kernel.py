@@ -91,7 +91,9 @@ def tell(base: int, told: int) -> None:
     if not state[at.MAXIMISING] and reading != NO_READING:
         reading = -reading
     if told & at.BROKEN:
-        if margin <= 0 and (state[at.RIDING] or int(begin_ride(base, 0))):
+        # A ride gets one try, since the margin may have misled it about the way out.
+        if margin <= 0 and not state[at.BREAKS_RUNNING] and (state[at.RIDING] or int(begin_ride(base, 0))):
+            state[at.BREAKS_RUNNING] = 1
             ride(base, state[at.LEVEL])
         else:
             retreat(base, 1)
@@ -330,9 +332,10 @@ def find_best(base: int) -> int:
 
 @micropython.viper
 def search_again(base: int, trusted: int) -> None:
-    """From the setting in SUGGESTION. The fences that it has learned go too, since the plant is now another."""
+    """From the setting in SUGGESTION. What it has learned of limits goes too, since the plant is now another."""
     state = signed32(base)
     state[at.BOXES] = state[at.FIXED_BOXES]
+    state[at.MARGIN_UNIT] = 0
     state[at.LOST] = 0
     state[at.FRUITLESS] = 0
     search_from(base, at.SUGGESTION, trusted)
