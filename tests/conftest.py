@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -15,6 +16,12 @@ def pytest_collection_modifyitems(items):
             getattr(item, "callspec", None) and item.callspec.params.get("board") == "chip"
         ):
             item.add_marker(pytest.mark.xdist_group("chip"))
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection of garbage walks through all the large libraries that are now imported."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -46,6 +46,11 @@ def read_texts(sheet: Sheet, name: str) -> NDArray[np.object_]:
     return np.array([same[text] for text in sheet.text(name)], object)
 
 
+def as_labels(column: NDArray[Any]) -> NDArray[Any]:
+    """In a column to be predicted, ? is a missing label even among text. NA and - may be the names of classes."""
+    return np.where(column == "?", np.array(None), column) if column.dtype == object else column
+
+
 def is_missing(column: NDArray[Any]) -> NDArray[np.bool_]:
     return np.equal(column, np.array(None)) if column.dtype == object else np.isnan(column)
 

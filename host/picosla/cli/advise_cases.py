@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 DEFAULT_DOMAIN = "default"
 READING_OPTIONS = ("cost", "method", "methods", "ignore", "maximise")
 
+_FEWEST_TO_HOLD_OUT = 10  # problems
+
 cases_options = group(
     click.option("--cases", type=click.Path(path_type=Path), help="A CSV of your own problems, methods and costs."),
     click.option("--problem", "problems", metavar="A=1,B=x", multiple=True, help="A new problem, by its features."),
@@ -63,7 +65,8 @@ def advise_on_cases(
         advisor = cases.advisor(limit)
         result |= {"problems": len(cases), "methods": cases.methods, "features": list(cases.features)}
         result["too_few_runs"] = [name for name, used in zip(cases.methods, advisor.tried_, strict=True) if not used]
-        result["held_out"] = {"gap_closed": advisor.oob_score_, "near_best": advisor.oob_hit_rate_}
+        held_out = {"gap_closed": advisor.oob_score_, "near_best": advisor.oob_hit_rate_}
+        result["held_out"] = held_out if len(cases) >= _FEWEST_TO_HOLD_OUT else None
     if source or typed:
         sheet = read_sheet(source) if source else _typed(typed)
         answers: list[Any] = cases.recommend(sheet, limit) if cases else [None] * len(sheet)
@@ -100,14 +103,13 @@ def _typed(texts: tuple[str, ...]) -> "Sheet":
 
 def _describe(result: dict[str, Any]) -> str:
     rows = {"Limit": result["limit"]}
-    if held := result.get("held_out"):
+    if "problems" in result:
         rows = {
             "Cases": f"{result['problems']:,} problems, with the methods {', '.join(result['methods'])}",
             "Too few runs": ", ".join(result["too_few_runs"]),
             "Features": ", ".join(result["features"]),
             **rows,
-            "Held out": f"the advice was within 10% of the best for {held['near_best']:.0%} of the problems,\nand "
-            f"closed {held['gap_closed']:.0%} of the gap from the best single method to the best for each",
+            "Held out": _describe_held_out(**result["held_out"]) if result["held_out"] else "too few problems to tell",
         }
     rows["Silent peers"] = "\n".join(f"{name}: {why}" for name, why in result["silent_peers"].items())
     shown = {
@@ -122,6 +124,13 @@ def _describe(result: dict[str, Any]) -> str:
     columns["note"] = [_note(each) for each in advice]
     unanswered = [f"No answer for {each['problem']}." for each in result["advice"] if not each["method"]]
     return "\n\n".join(filter(None, [labelled(rows), advice and tabulated(columns), *unanswered]))  # type: ignore[list-item]
+
+
+def _describe_held_out(gap_closed: float, near_best: float) -> str:
+    gain = f"closed {gap_closed:.0%} of the gap from the best single method to the best for each"
+    if gap_closed <= 0:
+        gain = "did no better than the best single method"
+    return f"the advice was within 10% of the best for {near_best:.0%} of the problems,\nand {gain}"
 
 
 def _note(advice: dict[str, Any]) -> str:

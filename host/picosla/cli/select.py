@@ -8,6 +8,7 @@ import click
 
 from picosla.agents.surveyor.choices import AIMS, TASKS
 from picosla.cli.common import force_option, json_option, output_option, progress_bar, report
+from picosla.cli.rules import split_names
 from picosla.cli.survey import show_message, team_options
 from picosla.labels import labelled
 
@@ -20,7 +21,7 @@ _LINES_SHOWN = 200
 @output_option("A CSV of the chosen rows.")
 @click.option("--target", required=True, metavar="COLUMN", help="What is to be predicted from the other columns.")
 @click.option("--budget", type=int, required=True, metavar="N", help="How many rows to choose.")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="Copy this column, but take no input from it.")
+@click.option("--ignore", multiple=True, metavar="A,B", help="Copy these columns, but take no input from them.")
 @click.option(
     "--task",
     type=click.Choice(TASKS, case_sensitive=False),
@@ -67,7 +68,8 @@ def command(
 
     check_output(output, force=force, suffixes=(".csv", ".tsv", ".txt"), inputs=[data])
     sheet, seed = read_sheet(data, expect=[target]), units.seed("the seed", seed)
-    X, y = read_patterns(sheet, target, ignore, task)
+    ignored = [name for each in ignore for name in ([each] if each in sheet else split_names((each,)))]
+    X, y = read_patterns(sheet, target, ignored, task)
     blank = is_missing(y)
     if 0 < (unlabelled := int(blank.sum())) < budget:
         cause = f"{target} is missing, so rows are chosen for labelling, but only {unlabelled:,} have no label"

@@ -16,6 +16,7 @@ from picosla.readers.rows import SPACES, NoHeaderError, Page, Row, used_width
 _UNIT = re.compile(r" ?([(（][^()（）]*[)）]|\[[^\[\]]*\]|%)$")
 _COMMENT = re.compile(r"#+(\s|$)")  # but not #3 or #N/A
 _WORD = re.compile(r"[^\s,;]+(?: [(\[][^()\[\]]{0,20}[)\]])?")
+_NUMBERS = re.compile(r"[\d.+-][\d\s.,;|eE+-]*")
 _ROWS_COMPARED = 9  # below a row that may be the header
 
 
@@ -90,7 +91,12 @@ def _named_header(page: Page, expect: Sequence[str], hoping: Sequence[str]) -> H
     first, *others = list(page.separators)  # the first also stands for a single column
     tops = {separator: page.top_rows(separator) for separator in [first, *filter(page.text.__contains__, others)]}
     spaced = tops.pop(SPACES, [])
-    headers = [Header.at(separator, rows, at) for separator, rows in tops.items() for at in range(len(rows))]
+    headers = [
+        Header.at(separator, rows, at)
+        for separator, rows in tops.items()
+        for at, (_, row) in enumerate(rows)
+        if not at or not _NUMBERS.fullmatch("".join(row)) or expect[0] in row
+    ]
     headers += _aligned_headers(page, spaced)
     if not headers:
         raise InputError(f"{page.path} is empty")

@@ -94,6 +94,9 @@ def test_rules_about_the_next_row(tmp_path):
 def test_a_number_may_be_missing_in_words(tmp_path):
     (tmp_path / "log.csv").write_text("heat,fault\n" + "NaN,open\n#N/A,open\n?,open\n1.5,no\n2.5,no\n" * 20)
     assert result("rules log.csv --predict heat")["rows"] == 40
+    (tmp_path / "log.csv").write_text("id,heat,fault\n" + "1,1,open\n2,1,?\n3,2,no\n" * 20)
+    found = result("rules log.csv --predict fault")
+    assert (found["rows"], list(found["inputs_that_matter"]), found["other_inputs"]) == (40, ["heat"], [])
 
 
 def test_the_commands_import_only_what_they_need(tmp_path):

@@ -29,6 +29,7 @@ _NEAR_BEST = 0.1
 _ROOT = 0.25
 _SAFE_ENOUGH = 0.95  # chance of keeping to the limit
 _MOST_CALIBRATING = 5000  # problems
+_GUESSES = 32  # at an unknown feature
 _FOLDS = 4  # for calibrating a selector other than the trees
 _MISSING = -0.25  # where the trees see an unknown feature; the known ones lie from 0 to 1
 
@@ -71,16 +72,16 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         self.tried_ = tries >= min(_ENOUGH_TRIES, tries.max() / 2)  # one lucky run must not win everywhere
         table, within = table[:, self.tried_], within[:, self.tried_]
         within = np.where(np.isnan(table), np.nan, within)
-        table = np.where(within < 1, _failure(table), table)
+        paid, table = table, np.where(within < 1, _failure(table) + table, table)
         self.within_ = np.nan_to_num(_filled(within)).clip(0, 1)
 
         # Costs that are never negative, like times, differ by factors. The offset gives a cost of 0 a logarithm.
-        least = np.min(table, where=table > 0, initial=np.inf)
+        least = np.min(paid, where=paid > 0, initial=np.inf)
         self.offset_: float | None = None
-        if np.nanmin(table) >= 0 and least < np.inf:
-            self.offset_ = least / 2 if np.nanmin(table) == 0 else 0.0
-        self.targets_ = table if self.offset_ is None else np.log(table + self.offset_)
-        self.filled_ = _filled(self.targets_)
+        if np.nanmin(paid) >= 0 and least < np.inf:
+            self.offset_ = least / 2 if np.nanmin(paid) == 0 else 0.0
+        self.targets_ = self._targets(table)
+        self.filled_, self.paid_ = _filled(self.targets_), _filled(self._targets(paid))
         self.costs_ = np.where(np.isnan(table), self._costs(self.filled_), table)
         best = self.costs_.min(axis=1, keepdims=True)
         self.hits_ = (self.costs_ <= best + _NEAR_BEST * np.abs(best)) * self.within_
@@ -113,14 +114,17 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         raw = validate_data(self, features, reset=False, ensure_all_finite="allow-nan", dtype=np.float64)
         points = self.scaler_.transform(raw)
-        weights = self.forest_.weights(np.nan_to_num(points, nan=_MISSING))
+        guesses, owners = self._guesses(points)
+        by_guess, places = self.forest_.weights(guesses), np.arange(len(owners))
+        mean = sparse.csr_array((1 / np.bincount(owners)[owners], (owners, places)))  # over each problem's guesses
+        weights = mean @ by_guess
         losses, chances = self._expected_losses(self.model_, points, weights), weights @ self.within_
         for at, problem in enumerate(raw):
             if rows := self.known_.get(problem.tobytes()):  # this very problem was measured
                 losses[at], chances[at] = self._losses(self.filled_[rows]).mean(axis=0), self.within_[rows].mean(axis=0)
         chosen, every = _cheapest_safe(losses, chances), np.arange(len(raw))
-        shares, targets = ((weights @ known)[every, chosen] for known in (self.hits_, self.filled_))
-        confidences = self.calibration_.predict_proba(_evidence(shares))[:, 1]
+        shares, targets = (by_guess @ self.hits_)[places, chosen[owners]], (weights @ self.paid_)[every, chosen]
+        confidences = mean @ self.calibration_.predict_proba(_evidence(shares))[:, 1]
         columns = np.flatnonzero(self.tried_)[chosen]
         return Choice(columns, confidences, chances[every, chosen].clip(0, 1), self._costs(targets), weights)
 
@@ -130,6 +134,17 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
         if table.shape != (len(chosen), self.tried_.size):
             raise InputError(f"the costs need {len(chosen):,} rows and {self.tried_.size} columns, not {table.shape}")
         return _gap_closed(table, chosen)
+
+    def _guesses(self, points: Floats) -> tuple[Floats, Columns]:
+        """Points for the trees, and the problem that each stands for.
+
+        They have learned nothing of a gap in a feature that had none, so that takes several known problems' values.
+        """
+        gaps = np.isnan(points) & ~np.isnan(self.points_).any(axis=0)
+        owners = np.repeat(np.arange(len(points)), np.where(gaps.any(axis=1), _GUESSES, 1))
+        donors = np.random.default_rng(0).permutation(self.points_)[:_GUESSES]
+        guesses = np.where(gaps[owners], donors[np.arange(len(owners)) % len(donors)], points[owners])
+        return np.nan_to_num(guesses, nan=_MISSING), owners
 
     def _calibrate(self) -> None:
         """Learn how often a choice is right, given how often it is right for similar problems (Platt's scaling)."""
@@ -187,6 +202,9 @@ class Advisor(BaseEstimator):  # type: ignore[misc]
 
     def _losses(self, targets: Floats) -> Floats:
         return targets if self.offset_ is None else np.exp(_ROOT * targets.clip(max=np.nanmax(self.targets_)))
+
+    def _targets(self, costs: Floats) -> Floats:
+        return costs if self.offset_ is None else np.log(costs + self.offset_)
 
     def _costs(self, targets: Floats) -> Floats:
         return targets if self.offset_ is None else np.exp(targets) - self.offset_

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.agents.columns import is_missing, read_column
+from picosla.agents.columns import ROW_NAMES, as_labels, is_missing, read_column
 from picosla.agents.planner.attributes import FEW_VALUES, Attribute
 from picosla.agents.planner.banding import banded
 from picosla.agents.planner.induction import MOST_CLASSES, ROWS_AT_ONCE, Induction, Settings
@@ -73,7 +73,7 @@ def find_rules(
     if not columns:
         raise InputError(f"{path} has no column left to predict {predict} from")
 
-    outcomes = log.read(predict)
+    outcomes = as_labels(log.read(predict))
     rows = np.flatnonzero(log.follows) if next_row else np.arange(len(outcomes))
     outcomes = outcomes[rows + next_row]
     known = ~is_missing(outcomes)
@@ -124,7 +124,7 @@ def _outcome(name: str, outcomes: NDArray[Any], bins: int | None) -> Attribute:
 def _sheet_log(path: PathLike, predict: str) -> _Log:
     sheet = read_sheet(path, expect=[predict])
     read = functools.partial(read_column, sheet)
-    named = [name for name in sheet.names if name]
+    named = [name for name in sheet.names if name.casefold() not in ROW_NAMES]
     return _Log(named, lambda name: sheet.names[sheet.index(name)], read, np.ones(len(sheet) - 1, np.bool_))
 
 

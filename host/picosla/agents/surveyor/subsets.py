@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from picosla.agents.columns import categories, encoded, input_columns, read_column, read_texts
+from picosla.agents.columns import as_labels, categories, encoded, input_columns, read_column, read_texts
 from picosla.agents.surveyor.algebra import Indices
 from picosla.errors import InputError
 from picosla.files import replacing
@@ -36,11 +36,9 @@ def read_patterns(sheet: Sheet, target: str, ignore: Sequence[str], task: str) -
         if task != "classification":
             raise
         y = read_texts(sheet, target)
-    if y.dtype == object:
-        if task == "regression":
-            raise InputError(f"a regression needs numbers, and {target} holds text")
-        y[y == "?"] = None
-    return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), y
+    if y.dtype == object and task == "regression":
+        raise InputError(f"a regression needs numbers, and {target} holds text")
+    return np.where(np.isnan(X), np.nanmedian(X, axis=0), X), as_labels(y)
 
 
 def write_subset(sheet: Sheet, rows: Indices, path: Path) -> None:

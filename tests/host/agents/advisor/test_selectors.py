@@ -18,7 +18,7 @@ def solvers(count, seed, noise=0.05):
 @pytest.mark.parametrize("selector", SELECTORS)
 def test_each_selector_learns_which_solver_is_fastest(selector):
     features, times = solvers(100, 1)
-    chosen = clone(Advisor(selector)).fit(*solvers(150, 0)).predict(features)
+    chosen = clone(Advisor(selector)).fit(*solvers(80, 0)).predict(features)
     assert np.mean(chosen == times.argmin(axis=1)) > 0.7  # the commonest winner has 0.45
 
 
@@ -57,6 +57,18 @@ def test_gaps_failures_and_negative_costs():
     assert Advisor().fit([[1]], [[3, 2]]).predict([[5]]).tolist() == [1]
     with pytest.raises(InputError, match="finite"):
         Advisor().fit([[1]], [[np.nan]])
+
+
+def test_an_unknown_feature_that_decides_leaves_it_unsure():
+    sizes = np.arange(1.0, 61)[:, None]
+    advisor = Advisor().fit(sizes, np.hstack([sizes**2, np.full((60, 1), 900)]))
+    assert advisor.confidence([[np.nan], [5.5]]) == pytest.approx([0.5, 1], abs=0.2)
+
+
+def test_if_nothing_keeps_to_the_limit_it_gives_the_cheapest_and_its_true_cost():
+    sizes = np.arange(1.0, 61)[:, None]
+    choice = Advisor().fit(sizes, np.tile([300, 200], (60, 1)), np.zeros((60, 2))).choose([[5.5]])
+    assert (choice.methods[0], choice.costs[0], choice.chances_within_limit[0]) == (1, pytest.approx(200), 0)
 
 
 def test_a_method_that_was_tried_on_few_problems_can_be_chosen():

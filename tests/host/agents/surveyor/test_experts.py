@@ -8,8 +8,14 @@ from picosla.agents.surveyor.choices import GATES
 X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
 
 
-@pytest.mark.parametrize("kind", [MixtureOfExperts, MixtureOfExpertsClassifier])
-@pytest.mark.parametrize(("gate", "depth"), [("softmax", 1), ("multilayer", 1), ("gaussian", 2)])
+@pytest.mark.parametrize(  # the two kinds share their gates
+    ("kind", "gate", "depth"),
+    [
+        (MixtureOfExperts, "multilayer", 1),
+        (MixtureOfExperts, "gaussian", 2),
+        (MixtureOfExpertsClassifier, "softmax", 1),
+    ],
+)
 def test_conformance(kind, gate, depth):
     check_estimator(kind(2, gate=gate, depth=depth, n_init=1, max_iter=2), on_skip=None)
 
