@@ -19,6 +19,8 @@ _TRIGGER = const(4)
 _CONTEXT = const(5)
 _INPUTS = const(6)
 
+_FURTHER = 1.25
+
 
 class Apparatus(SteppedPlant):
     """Its inputs are those that `measure` returns, and then those on pins."""
@@ -28,9 +30,10 @@ class Apparatus(SteppedPlant):
         self._outputs: Any = None
         self._steppers: Any = None
         # A method that is bound already is called twice as fast.
-        self._move_the_rest, self._read_code = super().move, super().read
-        self._sample = self._sample  # type: ignore[method-assign]
+        self._movers: Any = None, None, super().move
+        self._measure_alone, self._read_code = super().read, self._read_code  # type: ignore[method-assign]
         self._own_pins: list[int] = []  # the enable and the strobe
+        self._first_margin: float | None = None  # of the first reading that broke the limit
         self._limit_has_held, self._trusts_safe = False, any(axis.safe is not None for axis in self.axes)
         self._last_good: list[int] = []  # empty unless the latest valid reading was within a limit
 
@@ -54,10 +57,21 @@ class Apparatus(SteppedPlant):
             if name not in on_pins and name not in spelled:
                 raise Fault("plant-input", name)
         self._given: list[float] = [NAN] * len(names)
-        self._results: list[Any] = [NAN, TRUE, TRUE, None, FALSE, NAN] + [NAN] * len(on_pins)
-        self._evaluate = make_function(program, [names.index(name) for name in program["given"]], self._results)
+        results = [NAN, TRUE, TRUE, None, FALSE, NAN] + [NAN] * len(on_pins)
         self._has_limit = program["results"][_LIMIT] is not None
-        self._copies = [(len(self._keys) + at, _INPUTS + at) for at in range(len(on_pins))]
+        self._at_hand: Any = (  # one tuple is found as fast as one attribute
+            self._measure,
+            self._readers,
+            self._given,
+            make_function(program, [names.index(name) for name in program["given"]], results),
+            results,
+            [(len(self._keys) + at, _INPUTS + at) for at in range(len(on_pins))],
+            self.inputs,
+            self._has_limit,
+            description.get("has_cues"),
+            TRUE,
+            FALSE,
+        )
 
     def drives(self) -> bool:
         return bool(self._outputs) or SteppedPlant.drives(self)
@@ -101,82 +115,99 @@ class Apparatus(SteppedPlant):
         return True
 
     def back_off(self) -> bool:
-        """Only a `safe` that the user named is relied on, and not if it breaks a limit that has never held."""
+        """Only a `safe` that the user named is relied on, and not if it is well past a limit that has never held."""
         safe = self.parking()
-        if self.setting == safe and not self._limit_has_held:
+        if self._is_further_past_the_limit() and self.setting == safe and not self._limit_has_held:
             self._trusts_safe = False
         if self._trusts_safe:
             self.move(self.toward(safe))
         return self._trusts_safe
 
-    def may_move(self) -> bool:
-        if self._measure:
+    def may_move(self, is_stale: bool) -> bool:
+        if is_stale and not self._measure and self.description["has_valid"]:
+            self.read()
+        return not self.trouble & NOT_VALID
+
+    def may_go_on(self) -> bool:
+        if not self._has_limit:
             return True
-        self._sample()
-        return self._results[_VALID] is TRUE
+        self.read()
+        return not (self.trouble & LIMIT_BROKEN and (self._limit_has_held or self._is_further_past_the_limit()))
+
+    def _is_further_past_the_limit(self) -> bool:
+        """Than at the first reading that broke it, and by more than noise would explain."""
+        if self._first_margin is None:
+            self._first_margin = self.margin
+        return self.margin is not None and self.margin < _FURTHER * self._first_margin  # type: ignore[operator]
 
     @micropython.native
     def move(self, setting: Sequence[int]) -> None:
         """The pins move even if `apply` fails, so that a dead bus cannot keep them from their safe values."""
-        if self._outputs:
-            self._move_outputs(setting)
-            if self._steppers:
-                self._steppers.aim(setting)
+        move_outputs, steppers, move_the_rest = self._movers
+        if move_outputs:
+            move_outputs(setting)
+            if steppers:
+                steppers.aim(setting)
                 self.travelling = True
-        self._move_the_rest(setting)
+        move_the_rest(setting)
 
-    @micropython.native
+    @micropython.viper
     def read(self) -> float:
-        failures, trouble, results = self._failures, 0, self._results
-        if self._measure:
-            given, first = self._given, len(self._readers)
-            given[first] = self._read_code()
-            for at in range(len(self._keys)):
-                given[first + 1 + at] = self.inputs[at]
-            trouble = self.trouble
+        measures, readers, given, evaluate, results, copies, inputs, has_limit, has_cues, true, false = self._at_hand
+        failures, trouble = self._failures, 0
+        if measures:
+            trouble = int(self._read_code())
         elif not self.moved:
             trouble = FAILED
-        else:
+        elif failures:
             self._failures = 0
-        self._sample()
-        inputs = self.inputs
-        for at, result in self._copies:
+        for at, read, shift, readings in readers:
+            level, spare_bits = 0, int(shift)
+            for _ in range(int(readings)):
+                level += int(read()) >> spare_bits
+            given[at] = level
+        evaluate(given)
+        for at, result in copies:
             inputs[at] = results[result]
-        self.margin, self.triggered, self.context = results[_MARGIN], results[_TRIGGER] is TRUE, results[_CONTEXT]
-        if results[_VALID] is not TRUE and not trouble:
+        if has_cues:
+            self.triggered, self.context = results[_TRIGGER] is true, results[_CONTEXT]
+        if results[_VALID] is not true and not trouble:
             trouble = NOT_VALID
-        if results[_LIMIT] is FALSE:
-            trouble |= LIMIT_BROKEN
-        elif self._has_limit and not trouble:
-            if results[_LIMIT] is TRUE:
-                last_good, setting = self._last_good, self.setting
-                if not last_good:
-                    self._last_good, self._limit_has_held = list(setting), True
-                elif last_good != setting:
+        if has_limit:
+            self.margin, limit = results[_MARGIN], results[_LIMIT]
+            if limit is false:
+                trouble |= LIMIT_BROKEN
+            elif not trouble and limit is true:
+                last_good = self._last_good
+                if last_good:
+                    setting = self.setting
                     for at in self._positions:
                         last_good[at] = setting[at]
-            else:
-                trouble, self._failures = FAILED, failures
+                else:
+                    self._last_good, self._limit_has_held = list(self.setting), True
+            elif not trouble:
+                trouble = FAILED
+                self._failures = failures
                 self._note_failure("an input of the limit has no value")
         self.trouble = trouble
-        return NAN if trouble & (NOT_VALID | FAILED) else results[_READING]
+        if trouble & (NOT_VALID | FAILED):
+            return NAN
+        return results[_READING]
 
     @micropython.native
-    def _sample(self) -> None:
-        given = self._given
-        for at, read, shift, more in self._readers:
-            level = read() >> shift
-            while more:
-                level += read() >> shift
-                more -= 1
-            given[at] = level
-        self._evaluate(given)
+    def _read_code(self) -> int:
+        """Gives the formulas what `measure` returns. Returns the trouble."""
+        given, first = self._given, len(self._readers)
+        given[first] = self._measure_alone()
+        for at in range(len(self._keys)):
+            given[first + 1 + at] = self.inputs[at]
+        return self.trouble
 
     def _reader(self, at: int, described: Config) -> tuple[int, Any, int, int]:
         """The formulas take the sum of an analog input's 12-bit conversions, and turn that into its units."""
         if described["analog"]:
-            return at, hardware.analog_input(described["pin"]), 4, self._average - 1
-        return at, hardware.digital_input(described["pin"]), 0, 0
+            return at, hardware.analog_input(described["pin"]), 4, self._average
+        return at, hardware.digital_input(described["pin"]), 0, 1
 
     def _wire(self, known: dict[str, int]) -> None:
         from picosla_fw import drivers
@@ -193,7 +224,6 @@ class Apparatus(SteppedPlant):
         for pin in self._own_pins:
             drivers.claim(pin, False)
         self._outputs = Outputs(description, setting)
-        self._move_outputs = self._outputs.move
         if motors:
             from picosla_fw.steppers import Steppers
 
@@ -203,6 +233,7 @@ class Apparatus(SteppedPlant):
             self.lost_position = self._steppers.lost
             for output in motors:
                 self.axes[output["axis"]].start = setting[output["axis"]]
+        self._movers = self._outputs.move, self._steppers, self._movers[2]
         if strobe is not None:
             drive, bit, self.strobes = drivers.drive, 1 << strobe, True
             self.strobe = lambda high: drive(bit, -high)  # type: ignore[method-assign]

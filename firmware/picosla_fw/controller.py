@@ -59,7 +59,7 @@ class Controller:
         self.run: Run | None = None
         self.prober: Any = None
         self.result: Config | None = None  # of the latest run
-        self.measured_ns: tuple[int, int] | None = None  # by the latest timed run
+        self.measured_ns: tuple[int, ...] | None = None  # by the latest timed run
 
     def busy(self) -> bool:
         return bool(self.run or self.prober)

@@ -11,7 +11,8 @@ from array import array
 from typing import Any
 
 from picosla_fw import hardware
-from picosla_fw.dialect import Config
+from picosla_fw.dialect import Config, const
+from picosla_fw.generated import generate
 
 # A condition is always one of these three objects, so it can be tested with `is`.
 TRUE, FALSE, UNKNOWN = 1.0, 0.0, float("nan")
@@ -39,6 +40,7 @@ _EXACT = {
     "and": "{1} if {0} is T or {1} is F else {0}",
     "or": "{1} if {0} is F or {1} is T else {0}",
 }
+_MOST_NATIVE_LINES = const(40)  # machine code is twice as fast, but a long formula would fill the heap
 
 
 def make_function(program: Config, places: list[int], results: list[Any]) -> Any:
@@ -55,17 +57,18 @@ def make_function(program: Config, places: list[int], results: list[Any]) -> Any
     rounding = "%s" if single[0] == 0.1 else "rounded(%s)"  # an emulator's own floats are longer than a board's
     names = {"T": TRUE, "F": FALSE, "U": UNKNOWN, "math": math, "rounded": rounded, "results": results}
     lines = ["v%d = %s" % (number, rounding % ("given[%d]" % place)) for number, place in enumerate(places)]
-    constants = binascii.a2b_base64(program["constants"])
+    code = "f" if hardware.FLOAT == "f" and "singles" in program else "d"  # so that a board needs no 64-bit floats
+    constants = binascii.a2b_base64(program["singles" if code == "f" else "constants"])
     number = len(places)
-    for at in range(0, len(constants), 8):
-        names["v%d" % number] = rounded(struct.unpack_from("<d", constants, at)[0])
+    for at in range(0, len(constants), struct.calcsize(code)):
+        names["v%d" % number] = rounded(struct.unpack_from("<" + code, constants, at)[0])
         number += 1
     for step in program["steps"]:
         text = _EXACT.get(step[0]) or rounding % _ROUNDED[step[0]]
         lines.append("v%d = %s" % (number, text.format(*["v%d" % operand for operand in step[1:]])))
         number += 1
     lines += ["results[%d] = v%d" % (at, value) for at, value in enumerate(program["results"]) if value is not None]
-    # As locals, the values would make each call take its frame from the heap.
-    lines.insert(0, "global " + ", ".join("v%d" % each for each in range(number)))
-    exec("def evaluate(given):\n " + "\n ".join(lines), names)
-    return names["evaluate"]
+    native = len(lines) <= _MOST_NATIVE_LINES
+    if not native:  # as locals of bytecode, the values would make each call take its frame from the heap
+        lines.insert(0, "global " + ", ".join("v%d" % each for each in range(number)))
+    return generate(lines, names, native=native)

@@ -54,15 +54,17 @@ class Outputs:
         for pin, high in self._resting:
             drivers.release(pin, high)
 
-    @micropython.native
+    @micropython.viper
     def _pattern(self, setting: Sequence[int]) -> int:
         pattern = 0
         for at, levels, first, scattered in self._groups:
-            bits = levels[setting[at]] if levels else setting[at]
+            bits = int(setting[at])
+            if levels:
+                bits = int(levels[bits])
             if scattered:
                 for pin in scattered:
-                    pattern |= (bits & 1) << pin
+                    pattern |= (bits & 1) << int(pin)
                     bits >>= 1
             else:
-                pattern |= bits << first
-        return pattern ^ self._inverted
+                pattern |= bits << int(first)
+        return pattern ^ int(self._inverted)

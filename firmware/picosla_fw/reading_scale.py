@@ -34,13 +34,15 @@ class ReadingScale:
     def restore(self, ends: list[int]) -> None:
         self.ends, self._factor = ends, math.ldexp(1, ends[2])
 
-    def calibrate(self, reading: float) -> None:
+    def calibrate(self, reading: float, *, are_bits: bool = False) -> None:
         """Call this until `ends` is set, with the readings of actions that are spread widely."""
         first = self._first
         if len(first) < _FIRST_READINGS or reading != first[0]:
             first.append(reading)
         first.sort()
-        if len(first) >= _FIRST_READINGS and first[0] < first[-1]:
+        if len(first) >= _FIRST_READINGS and are_bits:
+            self._span(0, 1)
+        elif len(first) >= _FIRST_READINGS and first[0] < first[-1]:
             spikes = int(first[1] < first[-2])  # the two extremes are left out, if the rest differ
             low, high = first[spikes], first[-1 - spikes]
             self._span(low, high)

@@ -158,6 +158,8 @@ class Server:
                 reply = self._obey(command)
             except Exception as error:
                 reply = explain(error)
+                if isinstance(error, MemoryError) and not self._alone():
+                    hardware.keep(0, _STAY_IDLE)  # the host will restart the board, and needs the heap in one piece
             if reply is not None:
                 self._reply(reply)
             self._heard_ms = hardware.ticks_ms()
@@ -206,12 +208,7 @@ class Server:
             raise Fault("other-protocol", command["protocol"])
         if not self._alone():  # the host's run may need the heap
             self._standalone = None
-        try:
-            self._controller.load(command["config"], lean=self._alone())
-        except MemoryError:
-            if not self._alone():  # the host will restart the board, and the stored run must not split the heap again
-                hardware.keep(0, _STAY_IDLE)
-            raise
+        self._controller.load(command["config"], lean=self._alone())
         return {}
 
     def _do_put(self, command: Config) -> Config:

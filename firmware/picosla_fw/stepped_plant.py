@@ -9,6 +9,7 @@ from typing import Any
 from picosla_fw import hardware
 from picosla_fw.axes import Axis, Even, action_of, setting_of
 from picosla_fw.dialect import Config, const, micropython
+from picosla_fw.generated import generate
 from picosla_fw.hardware import convert
 from picosla_fw.plant import Plant, clip, describe
 from picosla_fw.protocol import FAILED, LONGEST_CALL_S, MOST_FAILURES, MOST_INPUTS, VOLTS_PER_LEVEL, Fault
@@ -17,7 +18,7 @@ NAN = float("nan")
 _QUICK_TRIES = const(3)  # where there is no next tick to wait for: to start, to hold and to park
 _RETRY_US = const(20_000)
 _SHORTEST_OUTAGE_MS = const(1000)  # a fast run makes MOST_FAILURES in less time than a bus takes to recover
-_TYPE, _FLOAT = type, float  # built-in names are slower to find
+_TYPE, _FLOAT, _INT = type, float, int  # built-in names are slower to find
 
 # What is known of the call of the user's code that is under way.
 _SECONDS_LEFT = const(0)  # 0 if there is none, or if it was given up
@@ -47,13 +48,16 @@ class SteppedPlant(Plant):
         self.travelling = False
         self.stepwise = [(at, _sure_step(axis)) for at, axis in enumerate(axes) if axis.max_step is not None]
         self.strobes = bool(latch)
-        self._positions = list(range(len(axes)))
+        if latch:
+            self.strobe = latch.strobe  # type: ignore[method-assign]  # which saves a call
+        self._positions, self._sizes = list(range(len(axes))), [(at, axis.size) for at, axis in enumerate(axes)]
         self._average, self._by_name = config["average"], description.get("by_name")
         self._slack: list[list[int]] = description.get("slack", [])  # pairs of an axis and its backlash, in values
         self._apply: Any = None
         self._measure: Any = None
         self._takes_index = len(axes) == 1 and not self._by_name  # the action is the one axis's index
         self._keys: list[str] = []  # of the inputs that `measure` returns
+        self._returned: Any = None  # by the latest `measure`
         self._failures = self._failing_since_ms = 0
         self.moved = bool(latch)  # False while the plant may not be on `setting`
         self._call: list[Any] = [0, None]
@@ -90,29 +94,48 @@ class SteppedPlant(Plant):
     def parking(self) -> list[int]:
         return self.safe
 
-    def may_move(self) -> bool:
-        """Whether `valid` holds now, if that can be told without calling the user's code."""
+    def may_move(self, _is_stale: bool) -> bool:
+        """Whether `valid` holds. If the latest reading is stale, the pins are read again, but not the user's code."""
         return True
 
-    @micropython.native
+    def may_go_on(self) -> bool:
+        """On the way to the first setting: whether the limit allows another step."""
+        return True
+
+    def reads_whole_numbers(self) -> bool:
+        """Whether the latest reading is made only of counts and of answers of yes or no, as a dead sensor's is not."""
+        uses, returned = self.description.get("reading_uses", ("reading",)), self._returned
+        given = returned if isinstance(returned, dict) else {"reading": returned}
+        whole = [str(key).lower() for key, value in given.items() if isinstance(value, (int, bool))]
+        whole += [each["name"].lower() for each in self.description.get("pin_inputs", ()) if not each["analog"]]
+        return all(name in whole for name in uses)
+
+    @micropython.viper
     def toward(self, target: Sequence[int]) -> Sequence[int]:
         """The target itself if it is within `max_step`, and otherwise the next allowed setting on the way."""
         setting = self.setting
         for at, most in self.stepwise:
-            if not -most <= target[at] - setting[at] <= most:
+            step = int(target[at]) - int(setting[at])
+            if step > int(most) or step + int(most) < 0:
                 return self._first_step(target)
         return target
 
-    @micropython.native
+    @micropython.viper
     def move(self, setting: Sequence[int]) -> None:
         """If `apply` fails in a way that may pass, the plant stays where it was and the next reading is FAILED."""
         if self.latch:
-            self.latch.hold(action_of(self.axes, setting))
+            action = 0
+            for at, size in self._sizes:
+                action = action * int(size) + int(setting[at])
+            self.latch.hold(action)
         if self._apply:
             if self._slack:
                 self._overshoot(setting)
             self.moved = False
-            if self._try_apply(setting[0] if self._takes_index else setting) is ...:
+            given: Any = setting
+            if self._takes_index:
+                given = setting[0]
+            if self._try_apply(given) is ...:
                 self._weigh_failure(OSError)
                 return
         self.moved, mine = True, self.setting
@@ -132,7 +155,10 @@ class SteppedPlant(Plant):
             self._unpack(None)
             return NAN
         self.trouble = self._failures = 0
-        return value if _TYPE(value) is _FLOAT and not self._keys else self._unpack(value)
+        self._returned, kind = value, _TYPE(value)
+        if self._keys or not (kind is _FLOAT or kind is _INT):
+            return self._unpack(value)
+        return value if kind is _FLOAT else _FLOAT(value)
 
     def check_not_failing(self) -> None:
         """A run must not end well in the middle of an outage."""
@@ -159,10 +185,10 @@ class SteppedPlant(Plant):
                 raise Fault("plant-lacks", name)
         apply: Any = names.get("apply")
         self._measure, self._apply, self.moved = names.get("measure"), apply, False
-        if apply and not self._takes_index:
-            self._apply = (
-                _by_keywords(apply, self.axes) if self._by_name else lambda at: apply(action_of(self.axes, at))
-            )
+        if apply and self._by_name:
+            self._apply = _by_keywords(apply, self.axes, are_identifiers=self.description.get("are_identifiers", False))
+        elif apply and not self._takes_index:
+            self._apply = lambda setting: apply(action_of(self.axes, setting))
 
     def _first_inputs(self) -> list[str] | None:
         """The size of a record depends on the inputs, and only a reading tells which there are."""
@@ -274,17 +300,20 @@ def _guarded(function: Any, call: list[Any]) -> Any:
     return generator.send
 
 
-def _by_keywords(apply: Any, axes: Sequence[Axis]) -> Any:
-    keywords: Config = {}
-    named = [(at, axis.name, axis.values, isinstance(axis.values, Even)) for at, axis in enumerate(axes)]
-
-    @micropython.native
-    def apply_setting(setting: Sequence[int]) -> None:
-        for at, name, values, is_even in named:  # as `axes.named`, which takes five times as long
-            keywords[name] = values.first + values.step * setting[at] if is_even else values[setting[at]]
-        apply(**keywords)
-
-    return apply_setting
+def _by_keywords(apply: Any, axes: Sequence[Axis], *, are_identifiers: bool) -> Any:
+    """Keywords that are written out cost no memory. The host has checked whether the axes' names can be."""
+    names, arguments = {"apply": apply}, []
+    for at, axis in enumerate(axes):
+        names["n%d" % at], values = axis.name, axis.values
+        if isinstance(values, Even):
+            names["f%d" % at], names["s%d" % at] = values.first, values.step
+            is_index = (repr(values.first), repr(values.step)) == ("0", "1")
+            value = "given[{0}]" if is_index else "f{0} + s{0} * given[{0}]"
+        else:
+            names["v%d" % at], value = values, "v{0}[given[{0}]]"
+        arguments.append(((axis.name + "=" if are_identifiers else "n{0}: ") + value).format(at))
+    call = "apply(%s)" if are_identifiers else "apply(**{%s})"
+    return generate([call % ", ".join(arguments)], names, native=True)
 
 
 def _sure_step(axis: Axis) -> int:

@@ -1,6 +1,10 @@
 """A stepped run: at each tick the main loop applies a setting, waits for the plant, reads it and tells the chooser.
 
 This is how a user's code and a main-loop scheme run. The ticks are counted from the chip's microsecond timer.
+
+A garbage collection or a long decision holds the loop up. The ticks that fall due meanwhile are made late, and the
+loop catches up: by half a period at once, and then by an eighth at each tick. If it falls too far behind, it drops them
+as missed.
 """
 
 import struct
@@ -8,18 +12,19 @@ from typing import Any
 
 from picosla_fw import hardware, slots
 from picosla_fw.axes import action_of, setting_of
-from picosla_fw.choosers import KernelChooser
-from picosla_fw.dialect import Config, const, micropython
+from picosla_fw.dialect import Config, const, micropython, ptr8, ptr16, ptr32
 from picosla_fw.engine import Engine, Loaded
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import LONGEST_PASS_US
 from picosla_fw.protocol import (
     FRAME_BYTES,
+    LATE,
     LIMIT_BROKEN,
     LONGEST_REST_S,
     NO_SIGNAL,
     NOT_VALID,
     PACKET,
+    SEARCHING,
     STATE_SHIFT,
     STEP_HZ,
     STEPPED_RING_BYTES,
@@ -31,11 +36,13 @@ from picosla_fw.schemes import module_of
 from picosla_fw.stepped_plant import SteppedPlant
 from picosla_fw.storage import Saved
 
-_BUSY_PASS_US = const(20_000)  # a fast run makes several iterations in one pass of the main loop
+_FAST_PERIOD_US = const(4000)  # the rest of the main loop takes most of a millisecond,
+_FAST_PASS_US = const(60_000)  # so a fast run returns to it less often
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _LONGEST_GAP = const(64)  # in the readings, after which a run names no best setting
 _TICKS_MASK = const((1 << 30) - 1)
-_CATCH_UP_US = const(2500)  # a tick is missed if later than this and than half a period. The host is served meanwhile.
+_MOST_DELAY_US = const(40_000)  # that is made up. A garbage collection takes 9 to 24 ms on a Pico.
+_LONGEST_PERIOD_US = const(1 << 28)  # a longer one is counted in milliseconds, so that its sums fit 32 bits
 
 # The stages of an iteration.
 _CHOOSING = const(0)
@@ -65,13 +72,27 @@ class SteppedRun(Run):
         words[slots.RING], words[slots.WIDTH], words[slots.COUNT] = slots.AUTOMATON, self._width, self.done.low
         words[slots.RING_MASK] = self._mask = (STEPPED_RING_BYTES >> self._width) - 1
         self._float_bytes = struct.calcsize(hardware.FLOAT)
+        self._flags_at = numbers * self._float_bytes + 4  # within a record
+        floats, plant = memory.view(hardware.FLOAT), self._plant
+        self._to_log: Any = (
+            memory.address,
+            self._flags_at,
+            self._float_bytes // 8 + 2,
+            floats,
+            plant.inputs,
+            plant.setting,
+        )
+        floats[slots.AUTOMATON // self._float_bytes] = 0.1
+        self._rounds = floats[slots.AUTOMATON // self._float_bytes] != 0.1  # as where floats are longer than a board's
 
     def _begin(self, loaded: Loaded, saved: Saved | None) -> None:
         config, plant = loaded.config, self._plant
         self.chooser: Any
         if isinstance(loaded, Engine):
+            from picosla_fw.choosers import KernelChooser
+
             self._learned = loaded.begin_from(saved)
-            self.chooser = KernelChooser(loaded, plant.axes, plant.safe)
+            self.chooser = KernelChooser(loaded, plant.axes, plant.safe, plant.reads_whole_numbers)
             if saved and saved.fits:  # state of format 1 was learned on a fixed range
                 self.chooser.scale.restore(saved.notes.get("scale") or self.chooser.scale.ends or [0, 16384, 14])
             return
@@ -110,117 +131,163 @@ class SteppedRun(Run):
     def start(self) -> None:
         self._set_goal()
         config, plant = self._config, self._plant
-        period = config["period"] // STEPS_PER_US
-        settle = -1 if config["settle"] is None else config["settle"] // STEPS_PER_US + 1
-        unsettled_for = period - config.get("learning_us", 1500)  # with no settling time, the wait and the reading
-        checks_valid = plant.description.get("has_valid") and 0 <= settle < period - _STALE_US
-        self._pace = period, settle, unsettled_for, max(period >> 1, _CATCH_UP_US), checks_valid
-        strobe = plant.strobe if plant.strobes else None
-        to_plant = hardware.ticks_us, plant.move, plant.read, plant.toward
-        self._functions: Any = to_plant + (self.chooser.tell, strobe, self._writer(), hardware.sleep_us)  # noqa: RUF005
-        # While `opening`, the plant is on its way to its first setting and is not read yet. Ticks are `excused`, and
-        # not missed, while the time goes on saving or on travel.
-        opening, excused, in_transit = bool(plant.stepwise), False, False
-        stage, phase, due, then, reading_us, idle_ticks = _CHOOSING, period, 0, hardware.ticks_us(), period >> 2, 0
-        self._kept: list[Any] = [stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit]
+        period_us = config["period"] // STEPS_PER_US
+        self._unit_us = unit = 1 if period_us < _LONGEST_PERIOD_US else 1000
+        self._period = period = period_us // unit
+        self._settle = -1 if config["settle"] is None else config["settle"] // STEPS_PER_US // unit + 1
+        self._learning = config.get("learning_us", 1500) // unit + 1
+        self._is_stale = 0 <= self._settle < period - _STALE_US // unit
+        self._packets = 1 + (1 << self._width) // PACKET + min(period_us // 2000, 16)  # a slow run has time for more
+        ticks = hardware.ticks_us if unit == 1 else hardware.ticks_ms
+        sleep = hardware.sleep_us if unit == 1 else lambda duration: hardware.sleep_us(duration * unit)
+        self._functions: Any = (
+            ticks,
+            sleep,
+            plant.toward if plant.stepwise else None,
+            plant.move,
+            plant.strobe if plant.strobes else None,
+            plant.read,
+            self._write_record,
+            self.chooser.tell,
+            self._outbox.go_on,
+        )
+        self._opening = len(plant.stepwise)  # the plant is on its way to its first setting, and is not logged yet
+        self._stage, self._phase, self._due, self._then, self._lag = _CHOOSING, period, 0, ticks(), 0
+        self._reading_time, self._idle_ticks = period >> 2, 0
+        self._late = self._excused = self._in_transit = 0
 
-    @micropython.native
+    @micropython.viper
     def poll(self) -> bool:
         """Returns False once the last iteration is done, and the plant is within a step of where it will stay.
 
         It is one function that keeps all it needs in locals, since on a Pico each call of a method takes 15 µs.
-        Times are in microseconds, and a phase counts from the latest tick.
+        `phase` and `due` count from the latest tick. `lag` is the part of a delay that the next tick must keep.
+        Ticks are `excused`, and not missed, while the time goes on saving or on travel.
         """
-        plant, chooser, cues, done, stepwise = self._plant, self.chooser, self._cues, self.done, self._plant.stepwise
-        ticks, move, read, toward, tell, strobe, write, sleep = self._functions
-        period, settle, unsettled_for, tolerance, checks_valid = self._pace
-        stage, phase, due, then, reading_us, idle_ticks, opening, excused, in_transit = kept = self._kept
-        until_goal, closing, began = done.until(self._goal), self._closing, ticks()
-        setting: Any = None
-        times_reading = settle < 0 and unsettled_for > period >> 3  # otherwise there is no time to spare for a wait
+        plant, chooser, cues = self._plant, self.chooser, self._cues
+        ticks, sleep, toward, move, strobe, read, write, tell, send = self._functions
+        period, settle, unit = int(self._period), int(self._settle), int(self._unit_us)
+        read_by = period - int(self._learning)  # with no settling time, the wait and the reading share this long
+        longest_wait, most_delay = LONGEST_PASS_US // unit, _MOST_DELAY_US // unit
+        longest_pass = longest_wait if period > _FAST_PERIOD_US else _FAST_PASS_US
+        stage, phase, due, then = int(self._stage), int(self._phase), int(self._due), int(self._then)
+        lag, reading_time, idle_ticks = int(self._lag), int(self._reading_time), int(self._idle_ticks)
+        late, excused, in_transit = int(self._late), int(self._excused), int(self._in_transit)
+        opening, closing, trouble = int(self._opening), int(self._closing), int(plant.trouble)
+        is_stale, hurries = int(self._is_stale), int(self._config.get("hurries", True))
+        packets, width = int(self._packets), int(self._width)
+        half_frame, half_packet = (FRAME_BYTES >> 1 >> width) - 1, 0
+        if packets == 1:
+            half_packet = (PACKET >> 1 >> width) - 1
+        loop, octets, flags_at = ptr32(self.memory.address), ptr8(self.memory.address), int(self._flags_at)
+        until_goal, began = int(self.done.until(self._goal)), int(ticks())
+        setting: Any = plant.setting
         while True:
-            now = ticks()
+            now = int(ticks())
             phase += (now - then) & _TICKS_MASK
             then = now
-            if (now - began) & _TICKS_MASK >= _BUSY_PASS_US:
+            if (now - began) & _TICKS_MASK >= longest_pass and stage != _ARRIVED:
                 break
             if stage == _TRAVELLING or (stage == _CHOOSING and plant.travelling):
                 plant.advance()
-                excused = True
+                excused = 1
                 if stage == _TRAVELLING and not plant.travelling:
-                    stage = _ARRIVED
+                    stage, lag = _ARRIVED, phase + ((int(ticks()) - now) & _TICKS_MASK)
                 continue
 
             if stage == _CHOOSING:
                 if until_goal <= 0 and not closing:
                     self._rest()
-                    until_goal, closing, excused = done.until(self._goal), self._closing, True
+                    until_goal, closing, excused = int(self.done.until(self._goal)), int(self._closing), 1
                     continue
-                target = self._last_setting() if closing else chooser.setting
-                setting = toward(target) if stepwise else target
-                in_transit = setting is not target
+                setting = target = chooser.setting
+                if closing:
+                    setting = target = self._last_setting()
+                in_transit = 0
+                if toward:
+                    setting = toward(target)
+                    if setting is not target:
+                        in_transit = 1
                 if closing and not in_transit and not self._has_far_to_go(target):
                     return False
-                if phase - period >= tolerance:
-                    missed = (phase - tolerance) // period
-                    phase -= missed * period
-                    idle_ticks += missed
+                if excused:
+                    lag = 0
+                delay = phase - period
+                if delay > period >> 1 and (excused or delay > most_delay):
+                    dropped = (delay + (period >> 1)) // period
+                    phase, lag = phase - dropped * period, 0
+                    idle_ticks = (idle_ticks + dropped) & slots.COUNT_MASK
                     if not excused:
-                        self.missed.follow((self.missed.low + missed) & slots.COUNT_MASK)
-                due = period
+                        self.missed.follow((int(self.missed.low) + dropped) & slots.COUNT_MASK)
+                due = period + lag
             elif stage == _ARRIVED:
                 if strobe:
                     strobe(True)
-                if settle >= 0:
-                    due = phase + settle
-                else:  # as late as reading and learning allow
-                    due = unsettled_for - 2 * reading_us + (phase if excused else 0)
+                due = phase + settle
+                if settle < 0:  # as late as reading and learning allow
+                    due = lag + read_by - 2 * reading_time
                 stage = _SETTLING
 
-            if due - phase > LONGEST_PASS_US:
-                hardware.doze(due - phase)
+            if due - phase > longest_wait:
+                self._doze(due - phase)
                 break
             if due > phase:
                 sleep(due - phase)
 
             if stage == _CHOOSING:
-                phase -= period
-                excused = False
-                if checks_valid and setting != plant.setting and not closing and not plant.may_move():
-                    setting, in_transit, opening = plant.setting, True, False
+                delay = lag if due > phase else phase - period
+                phase, lag, late, excused = phase - period, lag - (period >> 3), 0, 0
+                if delay > period >> 1:
+                    late = LATE
+                if lag < delay - (period >> 1):
+                    lag = delay - (period >> 1)
+                if lag < 0:
+                    lag = 0
+                if (opening or is_stale or trouble & NOT_VALID) and not closing and self._must_stay(setting, opening):
+                    setting, in_transit, opening = plant.setting, 1, 0
                 move(setting)
                 if closing or (opening and in_transit):
-                    idle_ticks += 1
-                else:
-                    stage, opening = _TRAVELLING if plant.travelling else _ARRIVED, False
+                    idle_ticks = (idle_ticks + 1) & slots.COUNT_MASK
+                    continue
+                stage, opening = _ARRIVED, 0
+                if plant.travelling:
+                    stage = _TRAVELLING
                 continue
 
-            if not times_reading:
-                reading = read()
-            else:
-                now = ticks()
-                reading = read()
-                reading_us += (((ticks() - now) & _TICKS_MASK) - reading_us >> 1) + 1
+            now = int(ticks())
+            reading = read()
             if strobe:
                 strobe(False)
-            state, trouble = chooser.state, plant.trouble
-            reading = write(reading, idle_ticks, state << STATE_SHIFT | trouble)
+            then_read = int(ticks())
+            reading_time += (((then_read - now) & _TICKS_MASK) - reading_time >> 1) + 1
+            state, trouble = int(chooser.state), int(plant.trouble)
+            reading = write(reading, idle_ticks, state << STATE_SHIFT | trouble | late)
             if trouble or in_transit or cues:
                 penalty = self._tell_with_care(reading, in_transit)
                 if cues and cues.unsaved:
                     cues.save()
-                    excused = True
+                    excused = 1
             else:
                 penalty = tell(reading, True, plant.margin)
-            if penalty:  # the record is not sent before the next is written, or the pass ends
-                self._octets[slots.AUTOMATON + ((done.low - 1 & self._mask) << self._width) + self._flags_at] |= 1
+            if state == SEARCHING and not hurries and (int(ticks()) - then_read) & _TICKS_MASK > period >> 4:
+                excused = 1  # the user named no rate, so a search may take its time over a decision
+            count = loop[slots.COUNT]
+            if penalty:
+                record = slots.AUTOMATON + ((count - 1 & loop[slots.RING_MASK]) << width)
+                octets[record + flags_at] |= 1
+            if not count & half_frame:
+                self._outbox.pump()
+            elif not count & half_packet:
+                send(packets)
             if state == NO_SIGNAL and not self._patient:
-                self._closing = closing = True
+                self._closing = True
+                closing = 1
             until_goal -= 1
             stage = _CHOOSING
-        kept[0], kept[1], kept[2] = stage, phase, due
-        kept[3], kept[4], kept[5] = then, reading_us, idle_ticks
-        kept[6], kept[7], kept[8] = opening, excused, in_transit
+        self._stage, self._phase, self._due = stage, phase, due
+        self._then, self._lag, self._opening = then, lag, opening
+        self._reading_time, self._idle_ticks = reading_time, idle_ticks
+        self._late, self._excused, self._in_transit = late, excused, in_transit
         return True
 
     def stop_soon(self) -> bool:
@@ -240,57 +307,51 @@ class SteppedRun(Run):
         """Whether the latest readings were all missing, though valid. A chooser only skips those."""
         for back in range(1, _LONGEST_GAP + 1):
             offset = slots.AUTOMATON + ((self.done.low - back & self._mask) << self._width)
-            reading = struct.unpack_from(self.record_format, self._octets, offset)[0]
-            if reading == reading or self._octets[offset + self._flags_at] & NOT_VALID:
+            reading = struct.unpack_from(self.record_format, self.memory.octets, offset)[0]
+            if reading == reading or self.memory.octets[offset + self._flags_at] & NOT_VALID:
                 return False
         return True
 
     def _notes(self) -> Config:
-        return {"scale": self.chooser.scale.ends} if isinstance(self.chooser, KernelChooser) else {}
+        return {"scale": self.chooser.scale.ends} if hasattr(self.chooser, "scale") else {}
 
-    def _writer(self) -> Any:
-        """Makes the function that logs a reading. That returns the reading as logged, which is what is learned from."""
-        memory: Any = self.memory
-        done, inputs, setting = self.done, self._plant.inputs, self._plant.setting
-        floats, halves, words, go_on = memory.view(hardware.FLOAT), memory.view("H"), memory.words, self._outbox.go_on
-        mask, width, float_shift = self._mask, self._width, self._float_bytes // 8 + 2
-        self._octets, self._flags_at = memory.octets, (1 + len(inputs) << float_shift) + 4  # within a record
-        flags_at, pump, half_frame = self._flags_at >> 1, self._outbox.pump, (FRAME_BYTES >> 1 >> width) - 1
-        packets = 1 + (1 << width) // PACKET + min(self._pace[0] // 2000, 16)  # a slow run has time for more
-        between_packets = max(0, (PACKET >> 1 >> width) - 1) if packets == 1 else 0
-        floats[slots.AUTOMATON >> float_shift] = 0.1
-        rounds = floats[slots.AUTOMATON >> float_shift] != 0.1  # as it does where floats are longer than a board's
-
-        @micropython.native
-        def write(reading: float, idle_ticks: int, flags: int) -> float:
-            count = done.low
-            if not count & half_frame:
-                pump()
-            elif not count & between_packets:
-                go_on(packets)
-            offset = slots.AUTOMATON + ((count & mask) << width)
-            at = offset >> float_shift
-            floats[at] = reading
-            if rounds:
-                reading = floats[at]
-            if inputs:
-                for value in inputs:
-                    at += 1
-                    floats[at] = value
-            at = (offset >> 1) + flags_at
-            words[(at >> 1) - 1] = idle_ticks & slots.COUNT_MASK
-            halves[at] = flags
-            for index in setting:
+    @micropython.viper
+    def _write_record(self, reading: Any, idle_ticks: int, flags: int) -> Any:
+        """Returns the reading as it is logged, which is what is learned from."""
+        address, flags_at, float_shift, floats, inputs, setting = self._to_log
+        loop, halves = ptr32(address), ptr16(address)
+        count = loop[slots.COUNT]
+        offset = slots.AUTOMATON + ((count & loop[slots.RING_MASK]) << loop[slots.WIDTH])
+        at = offset >> int(float_shift)
+        floats[at] = reading
+        if self._rounds:
+            reading = floats[at]
+        if inputs:
+            for value in inputs:
                 at += 1
-                halves[at] = index
-            words[slots.COUNT] = count = (count + 1) & slots.COUNT_MASK
-            if count:
-                done.low = count
-            else:
-                done.follow(count)
-            return reading
+                floats[at] = value
+        at = offset + int(flags_at) >> 1
+        loop[(at >> 1) - 1] = idle_ticks
+        halves[at] = flags
+        for index in setting:
+            at += 1
+            halves[at] = int(index)
+        count = (count + 1) & slots.COUNT_MASK
+        loop[slots.COUNT] = count
+        if count:
+            self.done.low = count
+        else:
+            self.done.follow(count)
+        return reading
 
-        return write
+    def _doze(self, longest: int) -> None:
+        hardware.doze(longest * self._unit_us)
+
+    def _must_stay(self, setting: Any, opening: int) -> bool:
+        plant = self._plant
+        if setting == plant.setting:
+            return False
+        return not (plant.may_go_on() if opening else plant.may_move(self._is_stale))
 
     def _rest(self) -> None:
         """Between two stretches."""
@@ -308,7 +369,7 @@ class SteppedRun(Run):
         return bool(self._plant.positions()) and target != self._plant.setting
 
     @micropython.native
-    def _tell_with_care(self, reading: float, in_transit: bool) -> Any:
+    def _tell_with_care(self, reading: float, in_transit: int) -> Any:
         """A broken limit is left at once, even if the reading is not valid. Otherwise such a reading moves nothing."""
         plant, chooser, cues = self._plant, self.chooser, self._cues
         broken = bool(plant.trouble & LIMIT_BROKEN)
@@ -320,7 +381,9 @@ class SteppedRun(Run):
             return 0
         penalty = is_news and chooser.tell(reading, not broken, plant.margin)
         # With no good setting to go back to, the limit has moved, and what was learned no longer holds.
-        if broken and not retreated and plant.back_off() and hasattr(chooser, "search_again"):
+        # If it broke on the way to the start, then the start is no place to search from.
+        anew = broken and (in_transit and self.done.value() == self.first + 1 if retreated else plant.back_off())
+        if anew and hasattr(chooser, "search_again"):
             chooser.search_again(plant.setting)
             chooser.moved_to(plant.setting)
         return penalty

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import picosla
+from bench import power_up_with
 from picosla.errors import BoardError, InputError
 from picosla.probing import probing
 from picosla.runs.options import resolve
@@ -169,6 +170,61 @@ def test_a_plant_waits_at_safe_while_its_limit_is_broken_but_leaves_a_safe_that_
     assert set(rig.seen[65:89]) == {0}
     Rig(emulator, lambda board: board.duty(20), lambda duty: {26: 2.7 - 2 * duty})
     assert 0.35 <= run(emulator, CHARGER.replace("max_step = 0.05, ", ""), iterations=170).best_setting["duty"] < 0.5
+
+
+def test_the_climb_to_the_start_stops_at_the_limit(emulator, run, monkeypatch):
+    monkeypatch.setattr(
+        emulator.pins, "volts", lambda pin, undriven: duties.append(emulator.duty(20)) or 5 * duties[-1]
+    )
+    duties = []
+    log = run(emulator, CHARGER.replace("start = 0.2", "start = 0.8"), iterations=80)
+    assert (max(duties) < 0.451, log.summary["limits_broken"] <= 2) == (True, True)
+    assert 0.36 <= log.best_setting["duty"] < 0.4
+
+
+def test_a_battery_that_is_over_its_limit_from_the_outset_is_not_charged(emulator, run):
+    rig = Rig(emulator, lambda board: board.duty(20), lambda duty: {26: 2.1 + duty})
+    summary = run(emulator, CHARGER, iterations=60).summary
+    assert (set(rig.seen[6:]), "`limit` was broken" in summary["error"]) == ({0}, True)
+
+
+def test_a_walk_within_max_step_halts_while_the_reading_is_not_valid(emulator, run):
+    text = "scheme = 'lrp'\nvalid = 'on == 1'\nreading = 'volts'\n[axes]\nx = { pins = [0, 1, 2, 3, 4], max_step = 1 }"
+    rig = Rig(emulator, lambda board: board.high_pins(31), lambda x: {26: x / 10, 17: 3.3 * (len(rig.seen) % 20 < 10)})
+    run(emulator, text + "\n[inputs]\nvolts = 26\non = 17", iterations=60)
+    assert [len(set(rig.seen[first : first + 11])) for first in (9, 29, 49)] == [1, 1, 1]
+    assert len(set(rig.seen)) > 5
+
+
+SLOW_AT_TIMES = """
+import time
+calls = 0
+def apply(x):
+    global at
+    at = x
+def measure():
+    global calls
+    calls += 1
+    time.sleep_ms({10: 30, 60: 200}.get(calls, 0))
+    return abs(at - 5.0)
+"""
+
+
+def test_a_short_delay_is_made_up_gently_and_a_long_one_is_missed(emulator, run):
+    rig = Rig(emulator, lambda board: board.now(), lambda _: {})
+    text = "[axes]\nx = { pins = [0, 1, 2], range = [0, 7] }"
+    log = run(emulator, text, SLOW_AT_TIMES, rate=100, iterations=80)
+    delays = np.array(rig.seen) - rig.seen[0] - log.times
+    assert (np.ptp(rig.seen), log.summary["missed_ticks"]) == (pytest.approx(0.98, abs=1e-3), 19)
+    assert (log.records.late.tolist(), log.summary["late_ticks"] > 5) == ((delays > 0.005).tolist(), True)
+    assert (np.diff(rig.seen) < 0.0087).sum() == 1
+
+
+def test_a_plant_may_settle_for_most_of_an_hour(emulator):
+    rig = Rig(emulator, lambda board: board.now(), lambda _: {26: 1})
+    power_up_with(emulator, plant="adc", grid="8", strobe_pin=STROBE, settle="50min")
+    emulator.stall(7000)
+    assert np.diff(rig.seen) == pytest.approx([3300, 3300], abs=1)
 
 
 def test_best_inputs_on_the_rail_name_no_best_setting(emulator, run):

@@ -158,3 +158,22 @@ def test_the_best_action_is_one_that_was_tried(scheme):
     for seed in range(5):
         run = picosla.run(np.linspace(0, 1, 4000), scheme=scheme, iterations=40, seed=seed, port="emulator")
         assert run.best_action in run.actions
+
+
+@pytest.mark.parametrize(
+    ("answer", "maximise", "ending"),
+    [
+        ("False", False, "finished"),
+        ("0", False, "finished"),
+        ("True", True, "finished"),
+        ("True", False, "no-signal"),
+        ("0", True, "no-signal"),
+        ("0.0", False, "no-signal"),
+    ],
+)
+def test_a_link_that_delivers_every_packet_is_a_success_but_a_stuck_sensor_is_not(
+    emulator, tmp_path, answer, maximise, ending
+):
+    (tmp_path / "link.py").write_text(f"def apply(action): pass\ndef measure(): return {answer}")
+    settings = resolve(plant=tmp_path / "link.py", actions=16, maximise=maximise, rate=100, iterations=200)
+    assert run_to_log(settings, tmp_path / "run.sla", port=emulator)["ending"] == ending

@@ -111,7 +111,7 @@ def test_with_a_flash_cache_the_measured_speed_sets_a_top_rate_that_is_kept(boot
     with pytest.raises(InputError, match="too fast"):
         picosla.run("neville", port=board, scheme="lrp", rate=100_000)
     measured = timing.Board.from_hello(Link(board).connect())
-    assert 90_000 <= timing.top_rate(speed.reference_run(), measured) < 0.95e9 / sum(measured.measured_ns)
+    assert 90_000 <= timing.top_rate(speed.reference_run(), measured) < 0.95e9 / sum(measured.measured_ns[:2])
 
     options = {"plant": "gpio", "actions": 128, "scheme": "lrp", "seed": 1, "settle": 3, "iterations": 4000}
     rate = 1e7 / timing.shortest_period(resolve(**options), 30, measured)

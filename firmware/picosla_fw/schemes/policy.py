@@ -16,7 +16,7 @@ SCHEME = Scheme(
     revision=1,
     summary="Follows what plan or arbitrate learned; give it as --policy",
     kernel=None,
-    cost=lambda _levels, axes, _options: (120 + 30 * axes, 200 + 30 * axes),
+    cost=lambda _levels, axes, _options: (50 + 30 * axes, 130 + 30 * axes),
 )
 
 

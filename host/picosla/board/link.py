@@ -7,9 +7,9 @@ import secrets
 import time
 import zlib
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from picosla.board.faults import FaultError
 from picosla.board.frames import Frame, FrameReader
@@ -18,6 +18,7 @@ from picosla.toolchain.source import build_id
 from picosla_fw.protocol import FRAME_BYTES, KEEP_ALIVE, MESSAGE, PROTOCOL
 
 Message = dict[str, Any]
+T = TypeVar("T")
 
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
 LONG_WORK_S = 3 * PATIENCE_S  # for such a board to hash or load its largest file
@@ -126,6 +127,18 @@ class Link:
             self.request(commands[0])
         for command in commands[1:]:
             self.request(command)
+
+    def begin(self, commands: Sequence[Message], start: Callable[[], T]) -> T:
+        """Load a run and start it. A stepped run takes most of its memory only then, so that may need a restart too."""
+        self.set_up(commands)
+        try:
+            return start()
+        except FaultError as fault:
+            if fault.code != "no-memory":
+                raise
+        self._take_over(self.restart())
+        self.set_up(commands)
+        return start()
 
     def request(self, command: Mapping[str, Any], *, patience: float = PATIENCE_S, slow: bool = False) -> Message:
         """Send a command, again if need be, until it is answered. The board obeys it once."""

@@ -219,7 +219,7 @@ def _top_rate(link: Link, hello: Message, diagnosis: Diagnosis) -> Finding:
             raise
         return Finding("top rate", "note", "not measured: the last run left the memory in pieces", "replug the board")
     assert board.measured_ns
-    diagnosis.top_rate_hz = round(1e9 / sum(board.measured_ns))
+    diagnosis.top_rate_hz = round(1e9 / sum(board.measured_ns[:2]))
     allowed = timing.top_rate(speed.reference_run(), board)
     detail = f"{diagnosis.top_rate_hz:,} Hz for lrp on a table of 128 actions, so picosla allows {allowed:,.0f} Hz"
     return Finding("top rate", "ok", detail)

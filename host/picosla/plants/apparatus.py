@@ -54,13 +54,17 @@ class Apparatus:
         return [axes[each["axis"]].name for each in self.steppers if each["home"] is None]
 
     def inputs_of_reading(self) -> list[Input]:
+        names = self.names_in_reading()
+        return [each for each in self.pin_inputs if each.name.lower() in names]
+
+    def names_in_reading(self) -> list[str]:
         given, steps = self.formulas["given"], self.formulas["steps"]
         waiting = {self.formulas["results"][0]}
         first_step = len(given) + len(base64.b64decode(self.formulas["constants"])) // 8
         for number in range(len(steps) - 1, -1, -1):
             if first_step + number in waiting:
                 waiting.update(steps[number][1:])
-        return [each for each in self.pin_inputs if given.index(each.name.lower()) in waiting]
+        return [name for number, name in enumerate(given) if number in waiting]
 
     def pins(self, axes: Sequence[Axis]) -> list[tuple[str, int]]:
         """Each use, in words, and its pin."""

@@ -1,6 +1,7 @@
 """A user's FILE.py, and the modules beside it that it imports."""
 
 import ast
+import keyword
 import logging
 import sys
 from pathlib import Path
@@ -38,6 +39,11 @@ def modules_beside(path: Path, source: str) -> dict[str, str]:
             )
         seen.add(name)
     return dict(sorted(modules.items()))
+
+
+def is_identifier(name: str) -> bool:
+    """Whether MicroPython takes it as the name of an argument."""
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
 def names_returned(source: str) -> set[str] | None:

@@ -1,7 +1,6 @@
 """The one reader of plant files. It turns a file into the options of `resolve` and of `BoardEnv`."""
 
 import functools
-import keyword
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -10,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from picosla.errors import InputError
 from picosla.plants import formulas
+from picosla.plants.code import is_identifier
 from picosla.plants.inputs import INPUT_KEYS
 from picosla.plants.outputs import STEPPER_KEYS, WIRING_KEYS
 from picosla.readers import units
@@ -134,7 +134,7 @@ def _axes_in(axes: Document) -> Options:
         name = axes.spelling(key)
         if key in _KEYS and not isinstance(axes.get(key, (int, str, dict, list, float, bool)), dict):
             axes.refuse(key, "is an option; move it above [axes]")
-        if not (name.isascii() and name.isidentifier()) or keyword.iskeyword(name):
+        if not is_identifier(name):
             axes.refuse(key, "cannot name an axis; use one word of letters, digits and _ that is no keyword of Python")
         values = axes.get(key, (dict, list))
         axis = (

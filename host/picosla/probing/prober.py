@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from picosla.board.faults import FaultError
-from picosla.board.link import PATIENCE_S, Link, Port, relay_print
+from picosla.board.link import LONG_WORK_S, PATIENCE_S, Link, Port, relay_print
 from picosla.errors import BoardError, InputError
 from picosla.files import PathLike
 from picosla.plants.files import ENVIRONMENT_KEYS, LEARNING_KEYS, taking_plant_files
@@ -233,8 +233,10 @@ class Prober:
 
     def _start(self, seed: int) -> bool:
         inputs = {"digital_inputs": self.digital, "analog_inputs": self.analog}
-        self._link.set_up(setup_commands(self.settings, probing=True, seed=seed, resume="", **inputs))
-        started = self._link.request({"do": "start"}, patience=PATIENCE_S + self.settings.longest_journey_s)
+        started = self._link.begin(
+            setup_commands(self.settings, probing=True, seed=seed, resume="", **inputs),
+            lambda: self._link.request({"do": "start"}, patience=LONG_WORK_S + self.settings.longest_journey_s),
+        )
         self.input_names: list[str] = started["inputs"]
         return bool(started["driving"])
 

@@ -42,9 +42,10 @@ def capture(link: Link, settings: Settings, path: Path, controls: Controls) -> d
     hello = link.connect()
     planned = plan_on(link, hello, settings)
     warn_of_wear(planned)
-    link.set_up(setup_commands(planned))
     try:
-        return record(link, planned, path, controls, hello, {"do": "start"})
+        return link.begin(
+            setup_commands(planned), lambda: record(link, planned, path, controls, hello, {"do": "start"})
+        )
     except _ReadsBitsError:
         _LOG.warning("%s answers only 0 or 1, so the run starts again with %s.", planned.plant_name, FALLBACK_SCHEME)
         return capture(link, settings.with_scheme(FALLBACK_SCHEME, {}), path, controls)

@@ -1,5 +1,6 @@
 """What the firmware is told of a run's settings: a configuration, and the regions to upload."""
 
+import base64
 import dataclasses
 import hashlib
 import json
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from picosla.plants.apparatus import Apparatus
+from picosla.plants.code import is_identifier
 from picosla.runs.settings import Settings
 from picosla.schemes import FALLBACK_SCHEME, SCHEMES
 from picosla.targets.wiring import SUPPLY_VOLTS
@@ -83,12 +85,18 @@ def _description(settings: Settings) -> bytes:
         return b""
     suggestions = [setting_of(settings.space.axes, action) for action in settings.suggestions]
     description = settings.space.to_json() | {"good_enough": settings.good_enough, "suggestions": suggestions}
+    description["are_identifiers"] = all(is_identifier(axis.name) for axis in settings.space.axes)
     if settings.policy:
         description["policy"] = settings.policy
     if settings.source and settings.modules:
         description["modules"] = [[name, len(text.encode())] for name, text in settings.modules.items()]
     if apparatus := settings.apparatus:
         description |= apparatus.to_json() | {"has_valid": apparatus.has("valid")}
+        constants = np.frombuffer(base64.b64decode(apparatus.formulas["constants"]), "<f8")
+        description["formulas"] = apparatus.formulas | {
+            "singles": base64.b64encode(constants.astype("<f4").tobytes()).decode()
+        }
+        description["reading_uses"] = apparatus.names_in_reading()
         if apparatus.has("trigger") or apparatus.has("context"):
             description |= {"has_cues": True, "identity": _identity_of_contexts(settings, apparatus)}
     return json.dumps(description, separators=(",", ":")).encode()

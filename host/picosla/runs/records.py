@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from picosla.runs.settings import Settings
 from picosla.targets.wiring import SUPPLY_VOLTS
-from picosla_fw.protocol import FULL_SCALE, LIMIT_BROKEN, NOT_VALID, STATE_SHIFT, USER_LOW, USER_SPAN
+from picosla_fw.protocol import FULL_SCALE, LATE, LIMIT_BROKEN, NOT_VALID, STATE_SHIFT, USER_LOW, USER_SPAN
 
 _WIDEST_SHORT_RECORD = 4
 
@@ -25,6 +25,7 @@ class Records(NamedTuple):
     states: NDArray[np.uint8] | None = None  # indices of protocol.STATE_NAMES
     within_limits: NDArray[np.bool_] | None = None
     valid: NDArray[np.bool_] | None = None
+    late: NDArray[np.bool_] | None = None
 
 
 class RecordFormat:
@@ -69,4 +70,5 @@ class RecordFormat:
             states=flags >> STATE_SHIFT & 3,
             within_limits=flags & LIMIT_BROKEN == 0,
             valid=flags & NOT_VALID == 0,
+            late=flags & LATE != 0,
         )

@@ -14,5 +14,6 @@ def setup_commands(settings: Settings, **extra_config: Any) -> list[Message]:
     """All that precedes `start`."""
     if is_stepped(settings):
         extra_config["learning_us"] = math.ceil(learning_us(settings)[1])
+        extra_config["hurries"] = settings.wishes.rate_hz is not None or settings.wishes.settle is None
     load = {"do": "load", "protocol": PROTOCOL, "config": config_of(settings) | extra_config}
     return [load, *upload_commands(regions_of(settings))]

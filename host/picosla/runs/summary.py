@@ -53,6 +53,7 @@ def summarise(settings: Settings, header: dict[str, Any], ending: dict[str, Any]
         "rate_hz": settings.rate_hz,
         "settle_us": None if settings.settle is None else settings.settle * 1e6 / STEP_HZ,
         "missed_ticks": ending["missed"] - header["missed"],
+        "late_ticks": tally.late_ticks,
         "lost_records": iterations - tally.records,
         "latch_changes": tally.latch_changes,
         "pin_changes": tally.pin_changes,
@@ -115,6 +116,7 @@ def describe(summary: dict[str, Any]) -> str:
         "Latch changes": f"{summary['latch_changes']:,}",
         "Pin changes": counted("pin_changes", "(each is one operation of a relay)"),
         "Missed ticks": f"{summary['missed_ticks']:,}",
+        "Late ticks": counted("late_ticks", "(made over half a period after they were due)"),
         "Lost records": f"{summary['lost_records']:,}",
         "Saturated": counted("saturated_readings", "readings"),
         "Missing": counted("missing_readings", "readings"),
@@ -128,6 +130,8 @@ def describe(summary: dict[str, Any]) -> str:
 def _explain_no_signal(settings: Settings, tally: Tally) -> str:
     if 2 * tally.invalid_readings > tally.records:
         return f"no signal: `valid` was false for {tally.invalid_readings:,} of the readings, so the plant is parked"
+    if 2 * tally.limits_broken > tally.records:
+        return f"no signal: the `limit` was broken at {tally.limits_broken:,} of the readings, so the plant is parked"
     if not settings.is_graded:
         cure = f"Check the wire to GP{settings.pins.response}"
     elif 2 * tally.missing_readings > tally.records:

@@ -18,7 +18,7 @@ _ENOUGH_BITS = 16
 class Tally:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.records = self.penalties = self.latch_changes = self.pin_changes = 0
+        self.records = self.penalties = self.latch_changes = self.pin_changes = self.late_ticks = 0
         self.saturated = self.missing_readings = self.limits_broken = self.invalid_readings = 0
         self._sum_of_readings = 0.0
         self._latest_pins: NDArray[Any] | None = None
@@ -56,6 +56,8 @@ class Tally:
             )
             self.saturated += int(np.count_nonzero(clipped))
             self._latest_clipped = np.concatenate([self._latest_clipped, clipped[-_LATELY:]])[-_LATELY:]
+        if records.late is not None:
+            self.late_ticks += int(np.count_nonzero(records.late))
         if records.valid is not None:
             self.invalid_readings += (invalid := int(np.count_nonzero(~records.valid)))
             self.missing_readings -= invalid

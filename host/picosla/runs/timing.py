@@ -37,7 +37,7 @@ STALL_COVERED_S = 0.25
 # Microseconds on an emulated RP2040 at _COSTS_HZ whose flash is as fast as its RAM. They are fitted, with a little to
 # spare, to what scripts/benchmarks/chip.py measures. `Board` scales them to a real board.
 _COSTS_HZ = 125_000_000
-_REFERENCE_NS = 7450, 1830  # learning and logging an iteration of the run that speed.py times
+_REFERENCE_NS = 7450, 1830, 217_000  # what the firmware's timed_run.py measures: learning, logging and plain code
 _EXCLUSION_US = 0.25  # for each level
 _READING_US = 1.5
 _CONVERSION_US = 2.5  # of the ADC, which has a clock of its own
@@ -47,14 +47,20 @@ _LEAST_MASKED_US = 4.6  # and with a flash cache for this long, even on a faster
 _LOG_BYTE_US = 2.0
 _MAIN_LOOP_SHARE = 0.13  # of a closed loop's time, spent on watching the host and the signal
 # The parts of a stepped run's iteration. What the user's own code takes comes on top.
-_STEP_US = 310.0
+_STEP_US = 270.0
 _STEP_AXIS_US = 10.0
-_KEYWORD_US = 15.0  # for each axis that `apply` is given by name
-_KERNEL_CHOOSER_US = 95.0
-_CODE_AND_FORMULAS_US = 110.0
+_KEYWORD_US = 30.0  # for each axis that `apply` is given by name
+_KERNEL_CHOOSER_US = 80.0
+_LATCH_US = 70.0
+_CODE_AND_FORMULAS_US = 450.0
+_CUES_US = 200.0
 _FORMULA_STEP_US = 20.0
-_PIN_READING_US = 12.0
-_OUTPUT_US = 25.0
+_LONG_FORMULA_STEP_US = 30.0  # a long formula is not compiled to machine code
+_SHORT_FORMULA_STEPS = 25
+_PIN_INPUT_US = 15.0
+_PIN_READING_US = 10.0
+_OUTPUT_US = 15.0
+_CATCHING_UP = 1.1  # a stepped run needs time to spare, to make up for each garbage collection
 _SPARE_US = 40.0  # left after the sample where there is room, in case a real board's interrupt is later still
 
 
@@ -82,13 +88,13 @@ class Board:
 
     @property
     def stepping_slowness(self) -> float:
-        """The same for a stepped run, which suffers more from a slow flash than the log does. The cube is a fit."""
-        return self.slowness and self.slowness * max(1, self.flash_slowness / self.slowness) ** 3
+        """The same for a stepped run. A faster processor gains little, since that run's time goes on the flash."""
+        return max(self.measured_ns[2] / _REFERENCE_NS[2], 0.95) if self.measured_ns else self.slowness
 
     def with_slow_flash(self) -> "Board":
         """As it would be if its flash were far slower than a real board's is likely to be."""
-        kernel_ns, log_ns = (round(each * self.slowness) for each in _REFERENCE_NS)
-        return dataclasses.replace(self, measured_ns=(kernel_ns, 2 * log_ns))
+        kernel_ns, log_ns, plain_ns = (round(each * self.slowness) for each in _REFERENCE_NS)
+        return dataclasses.replace(self, measured_ns=(kernel_ns, 2 * log_ns, 4 * plain_ns))
 
     @classmethod
     def from_hello(cls, hello: Mapping[str, Any]) -> "Board":
@@ -153,10 +159,11 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
         record_bytes = 1 << record_width(10 + 2 * len(settings.space.axes) + 4 * _inputs_of(settings))
         capacity = STEPPED_RING_BYTES // record_bytes
     usual_us, worst_us = learning_us(settings, board)
-    # A stepped run makes up for a slow iteration in the next few.
-    latency_us = 0 if settings.plant == "table" else usual_us if layout.stepped else worst_us
+    latency_us = 0 if settings.plant == "table" else worst_us
     busy_us = usual_us + record_bytes * _LOG_BYTE_US * board.flash_slowness
-    if settings.plant != "table" and not layout.stepped:
+    if layout.stepped:
+        busy_us = latency_us = (usual_us + record_bytes * _LOG_BYTE_US * board.stepping_slowness) * _CATCHING_UP
+    elif settings.plant != "table":
         busy_us /= 1 - _MAIN_LOOP_SHARE
     return math.ceil(
         max(
@@ -171,12 +178,16 @@ def shortest_period(settings: Settings, settle: int = MIN_SETTLE, board: Board =
 def _stepping_us(settings: Settings) -> float:
     axes, apparatus = len(settings.space.axes), settings.apparatus
     total = _STEP_US + axes * _STEP_AXIS_US + _KERNEL_CHOOSER_US * bool(SCHEMES[settings.scheme].kernel)
+    total += _LATCH_US * settings.uses_latch
     if settings.source and settings.space.by_name:
         total += axes * _KEYWORD_US
     if apparatus:
         readings = sum(settings.average if each.analog else 1 for each in apparatus.pin_inputs)
-        total += len(apparatus.formulas["steps"]) * _FORMULA_STEP_US + readings * _PIN_READING_US
+        steps = len(apparatus.formulas["steps"])
+        total += steps * (_FORMULA_STEP_US if steps <= _SHORT_FORMULA_STEPS else _LONG_FORMULA_STEP_US)
+        total += len(apparatus.pin_inputs) * _PIN_INPUT_US + readings * _PIN_READING_US
         total += len(apparatus.outputs) * _OUTPUT_US + _CODE_AND_FORMULAS_US * bool(settings.source)
+        total += _CUES_US * (apparatus.has("trigger") or apparatus.has("context"))
     return total
 
 
@@ -236,8 +247,9 @@ def learning_us(settings: Settings, board: Board = PICO) -> tuple[float, float]:
         extra += _READING_US
         fixed = settings.average * _CONVERSION_US
     if is_stepped(settings):
-        fixed += _stepping_us(settings) * board.stepping_slowness
-    elif settings.plant != "table":
+        usual, worst = ((each + extra + _stepping_us(settings)) * board.stepping_slowness for each in (usual, worst))
+        return usual + fixed, worst + fixed
+    if settings.plant != "table":
         extra += _INTERRUPT_US
         masked = max(_MASKED_US * board.flash_slowness, _LEAST_MASKED_US)
     return (usual + extra) * board.slowness + fixed, (worst + extra) * board.slowness + fixed + masked

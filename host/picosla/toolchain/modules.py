@@ -14,6 +14,7 @@ from picosla.toolchain.thumb.compiler import thumb_module
 
 _TEMPLATE = f"{PACKAGE}.kernel"
 _TEMPLATE_SCHEME = f"{PACKAGE}.schemes.lrp"
+_VIPER_TYPES = ("int", "uint", "bool", "ptr8", "ptr16", "ptr32", "signed32")
 _OWN_KERNEL = re.compile(rf"{PACKAGE}\.schemes\.\w+\.kernel")
 
 
@@ -134,16 +135,15 @@ class _PlainPointers(ast.NodeTransformer):
 
 
 class _Stripper(ast.NodeTransformer):
-    """Drops docstrings and annotations, except viper's, which are its types."""
+    """Drops docstrings and annotations, except viper's own types. To viper, an argument with none is an object."""
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.body = without_docstring(node.body)
-        if not source.is_decorated(node, VIPER):
-            for argument in ast.walk(node.args):
-                if isinstance(argument, ast.arg):
-                    argument.annotation = None
-            node.returns = None
-        elif isinstance(node.returns, ast.Constant):
+        kept = _VIPER_TYPES if source.is_decorated(node, VIPER) else ()
+        for argument in ast.walk(node.args):
+            if isinstance(argument, ast.arg) and getattr(argument.annotation, "id", "") not in kept:
+                argument.annotation = None
+        if getattr(node.returns, "id", "") not in kept:
             node.returns = None
         return self.generic_visit(node)
 

@@ -8,7 +8,7 @@ import picosla
 from bench import power_up_with
 from picosla.board.link import Link
 from picosla.errors import BoardError
-from picosla.maintenance.flashing import _await_first_iteration
+from picosla.maintenance.flashing import _start
 from picosla.runs.controls import Controls
 from picosla.runs.standalone import attach, latest_fault
 
@@ -84,8 +84,7 @@ def test_a_waiting_board_says_so_and_a_host_can_take_it_over(emulator, rig, tmp_
 def test_flash_does_not_take_failed_readings_for_a_run_that_works(emulator, tmp_path, rate):
     (plant := tmp_path / "plant.py").write_text("def apply(action): pass\ndef measure(): raise OSError('no sensor')")
     power_up_with(emulator, plant=plant, actions=4, rate=rate)
-    link = Link(emulator)
-    assert "no sensor" in latest_fault(_await_first_iteration(link, link.greet(wake=False)))
+    assert "no sensor" in latest_fault(_start(Link(emulator)))
 
 
 def test_a_run_that_finishes_is_not_started_again(emulator, rig):
