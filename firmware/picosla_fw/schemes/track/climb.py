@@ -59,10 +59,10 @@ REREADING = const(0)
 _STEPPING = const(1)
 _EXPLORING = const(2)
 
-SITE_STEP = const(74)  # fraction of an axis: the first step from the best site of a survey
+SITE_STEP = const(90)  # fraction of an axis: the first step from the best site of a survey
 _FIRST_STEP = const(710)  # fraction of √values: between one value and the whole axis, as a geometric mean is
 _FIRST_CURVE_VARIANCE = const(55000)
-_UNIT_OVER_NOISE = const(680)  # size: the smallest unit that a climb can use
+_UNIT_OVER_NOISE = const(850)  # size: the smallest unit that a climb can use
 _UNIT_OVER_SPAN = const(310)  # size: the largest
 
 _CLIMB_MISFIT = const(30)  # fraction: how far from a quadratic the heights are, one length from the origin
@@ -86,16 +86,14 @@ _CURIOSITY = const(250)  # fraction: a step must promise this much of the larges
 
 _GROWTH = const(380)  # sizes by which the unit changes: after long steps that succeed,
 _FAILED_SHRINK = const(350)  # after short ones that fail,
-_IDLE_SHRINK = const(1300)  # and when the model sees nothing to gain
-_SMOOTH_ENOUGH = const(440)  # fraction: as the model's errors fall from this to 0,
-_SMOOTH_SHRINK = const(620)  # the unit shrinks by up to this much more
+_IDLE_SHRINK = const(1200)  # and when the model sees nothing to gain
 _RESIZE_LIMIT = const(913)  # size
 
 # How long a unit is kept, in fractions of a probe.
 _STAY = const(820)
 _STAY_PER_AXIS = const(1400)
 _ROUGH_STAY = const(32000)  # more, for errors of 1 above those of a smooth hill
-_SMOOTH = const(350)  # fraction: those errors
+_SMOOTH = const(280)  # fraction: those errors
 _SURE_SLOPE = const(49000)  # it is kept longer while a slope has more variance than this
 _STALL = const(2500)  # but without a gain, no longer than this for each axis and one more
 
@@ -341,8 +339,6 @@ def climb_choose(base: int) -> int:
             state[at.MODE] = at.CLIMBED
             return 0
         shrink = _IDLE_SHRINK if idle else _FAILED_SHRINK
-        shrink += larger(_SMOOTH_ENOUGH - state[at.ROUGHNESS], 0) * _SMOOTH_SHRINK // _SMOOTH_ENOUGH
-        shrink = smaller(shrink, 2 * OCTAVE)
         shrink = smaller(shrink, state[at.UNIT] - least)
         change_unit(base, -shrink, 1)
         for direction in range(axes):

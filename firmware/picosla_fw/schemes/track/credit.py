@@ -22,37 +22,36 @@ from picosla_fw.schemes.track.arithmetic import (
 from picosla_fw.schemes.track.sites import gap_of, shortfall_of, site_at, size_of_gap
 
 _FIRST_CREDIT = const(23000)
-_FIRST_CREDIT_ON_ONE_AXIS = const(130000)  # more, which falls with the square of the axes
+_FIRST_CREDIT_ON_ONE_AXIS = const(120000)  # more, which falls with the square of the axes
 MOST_CREDIT = const(320000)
-_LEAST_INCOME = const(63)
-_EARLY_INCOME = const(23000)  # more: this over the leader's age
+_LEAST_INCOME = const(55)
+_EARLY_INCOME = const(18000)  # more: this over the leader's age
 _INCOME_SHARE = const(560)  # fraction of √volatility
-_JUMP_CREDIT = const(3200)  # fraction of the square of a jump in the level
-PROBE_COST = const(240)  # fraction: even a scout that loses nothing is a disturbance
+_JUMP_CREDIT = const(3400)  # fraction of the square of a jump in the level
+PROBE_COST = const(230)  # fraction: even a scout that loses nothing is a disturbance
 
 # A rover is due at 65,536.
-_FIRST_ROVERS = const(130000)  # over the square of the axes, after a climb with no survey
-_LEAST_ROVERS = const(22)
-_EARLY_ROVERS = const(19000)  # a probe's share is this over the leader's age
-_ROVER_SHARE = const(58)  # fraction of the income
-_JUMP_ROVERS = const(7200)  # fraction of a jump
+_LEAST_ROVERS = const(25)
+_EARLY_ROVERS = const(17000)  # a probe's share is this over the leader's age
+_ROVER_SHARE = const(57)  # fraction of the income
+_JUMP_ROVERS = const(6400)  # fraction of a jump
 
 # The zeal, in sizes. After a climb from a start, it is low if the hill is a tiny part of the space.
 _SMALL_HILL = const(1800)  # below 1: the share of the space under which it falls,
-_SMALL_HILL_RATE = const(984)  # by this fraction
-_START_CAUTION = const(410)
-_HIGH_GROUND = const(560)  # fraction of the way from the worst reading to the level: higher counts no more
-_HIGH_ZEAL = const(830)  # gained by a scout, in proportion to that fraction
+_SMALL_HILL_RATE = const(1200)  # by this fraction
+_START_CAUTION = const(380)
+_HIGH_GROUND = const(790)  # fraction of the way from the worst reading to the level: higher counts no more
+_HIGH_ZEAL = const(800)  # gained by a scout, in proportion to that fraction
 _LOW_ZEAL = const(100)  # and lost by each
-_LEAST_ZEAL = const(1400)  # below 1
-_MOST_ZEAL = const(640)
+_LEAST_ZEAL = const(1300)  # below 1
+_MOST_ZEAL = const(610)
 
-_FIRST_VOLATILITY = const(810)
-_LEAST_VOLATILITY = const(120)
-_VOLATILITY_KEPT = const(951)  # fraction, at each site that is read again
-_WORSENING_SHARE = const(480)  # fraction: a site that got worse is little reason to look again
-_LONGEST_AGE = const(65)  # a gap that is older has had time to change and change back
-_FIRST_COUPLING = const(710)
+_FIRST_VOLATILITY = const(790)
+_LEAST_VOLATILITY = const(140)
+_VOLATILITY_KEPT = const(921)  # fraction, at each site that is read again
+_WORSENING_SHARE = const(560)  # fraction: a site that got worse is little reason to look again
+_LONGEST_AGE = const(77)  # a gap that is older has had time to change and change back
+_FIRST_COUPLING = const(1003)
 
 
 @micropython.viper
@@ -67,9 +66,6 @@ def begin_scouting(base: int) -> None:
         crossing = larger(crossing, state[at.SIZE + axis] // state[at.MAX_STEP + axis])
     state[at.TRIP] = 16 + (crossing - 1) * axes * axes // 6  # on one axis a rover sees much on its way, so it is cheap
     state[at.CREDIT] = _FIRST_CREDIT + _FIRST_CREDIT_ON_ONE_AXIS // (axes * axes)
-    state[at.ROVER] = _FIRST_ROVERS // (axes * axes) * 16 // state[at.TRIP] if state[at.SITES] < 6 else 0
-    if state[at.AWAY]:  # the climb ended on a limit
-        state[at.ROVER] = 0
     state[at.CHANGE_TIME] = 100
     state[at.CHANGE] = 100 * _FIRST_VOLATILITY >> 8
     _reset_coupling(base)
@@ -84,7 +80,6 @@ def begin_scouting(base: int) -> None:
         state[at.ZEAL] = size
         size = int(exp2(size))
         state[at.CREDIT] = state[at.CREDIT] * size >> 10
-        state[at.ROVER] = state[at.ROVER] * size >> 10
 
 
 @micropython.viper

@@ -44,36 +44,36 @@ from picosla_fw.schemes.track.model import (
 from picosla_fw.schemes.track.readings import height_of, place_knee, raised, set_level
 from picosla_fw.schemes.track.space import copy, is_allowed
 
-_FOLLOW_UNIT = const(1400)  # size, over the noise
-_FOLLOW_MISFIT = const(91)
-_DITHER_WIDTH = const(720)  # fraction of the standard deviation of the summit's offset
-_WIDEST_DITHER = const(4000)
-_FOLLOW_STEEPNESS = const(270)  # the least that is assumed
-_FOLLOW_REACH = const(1100)
-_NEIGHBOUR_BOLDNESS = const(500)  # a coarse neighbour is read if it is within this many deviations of being better
-_DARE = const(30)  # fraction of the probes at which that is four times as many
+_FOLLOW_UNIT = const(1100)  # size, over the noise
+_FOLLOW_MISFIT = const(110)
+_DITHER_WIDTH = const(790)  # fraction of the standard deviation of the summit's offset
+_WIDEST_DITHER = const(3700)
+_FOLLOW_STEEPNESS = const(300)  # the least that is assumed
+_FOLLOW_REACH = const(1200)
+_NEIGHBOUR_BOLDNESS = const(410)  # a coarse neighbour is read if it is within this many deviations of being better
+_DARE = const(31)  # fraction of the probes at which that is four times as many
 
 # The drifts are sizes of a variance, over that of the noise. Each rate is the change for a correlation of 1.
-_FIRST_PEAK_DRIFT = const(5400)  # below 1
+_FIRST_PEAK_DRIFT = const(5700)  # below 1
 _LEAST_PEAK_DRIFT = const(17 * OCTAVE)
-_PEAK_DRIFT_RATE = const(28)
-_PLAIN_LAG = const(320)  # fraction: with a correlation above this, the peak is plainly getting away
-_CATCH_UP_RATE = const(620)
+_PEAK_DRIFT_RATE = const(35)
+_PLAIN_LAG = const(360)  # fraction: with a correlation above this, the peak is plainly getting away
+_CATCH_UP_RATE = const(700)
 # Among whole values, near equals are told apart only by averaging ever longer. So there, while the level's drift is
 # this far below 1, the peak's falls at each probe unless the errors keep it up.
 _CALM = const(9000)
 _CALMING = const(6)
-_FIRST_LEVEL_DRIFT = const(8800)
+_FIRST_LEVEL_DRIFT = const(7500)
 _LEAST_LEVEL_DRIFT = const(13 * OCTAVE)
-_LEVEL_DRIFT_RATE = const(180)
+_LEVEL_DRIFT_RATE = const(200)
 _MOST_DRIFT = const(1620)  # above 1
-_TREND_DRIFT = const(690)  # size, below the square of the level's drift
-_NOISE_RATE = const(57)
-_MOMENTUM_KEPT = const(963)  # fraction
-_CURVE_DRIFT = const(18)  # variance that a curvature gains with each chore
+_TREND_DRIFT = const(700)  # size, below the square of the level's drift
+_NOISE_RATE = const(50)
+_MOMENTUM_KEPT = const(971)  # fraction
+_CURVE_DRIFT = const(20)  # variance that a curvature gains with each chore
 
 _FAR_OUT = const(3900)  # fraction: deviations beyond which one reading is doubted, and two are a jump
-_JUMP_SLOPE_DOUBT = const(61)  # fractions of the jump's square
+_JUMP_SLOPE_DOUBT = const(75)  # fractions of the jump's square
 _JUMP_TREND_DOUBT = const(1000)
 
 

@@ -15,17 +15,17 @@ NO_ODDS = const(1 << 20)
 LEAST_PROPOSALS = const(4)
 
 _SCOUT_SHARPNESS = const(1300)  # as SURVEY_SHARPNESS
-_ROUGHNESS = const(79)  # of TOUCHING: the variance that is left right beside a site
+_ROUGHNESS = const(74)  # of TOUCHING: the variance that is left right beside a site
 _VARIETY_SHARE = const(190)  # fraction
 _OWN_GROUND = const(14000)  # fraction: the model's heights down to here are the dither's business
 
-_SITE_CHANCE = const(330)  # fractions: a candidate is a site,
-_JITTER_CHANCE = const(500)  # or near one, or else anywhere
-_LEADER_CHANCE = const(250)  # of those near a site, the share near the leader
-_ONE_AXIS_CHANCE = const(290)  # and the share that differ from it on one axis only
-_WIDEST_JITTER = const(470)  # fraction of an axis
-_JITTER_OCTAVES = const(6000)  # size: the narrowest is this much less
-_SNAP = const(150)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
+_SITE_CHANCE = const(410)  # fractions: a candidate is a site,
+_JITTER_CHANCE = const(370)  # or near one, or else anywhere
+_LEADER_CHANCE = const(210)  # of those near a site, the share near the leader
+_ONE_AXIS_CHANCE = const(380)  # and the share that differ from it on one axis only
+_WIDEST_JITTER = const(450)  # fraction of an axis
+_JITTER_OCTAVES = const(6500)  # size: the narrowest is this much less
+_SNAP = const(140)  # fraction of a lone axis: a candidate may go to a site this near, which measures the volatility
 
 
 @micropython.viper

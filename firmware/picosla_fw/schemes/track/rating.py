@@ -18,14 +18,14 @@ from picosla_fw.schemes.track.arithmetic import (
 from picosla_fw.schemes.track.credit import PROBE_COST
 from picosla_fw.schemes.track.sites import TOUCHING, closeness_row, gap_of, remember, shortfall_of, site_at
 
-_TOP_VOLATILITY = const(5800)  # more, at the top of a hill
+_TOP_VOLATILITY = const(7300)  # more, at the top of a hill
 _TOP_GAP = const(1200)  # fraction: a hill is less deep than this
-_SLOPE_VOLATILITY = const(670)  # fraction, on its side
-_OWN_HILL = const(350)  # fraction: at a top, any better site is this much less close than the nearest
-_LEAD_DOUBT = const(520)  # fraction of the leader's own change, squared
+_SLOPE_VOLATILITY = const(530)  # fraction, on its side
+_OWN_HILL = const(410)  # fraction: at a top, any better site is this much less close than the nearest
+_LEAD_DOUBT = const(510)  # fraction of the leader's own change, squared
 _MOST_DOUBT = const(8000)  # in 16,384ths
-_FIRST_VARIETY = const(1900)  # fraction of a site, over the axes: the weight of a variance of 1
-_RIVAL_CROWDING = const(1100)  # fraction: how much less a site is worth when a better one touches it
+_FIRST_VARIETY = const(2700)  # fraction of a site, over the axes: the weight of a variance of 1
+_RIVAL_CROWDING = const(1007)  # fraction: how much less a site is worth when a better one touches it
 
 
 @micropython.viper

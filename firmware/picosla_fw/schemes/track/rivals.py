@@ -12,12 +12,12 @@ from picosla_fw.schemes.track.readings import in_noise, set_level
 from picosla_fw.schemes.track.sites import hand_over, mark_climbed, remember, shortfall_of, site_at
 from picosla_fw.schemes.track.space import copy, is_allowed, same
 
-_SWITCH_CREDIT = const(82000)  # finding a better peak shows that scouting pays
-_HILL_CREDIT = const(200000)  # so does finding another hill, less for each one before it
-_HILL_ZEAL = const(290)  # size
-_SWITCH_SLOPE_VARIANCE = const(49000)
-_RETURN_SLOPE_VARIANCE = const(47000)
-_RIVAL_STEP = const(45)  # fraction of an axis: the first step of a climb
+_SWITCH_CREDIT = const(71000)  # finding a better peak shows that scouting pays
+_HILL_CREDIT = const(210000)  # so does finding another hill, less for each one before it
+_HILL_ZEAL = const(300)  # size
+_SWITCH_SLOPE_VARIANCE = const(42000)
+_RETURN_SLOPE_VARIANCE = const(44000)
+_RIVAL_STEP = const(48)  # fraction of an axis: the first step of a climb
 
 
 @micropython.viper

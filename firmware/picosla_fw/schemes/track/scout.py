@@ -30,10 +30,10 @@ _READING_LEADER = const(1)
 _READING_VALLEY = const(2)
 _ROVING = const(3)
 
-_LONGEST_ODDS = const(1400)  # fraction: a proposal with longer odds is not worth a probe
-_WINNING_LEAD = const(870)  # fraction of the noise
-_RIVAL_COST = const(2300)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
-_RIVAL_LOAN = const(150000)  # credit that a rival may borrow
+_LONGEST_ODDS = const(1600)  # fraction: a proposal with longer odds is not worth a probe
+_WINNING_LEAD = const(1100)  # fraction of the noise
+_RIVAL_COST = const(2500)  # fraction: probes that a rival's climb takes, for each axis, at the gap that it starts with
+_RIVAL_LOAN = const(140000)  # credit that a rival may borrow
 
 
 @micropython.viper

@@ -26,12 +26,14 @@ from picosla_fw.schemes.track.arithmetic import (
     smaller,
 )
 from picosla_fw.schemes.track.climb import SITE_STEP, begin_climb, most_rounds
+from picosla_fw.schemes.track.readings import note_repeat
 from picosla_fw.schemes.track.sites import (
     SURVEY_SHARPNESS,
     TOUCHING,
     closeness_at,
     closeness_row,
     distance_to,
+    find_site,
     point_of,
     remember,
     set_point,
@@ -63,7 +65,8 @@ _LEAST_DIP = const(50)  # fraction of the range
 _HILL_SURVEY = const(15000)  # more, for dips as deep as the range; twice that on several axes
 _MOST_HILL_SURVEY = const(12000)
 _NEAR_BEST = const(22)  # fraction of the range: a reading so near to the best counts as three
-_GLANCE = const(1700)  # sites that are read on a lone axis even after a start
+_EARLY_SITES = const(10)  # then one is read again, so that a run that ends early can tell noise from a peak
+_GLANCE = const(4)  # sites that are read on a lone axis even after a start
 
 _CANDIDATES = const(36)
 _JITTER = const(110)  # fraction of an axis
@@ -111,7 +114,13 @@ def survey_learn(base: int, reading: int) -> None:
     if state[at.FLAT] and state[at.SITES] > 7 and int(stands_out(base, reading)):
         state[at.LEFT] = 0
     share = int(share_of(base, reading))
-    if not state[at.FLAT] and state[at.SITES] > 3 and magnitude(share - ONE) < _NEAR_BEST and state[at.LEFT] > 0:
+    set_point(base, at.SETTING)
+    number = int(find_site(base))
+    if number >= 0:
+        if not state[at.NOISE]:
+            state[at.PREVIOUS] = site_at(base, number)[at.ITS_READING]
+            note_repeat(base, reading)
+    elif not state[at.FLAT] and state[at.SITES] > 3 and magnitude(share - ONE) < _NEAR_BEST and state[at.LEFT] > 0:
         state[at.LEFT] = larger(state[at.LEFT] - 2, 0)
     remember(base, at.SETTING, reading, reading)
 
@@ -192,11 +201,11 @@ def survey_choose(base: int) -> int:
     top = int(top_site(base, 1))
     if top < 0 or (state[at.LEFT] <= 0 and state[at.ROUNDS] >= most_rounds(state)):
         top = int(top_site(base, 0))
-    if state[at.TRUSTED] and state[at.AXES] == 1 and not state[at.RESTRAINED] and state[at.SITES] * ONE < _GLANCE:
+    if state[at.TRUSTED] and state[at.AXES] == 1 and not state[at.RESTRAINED] and state[at.SITES] < _GLANCE:
         if state[at.LEFT] > 0 and not state[at.HAS_GOOD]:  # one axis is cheap to look along before settling on a hill
             state[at.LEFT] -= 1
-            draw_unvisited(base)
-            return int(_take_allowed(base))
+            if int(_choose_by_model(base, top)):
+                return 1
     if state[at.TRUSTED] or state[at.LEFT] <= 0:
         if state[at.TRUSTED] or state[at.SEEN]:
             begin_climb(base, top, 0 if state[at.TRUSTED] else SITE_STEP)
@@ -211,6 +220,10 @@ def survey_choose(base: int) -> int:
             state[at.NOISE_SAMPLES] = 0
         return 0
     setting_of_site(base, at.ANCHOR, int(top_site(base, 0)))
+    if state[at.SITES] >= _EARLY_SITES and not (state[at.STEPS] or state[at.NOISE] or state[at.HAS_GOOD]):
+        state[at.STEPS] = 1
+        copy(base, at.TARGET, at.SETTING if state[at.RESTRAINED] else at.ANCHOR)
+        return 1
     state[at.LEFT] -= 1
     if not state[at.FLAT]:
         return int(_choose_by_model(base, top))
