@@ -1,7 +1,7 @@
 """`track` beside each field's own method and beside general optimisers, as Markdown tables.
 
 Usage: python scripts/benchmarks/track.py [PART ...] [--field field.py] [--cache peers.json]. The parts are `families`,
-`field`, `bbob` and `chip`. It needs the `bench` extra, and `chip` needs that extra and the MicroPython image.
+`others`, `field`, `bbob` and `chip`. It needs the `bench` extra, and `chip` needs the MicroPython image too.
 """
 
 import functools
@@ -14,12 +14,13 @@ from typing import Any
 import click
 import numpy as np
 from track_jobs import FAMILIES, Controller, Job
+from track_other_jobs import OTHER_FAMILIES
 from track_rivals import best_rival
 
 import picosla
 from picosla.files import replacing
 
-PARTS = ("families", "field", "bbob", "chip")
+PARTS = ("families", "others", "field", "bbob", "chip")
 
 
 class Cache:
@@ -66,8 +67,8 @@ def tuned(job: Job) -> Controller:
         tuner.tell((yield tuple(tuner.ask().values())))
 
 
-def family_rows(cache: Cache, seeds: int) -> Any:
-    for family in FAMILIES:
+def family_rows(cache: Cache, seeds: int, families: list[type[Job]]) -> Any:
+    for family in families:
         jobs = [family(seed) for seed in range(seeds)]
         rival = cache.get(f"{family.__name__} {seeds}", functools.partial(best_rival, jobs))
         yield family.__name__, jobs[0].sizes, family.probes, rival, np.mean([job.score(tuned(job)) for job in jobs])
@@ -116,7 +117,9 @@ def main(parts: tuple[str, ...], field: Path | None, cache: Path | None, seeds: 
         raise click.UsageError("the part `field` needs --field")
     kept, parts = Cache(cache), parts or PARTS
     if "families" in parts:
-        print_costs(family_rows(kept, seeds))
+        print_costs(family_rows(kept, seeds, FAMILIES))
+    if "others" in parts:
+        print_costs(family_rows(kept, seeds, OTHER_FAMILIES))
     if "field" in parts and field:
         print_costs(field_rows(kept, seeds, field))
     if "bbob" in parts:

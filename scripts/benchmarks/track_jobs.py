@@ -64,16 +64,16 @@ class Tabulated(Job):
         return self.readings.item(at), self.losses.item(at)
 
 
-def _smooth_noise(chance: np.random.Generator, shape: Setting, widths: Any) -> Array:
+def smooth_noise(chance: np.random.Generator, shape: Setting, widths: Any) -> Array:
     field = gaussian_filter(chance.normal(size=shape), widths, mode="wrap")
     return (field - field.mean()) / field.std()
 
 
-def _grid(*sizes: int) -> Array:
+def grid(*sizes: int) -> Array:
     return np.stack(np.meshgrid(*(np.linspace(0, 1, size) for size in sizes), indexing="ij"), axis=-1)
 
 
-def _mixing(chance: np.random.Generator, axes: int, stretch: float) -> Array:
+def turning(chance: np.random.Generator, axes: int, stretch: float) -> Array:
     """Turns the axes at random, and makes the longest `stretch` times the shortest."""
     return np.geomspace(stretch**-0.5, stretch**0.5, axes)[:, None] * np.linalg.qr(chance.normal(size=(axes, axes)))[0]
 
@@ -84,7 +84,7 @@ class Eye(Tabulated):
     probes, maximise, flicker = 200, False, 0.3
 
     def build(self, chance: np.random.Generator) -> None:
-        off = np.abs(_grid(64, 64) - chance.uniform(0.3, 0.7, 2)) / chance.uniform(0.2, 0.35, 2)
+        off = np.abs(grid(64, 64) - chance.uniform(0.3, 0.7, 2)) / chance.uniform(0.2, 0.35, 2)
         opening = (1 - (off**1.5).sum(axis=-1) ** (1 / 1.5)).clip(0)
         self.tabulate_errors((-0.3 - chance.uniform(15, 40) * opening**2).clip(-9))
 
@@ -95,7 +95,7 @@ class Equaliser(Tabulated):
     probes, maximise, flicker = 300, False, 0.3
 
     def build(self, chance: np.random.Generator) -> None:
-        miss = (_grid(16, 8, 12) - chance.uniform(0.2, 0.8, 3)) @ _mixing(chance, 3, 3).T * 3
+        miss = (grid(16, 8, 12) - chance.uniform(0.2, 0.8, 3)) @ turning(chance, 3, 3).T * 3
         self.tabulate_errors(-0.3 - 10 / (1 + (miss**2).sum(axis=-1)) + 0.15 * chance.normal(size=miss.shape[:-1]))
 
 
@@ -105,8 +105,8 @@ class Channels(Tabulated):
     probes, noise = 2000, 0.04
 
     def build(self, chance: np.random.Generator) -> None:
-        margin = chance.uniform(-1.5, 1) + 1.5 * _smooth_noise(chance, (16,), 0.7)
-        self.tabulate(1 / (1 + np.exp(-margin - _smooth_noise(chance, (100, 16), (5, 0.5)))))
+        margin = chance.uniform(-1.5, 1) + 1.5 * smooth_noise(chance, (16,), 0.7)
+        self.tabulate(1 / (1 + np.exp(-margin - smooth_noise(chance, (100, 16), (5, 0.5)))))
 
 
 class Fading(Tabulated):
@@ -115,7 +115,7 @@ class Fading(Tabulated):
     probes, noise = 1500, 1.0
 
     def build(self, chance: np.random.Generator) -> None:
-        level = -75 + 4 * _smooth_noise(chance, (40,), 1.5) + 3 * _smooth_noise(chance, (150, 40), (12, 1.5))
+        level = -75 + 4 * smooth_noise(chance, (40,), 1.5) + 3 * smooth_noise(chance, (150, 40), (12, 1.5))
         self.tabulate(level, (level.max(axis=1, keepdims=True) - level) / 20)
 
 
@@ -158,7 +158,7 @@ class Rough(Tabulated):
     probes, noise = 600, 0.01
 
     def build(self, chance: np.random.Generator) -> None:
-        miss = (_grid(8, 8, 8, 8) - chance.uniform(0.1, 0.9, 4)) @ _mixing(chance, 4, 2).T
+        miss = (grid(8, 8, 8, 8) - chance.uniform(0.1, 0.9, 4)) @ turning(chance, 4, 2).T
         self.tabulate(np.exp(-2 * (miss**2).sum(axis=-1) + 0.08 * chance.normal(size=miss.shape[:-1]))[None])
 
 
@@ -168,9 +168,20 @@ class Hills(Tabulated):
     probes, noise = 1000, 0.02
 
     def build(self, chance: np.random.Generator) -> None:
-        field = _smooth_noise(chance, (96, 96), 6)[None, :64, :64]
+        field = smooth_noise(chance, (96, 96), 6)[None, :64, :64]
         field = (field - field.min()) / np.ptp(field)
         self.tabulate(1000 + field, 1 - field)
+
+
+class Astray(Tabulated):
+    """Rough ground with hills of every size, and a start that is no better than anywhere else."""
+
+    probes, noise, start = 800, 0.01, (50, 50)
+
+    def build(self, chance: np.random.Generator) -> None:
+        scales = [width**0.9 * smooth_noise(chance, (160, 160), width) for width in (1, 2, 4, 8, 16)]
+        field = np.sum(scales, axis=0)[None, :100, :100]
+        self.tabulate((field - field.min()) / np.ptp(field))
 
 
 class Switches(Tabulated):
@@ -180,7 +191,7 @@ class Switches(Tabulated):
 
     def build(self, chance: np.random.Generator) -> None:
         paths = chance.uniform(0.4, 1, 6) * np.exp(2j * np.pi * chance.random(6))
-        power = np.abs(1.5 + np.exp(1.5j * np.pi * _grid(*[4] * 6)) @ paths) ** 2
+        power = np.abs(1.5 + np.exp(1.5j * np.pi * grid(*[4] * 6)) @ paths) ** 2
         self.tabulate(power[None] / power.max())
 
 
@@ -190,7 +201,7 @@ class Trap(Tabulated):
     probes, maximise, noise, good_enough = 200, False, 0.01, 0.08
 
     def build(self, chance: np.random.Generator) -> None:
-        tuning, coupling = np.moveaxis(_grid(256, 32), -1, 0)
+        tuning, coupling = np.moveaxis(grid(256, 32), -1, 0)
         ratio = 8 ** (coupling - chance.uniform(0.2, 0.8))
         resonance = chance.uniform(0.25, 0.75) + chance.uniform(-0.2, 0.2) * (coupling - 0.5)
         detuned = (tuning - resonance) * chance.uniform(30, 80)
@@ -207,7 +218,7 @@ class Peak(Job):
 
     def build(self, chance: np.random.Generator) -> None:
         axes, sizes = len(self.sizes), np.array(self.sizes)
-        self.mixing = _mixing(chance, axes, self.stretch) * chance.uniform(0.7, 1.4, axes) / (self.width * sizes)
+        self.mixing = turning(chance, axes, self.stretch) * chance.uniform(0.7, 1.4, axes) / (self.width * sizes)
         back = np.linalg.inv(self.mixing)
         drift = np.cumsum(chance.normal(0, self.wander, (self.probes, axes)), axis=0) @ back.T
         self.peak = (chance.uniform(0.25, 0.75, axes) * sizes + drift).clip(0, sizes - 1)
@@ -304,6 +315,6 @@ class Racing(Peak):
 
 
 FAMILIES: list[type[Job]] = [
-    *(Eye, Equaliser, Channels, Fading, Panel, BriefPanel, Overtake, Rough, Hills, Switches, Trap),
+    *(Eye, Equaliser, Channels, Fading, Panel, BriefPanel, Overtake, Rough, Hills, Astray, Switches, Trap),
     *(Ring, Notch, Dish, Hexapod, Stage, Beamline, Leakage, Spot, Murky, Racing),
 ]

@@ -138,6 +138,17 @@ def test_a_rising_sun_does_not_pull_it_off_the_peak():
     assert ramp(settings[300:]).mean() > 0.99
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hill_that_was_chosen_at_dawn_is_doubted_in_daylight(seed):
+    def power(probe, x):
+        first, second = math.exp(-(((x - 40) / 12) ** 2)), math.exp(-(((x - 90) / 10) ** 2))
+        return 0.05 * first if probe < 100 else (0.05 + (probe - 100) / 200) * (0.6 * first + second)
+
+    tuner = picosla.Tuner({"x": range(128)}, maximise=True, seed=seed)
+    drive(tuner, power, 200)
+    assert tuner.best["x"] == pytest.approx(90, abs=3)
+
+
 def test_sixteen_switches():
     weights = np.random.default_rng(1).choice([-1, -0.5, 0.5, 1], 16)
     tuner = picosla.Tuner({str(at): [0, 1] for at in range(16)}, maximise=True, seed=1)

@@ -19,7 +19,7 @@ from picosla.toolchain.memory import POINTER_CASTS, Buffer
 from picosla_fw import dialect
 from picosla_fw.schemes.track import SCHEME
 
-GOLDEN = {1: "607cb9514b0c849d"}
+GOLDEN = {1: "47640bd8961a70f1"}
 
 
 def fitting(value):

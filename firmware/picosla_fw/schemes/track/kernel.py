@@ -38,7 +38,7 @@ from picosla_fw.schemes.track.manners import (
     suspect_trip,
 )
 from picosla_fw.schemes.track.model import FIRST_SLOPE
-from picosla_fw.schemes.track.proof import MOST_BLANKS, is_clear
+from picosla_fw.schemes.track.proof import MOST_BLANKS, is_clear, note_dimness, signal_size
 from picosla_fw.schemes.track.proposals import NO_ODDS, consider
 from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
@@ -250,6 +250,9 @@ def _choose(base: int) -> int:
     state = signed32(base)
     mode = state[at.MODE]
     if mode == at.FOLLOWING:
+        if state[at.DIM] and not (state[at.CLOCK] & 7 or state[at.OUTLIER]) and int(signal_size(base)) > state[at.DIM]:
+            search_from(base, at.ANCHOR, 0)
+            return 0
         if state[at.MIRRORED] or state[at.OUTLIER] or int(is_near_limit(base)) or not int(send_scout(base)):
             dither(base)
     elif mode == at.CLIMBING:
@@ -287,6 +290,7 @@ def _after_climb(base: int) -> None:
     else:
         begin_follow(base)
         begin_scouting(base)
+        note_dimness(base)
         rate_all_sites(base)
         state[at.PROPOSAL_ODDS] = NO_ODDS
 

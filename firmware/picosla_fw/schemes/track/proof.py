@@ -7,7 +7,17 @@ This is a sequential test, which divides at a difference of about ¾ of the nois
 
 from picosla_fw.dialect import const, micropython, signed32
 from picosla_fw.schemes.track import slots as at
-from picosla_fw.schemes.track.arithmetic import OCTAVE, ONE, WHOLE_AXIS, clip, larger, magnitude, smaller
+from picosla_fw.schemes.track.arithmetic import (
+    OCTAVE,
+    ONE,
+    WHOLE_AXIS,
+    clip,
+    larger,
+    magnitude,
+    minus,
+    size_of,
+    smaller,
+)
 from picosla_fw.schemes.track.model import COARSE
 from picosla_fw.schemes.track.readings import in_noise
 
@@ -16,6 +26,8 @@ _PROVEN = const(1)
 
 _CLEAR = const(8 * ONE)  # of the noise: how far above the worst reading a leader needs no test,
 _CLEAR_AT_FIRST = const(12 * ONE)  # and more, over the number of samples of the noise
+_BRIGHT = const(4600)  # size, over the noise
+_BRIGHTER = const(2000)  # size
 _BLANK = const(512)  # fraction of the noise: a scout that falls short by less shows no signal
 _FIRST_BLANKS = const(12)
 MOST_BLANKS = const(24)
@@ -29,6 +41,23 @@ def is_clear(base: int, reading: int) -> int:
         return int(reading > state[at.WORST] or state[at.CLOCK] < 3)
     least = _CLEAR + _CLEAR_AT_FIRST // larger(state[at.NOISE_SAMPLES], 1)
     return int(state[at.PROVEN] == _PROVEN or int(in_noise(base, reading, state[at.WORST])) > least)
+
+
+@micropython.viper
+def note_dimness(base: int) -> None:
+    """A survey at dawn cannot tell which hill is the highest, so it is made again when the signal has grown."""
+    state = signed32(base)
+    size = int(signal_size(base))
+    if state[at.SITES] > 5 and size < state[at.NOISE] + _BRIGHT:
+        state[at.DIM] = larger(size, state[at.NOISE] + 2 * OCTAVE) + _BRIGHTER
+
+
+@micropython.viper
+def signal_size(base: int) -> int:
+    state = signed32(base)
+    height = int(minus(state[at.LEVEL], state[at.WORST]))
+    size = size_of(height)
+    return size
 
 
 @micropython.viper

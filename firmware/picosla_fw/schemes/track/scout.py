@@ -98,7 +98,8 @@ def scout_learn(base: int, reading: int) -> None:
     latest = int(minus(state[at.LEAD], reading))
     shortfall = latest
     if not state[at.READS]:
-        charge(base, state[at.LEVEL], reading)
+        if not state[at.BLANKS]:
+            charge(base, state[at.LEVEL], reading)
         if state[at.PURPOSE] == _READING_VALLEY and int(found_hill(base, latest)):
             return
         set_point(base, at.TARGET)

@@ -120,60 +120,61 @@ READS = const(80)
 
 # proof.py
 PROVEN = const(81)  # whether the leader is known to be more than noise
-BLANKS = const(82)  # while the signal is in doubt, the count of the test
-SHOWN = const(83)  # the CLOCK when a scout last read far from the leader
+DIM = const(82)  # size: the height above the worst reading at which a hill that was chosen in dim light is doubted
+BLANKS = const(83)  # while the signal is in doubt, the count of the test
+SHOWN = const(84)  # the CLOCK when a scout last read far from the leader
 
 # manners.py
-STRIKES = const(84)
-HELD_READING = const(85)
-DEAD_READS = const(86)  # readings in a row that say the plant has tripped
-DEAD_BELOW = const(87)  # reading
+STRIKES = const(85)
+HELD_READING = const(86)
+DEAD_READS = const(87)  # readings in a row that say the plant has tripped
+DEAD_BELOW = const(88)  # reading
 
 # riding.py
-RIDING = const(88)  # probes left
-RIDE_STEPS = const(89)
-AWAY = const(90)  # 1 or -1: the way from the limit
-FORGOTTEN_END = const(91)
+RIDING = const(89)  # probes left
+RIDE_STEPS = const(90)
+AWAY = const(91)  # 1 or -1: the way from the limit
+FORGOTTEN_END = const(92)
 
 # What outlasts a search.
-UNDECIDED = const(91)  # the mode has yet to choose its next target
-LOST = const(92)  # it has said that there is no signal
-FRUITLESS = const(93)  # probes that have shown none
-REST_LENGTH = const(94)
-LAST_READING = const(95)
-QUANTUM = const(96)  # size: the least difference that two readings in a row have shown, or 0
-MISSES = const(97)
-HAS_LAST_GOOD = const(98)
-BREAKS = const(99)  # of limits, and trips
-BREAKS_RUNNING = const(100)  # in a row
-MARGIN_UNIT = const(101)  # size, or 0 while no margin has been given
-MARGIN = const(102)
-MARGIN_NOISE = const(103)
+UNDECIDED = const(92)  # the mode has yet to choose its next target
+LOST = const(93)  # it has said that there is no signal
+FRUITLESS = const(94)  # probes that have shown none
+REST_LENGTH = const(95)
+LAST_READING = const(96)
+QUANTUM = const(97)  # size: the least difference that two readings in a row have shown, or 0
+MISSES = const(98)
+HAS_LAST_GOOD = const(99)
+BREAKS = const(100)  # of limits, and trips
+BREAKS_RUNNING = const(101)  # in a row
+MARGIN_UNIT = const(102)  # size, or 0 while no margin has been given
+MARGIN = const(103)
+MARGIN_NOISE = const(104)
 
 # What search.py writes before each call, and reads after it.
-READING_BITS = const(104)  # a 32-bit float
-MARGIN_BITS = const(105)  # another, if one is given
-OFFSET_STAGE = const(106)  # how far it is with a constant that may have to be taken off each reading
-OFFSET_BITS = const(107)  # a float: the first reading
-ROUNDING_BITS = const(108)  # and another: what rounding took from it
-STATE = const(109)
-BEST_READING = const(110)
+READING_BITS = const(105)  # a 32-bit float
+MARGIN_BITS = const(106)  # another, if one is given
+OFFSET_STAGE = const(107)  # how far it is with a constant that may have to be taken off each reading
+OFFSET_BITS = const(108)  # a float: the first reading
+ROUNDING_BITS = const(109)  # and another: what rounding took from it
+STATE = const(110)
+BEST_READING = const(111)
 
 # What search.py and layout.py write once.
-MAXIMISING = const(111)
-HAS_GOOD = const(112)
-GOOD = const(113)  # reading
-HAS_REST = const(114)
-LONGEST_REST = const(115)
-PATIENCE = const(116)  # probes without a signal before saying so
-SUGGESTIONS = const(117)
-FIXED_BOXES = const(118)  # the user's, which come first and never expire
-ALLOWED_AT = const(119)  # the byte at which a bit for each action begins, or 0
-ACTIONS = const(120)  # how many such bits there are
-RESTRAINED = const(121)  # some axis has a max_step, or relays
+MAXIMISING = const(112)
+HAS_GOOD = const(113)
+GOOD = const(114)  # reading
+HAS_REST = const(115)
+LONGEST_REST = const(116)
+PATIENCE = const(117)  # probes without a signal before saying so
+SUGGESTIONS = const(118)
+FIXED_BOXES = const(119)  # the user's, which come first and never expire
+ALLOWED_AT = const(120)  # the byte at which a bit for each action begins, or 0
+ACTIONS = const(121)  # how many such bits there are
+RESTRAINED = const(122)  # some axis has a max_step, or relays
 
 # One word for each axis. First what layout.py writes.
-SIZE = const(122)
+SIZE = const(123)
 PITCH = const(SIZE + 16)  # place: between neighbouring values, or 0 on a log axis
 KNOTS_AT = const(PITCH + 16)  # the word at which a log axis's knots begin
 MAX_STEP = const(KNOTS_AT + 16)  # in indices

@@ -120,6 +120,7 @@ def survey_learn(base: int, reading: int) -> None:
         if not state[at.NOISE]:
             state[at.PREVIOUS] = site_at(base, number)[at.ITS_READING]
             note_repeat(base, reading)
+            return  # the first reading stands, since the survey may have tripped the plant
     elif not state[at.FLAT] and state[at.SITES] > 3 and magnitude(share - ONE) < _NEAR_BEST and state[at.LEFT] > 0:
         state[at.LEFT] = larger(state[at.LEFT] - 2, 0)
     remember(base, at.SETTING, reading, reading)
