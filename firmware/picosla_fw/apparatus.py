@@ -46,7 +46,8 @@ class Apparatus(SteppedPlant):
             self._wire(positions)
         self._settle_on(self.setting)
 
-        program, on_pins = description["formulas"], [each["name"] for each in description["pin_inputs"]]
+        program, description["formulas"] = description["formulas"], None  # so that its memory is freed
+        on_pins = [each["name"] for each in description["pin_inputs"]]
         returned = self._first_inputs() if self._measure else []
         spelled = {name.lower(): name for name in (program["given"] if returned is None else returned)}
         self._keys = sorted(key for name, key in spelled.items() if name != "reading" and name not in on_pins)

@@ -11,9 +11,11 @@ from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant, clip, describe
 from picosla_fw.protocol import ARENA_BYTES, LINE_BYTES, Fault
 from picosla_fw.runs import Run, TableRun
+from picosla_fw.schemes import module_of
 
 _KERNEL_ROOM = const(41_000)  # a Pico has this beside a whole arena; a Pico W has a smaller arena
 _LARGEST_ARENA = const(2 * ARENA_BYTES)  # a Pico 2's, which leaves plenty for a user's code
+_ROOMY = const(110_000)  # free bytes, more than a Pico W has beside `track`
 _ORDERLY = ("finished", "stopped")
 
 
@@ -94,11 +96,21 @@ class Controller:
         if layout.module:
             self.loaded = Engine(config, layout, self._arena, _load("kernel_" + layout.module))
         else:
+            getattr(module_of(config["scheme"]), "Search", None)  # now, while the heap has room for its kernel
             self.loaded = Loaded(config, layout, self._arena)
         if not lean:
             bytearray(4 * LINE_BYTES)  # uploads need this. If it fails, the host restarts the board
 
     def start(self, loaded: Any) -> Config:
+        hardware.collect_garbage()
+        if loaded.layout.stepped and hardware.free_bytes() < _ROOMY:  # or garbage would leave the rest in small holes
+            hardware.collect_after(2048)
+        try:
+            return self._start(loaded)
+        finally:
+            hardware.collect_after(-1)
+
+    def _start(self, loaded: Any) -> Config:
         config, saved = loaded.config, None
         if config["resume"]:
             try:

@@ -8,6 +8,7 @@ from picosla_fw import hardware, registers
 from picosla_fw.dialect import micropython, ptr32
 
 _OUT, _TOGGLE = registers.GPIO_OUT, hardware._chip.GPIO_OUT_XOR
+_running: dict[int, tuple[Any, bool]] = {}  # by pin
 
 
 @micropython.viper
@@ -23,9 +24,19 @@ def claim(number: int, high: bool) -> None:
 
 def release(number: int, high: bool) -> None:
     """Let go of an output of either kind, and leave it pulled to that level."""
+    _running.pop(number, None)
     hardware.release_pin(number, high)
 
 
-def start_pwm(number: int, hertz: int, duty: int) -> Any:
+def start_pwm(number: int, hertz: int, duty: int, rests_high: bool) -> Any:
     """Returns the function that sets its duty, from 0 to 65535. A new duty takes effect at the end of a cycle."""
-    return PWM(Pin(number), freq=hertz, duty_u16=duty).duty_u16
+    pwm = PWM(Pin(number), freq=hertz, duty_u16=duty)
+    _running[number] = pwm, rests_high
+    return pwm.duty_u16
+
+
+def stop_pwm() -> None:
+    """The host calls this before a soft reset, which would freeze each pin at the level that it happened to have."""
+    for number, (pwm, rests_high) in _running.items():
+        if 0 < pwm.duty_u16() < 65535:
+            claim(number, rests_high)

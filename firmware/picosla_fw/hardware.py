@@ -118,6 +118,7 @@ def unload_all_but(kept: list[str]) -> None:
 
 
 collect_garbage = gc.collect
+collect_after = gc.threshold  # type: ignore[attr-defined]  # so many bytes, or -1 for only when the heap is full
 free_bytes = gc.mem_free  # type: ignore[attr-defined]
 replace_file = os.rename  # littlefs replaces a file in one step, so a power cut leaves the old one
 

@@ -17,6 +17,7 @@ from picosla_fw.history_format import (
     HISTORY_FORMAT,
     LEAST_WRITE_GAP_S,
     MOST_SEGMENTS,
+    RESET,
     RUN,
     SEGMENT_BYTES,
     WRITE_EVERY_S,
@@ -29,6 +30,9 @@ _WRITES_AT_ONCE = const(40)
 _EVENTS_AT_ONCE = const(60)  # of one kind
 _LEAST_EVENT_GAP_S = const(600)
 _MOST_COUNT = const(65535)
+_SHORT_LIVES = "short-lives"  # a file with the number of power-ups in a row that have not lasted
+_MOST_SHORT_LIVES = const(16)  # that have entries of their own
+_LASTING_S = const(60)
 
 
 class _Ration:
@@ -69,6 +73,35 @@ class History:
         self._writes = _Ration(LEAST_WRITE_GAP_S, _WRITES_AT_ONCE)
         self._due_at: int | None = None
         self._error: int | None = None  # of the latest write
+        self._may_be_short = self._doubts = False
+
+    def power_up(self, cause: str) -> None:
+        """Note a reset. In a long series of short lives, as in a brown-out, nothing is written until one has lasted.
+
+        Only their number is kept. So small a file lies within its folder, and seldom costs an erase.
+        """
+        lives = 1
+        if not self.seconds:
+            stored = storage.read(_SHORT_LIVES, 0, 8)
+            lives += int(stored) if stored.isdigit() else 0
+            try:
+                with open(storage.path(_SHORT_LIVES), "wb") as file:
+                    file.write(str(min(lives, _MOST_COUNT)).encode())
+            except OSError:
+                pass  # the history's own write will tell of it
+        self._may_be_short, self._doubts = True, lives > _MOST_SHORT_LIVES
+        self.add(RESET, {"cause": cause}, 0, max(1, lives - _MOST_SHORT_LIVES))
+        if not self._doubts:
+            self.write()
+
+    def has_lasted(self) -> None:
+        """This power-up ends any series of short ones."""
+        if self._may_be_short:
+            self._may_be_short = self._doubts = False
+            try:
+                os.remove(storage.path(_SHORT_LIVES))
+            except OSError:
+                pass  # a reset by the watchdog wrote none
 
     def set_run(self, **run: Any) -> None:
         run["format"] = HISTORY_FORMAT
@@ -107,6 +140,8 @@ class History:
                 self._release(kind, WRITE_EVERY_S)
 
     def wants_writing(self) -> bool:
+        if self._doubts and self.seconds < _LASTING_S:
+            return False
         return self._due_at is not None and self.seconds >= self._due_at and self._writes.allows(self.seconds)
 
     def write(self) -> None:
@@ -114,6 +149,8 @@ class History:
         self._writes.use(self.seconds)
         self._due_at = self._error = None
         try:
+            if self.seconds >= _LASTING_S:
+                self.has_lasted()
             storage.make_folder(HISTORY_FOLDER)
             while self._last - self._first >= MOST_SEGMENTS:
                 self.drop_oldest()
@@ -132,6 +169,7 @@ class History:
             if events.count:
                 self._append(kind, events.payload, min(events.count, _MOST_COUNT))
         self._events, self._held_back = {}, False
+        self.has_lasted()
         self.write()
 
     def drop_oldest(self) -> None:

@@ -37,7 +37,7 @@ class Layout:
         self._add("table", actions * config["banks"])
         self._add("description", config.get("description_bytes", 0))
         self._add("source", config["source_bytes"])
-        ring = _SMALLEST_RING
+        ring = _SMALLEST_RING if scheme.kernel else 4
         while config["hinted"] and ring < actions:
             ring *= 2
         if arena_bytes is not None:

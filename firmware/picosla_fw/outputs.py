@@ -35,7 +35,8 @@ class Outputs:
                     self._mask |= 1 << pin
                     self._inverted |= inverted << pin
             elif output["kind"] == "pwm":
-                set_duty = drivers.start_pwm(output["pins"][0], output["hertz"], level_of(output, setting[at]))
+                duty = level_of(output, setting[at])
+                set_duty = drivers.start_pwm(output["pins"][0], output["hertz"], duty, inverted)
                 self._pwms.append([at, set_duty, output.get("levels")] + output.get("line", [0, 0, 1]))  # noqa: RUF005
                 self._resting.append((output["pins"][0], inverted))
         shown = self._pattern(setting)

@@ -9,7 +9,7 @@ from picosla_fw import hardware, storage
 from picosla_fw.controller import Controller
 from picosla_fw.dialect import Config, const
 from picosla_fw.history import History
-from picosla_fw.history_format import DATE, END, FAULT, POSITION_LOST, RESET, START, WRITE_EVERY_S
+from picosla_fw.history_format import DATE, END, FAULT, POSITION_LOST, START, WRITE_EVERY_S
 from picosla_fw.inbox import DAMAGED, parse
 from picosla_fw.protocol import AUTOSTART, FAILED, LONGEST_REST_S, WATCHDOG_S, Fault
 from picosla_fw.storage import FULL
@@ -43,8 +43,7 @@ class Standalone:
         if self._wait_s:
             self.fault = {"reason": "fault", "fault": "watchdog", "detail": ""}
         self._keep()
-        self.history.add(RESET, {"cause": cause})
-        self.history.write()
+        self.history.power_up(cause)
 
     def waits(self) -> bool:
         return self._start_at is not None
@@ -127,6 +126,10 @@ class Standalone:
         identity = controller.loaded.config["identity"][:12]
         if identity != history.run.get("run"):  # so that a run which cannot start has its name too
             history.set_run(run=identity, inputs=[])
+        if start.get("brief_history"):  # the run will not pause, so this may be the last chance to write
+            history.has_lasted()
+            if history.wants_writing():
+                history.write()
         started = self._obey(start)
         hardware.start_watchdog()
         self._count_seconds()

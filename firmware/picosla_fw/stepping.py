@@ -20,7 +20,6 @@ from picosla_fw.protocol import (
     FRAME_BYTES,
     LATE,
     LIMIT_BROKEN,
-    LONGEST_REST_S,
     NO_SIGNAL,
     NOT_VALID,
     PACKET,
@@ -40,6 +39,7 @@ _FAST_PERIOD_US = const(4000)  # the rest of the main loop takes most of a milli
 _FAST_PASS_US = const(60_000)  # so a fast run returns to it less often
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _LONGEST_GAP = const(64)  # in the readings, after which a run names no best setting
+_LEAST_FREE = const(16_384)
 _TICKS_MASK = const((1 << 30) - 1)
 _MOST_DELAY_US = const(40_000)  # that is made up. A garbage collection takes 9 to 24 ms on a Pico.
 _LONGEST_PERIOD_US = const(1 << 28)  # a longer one is counted in milliseconds, so that its sums fit 32 bits
@@ -67,10 +67,15 @@ class SteppedRun(Run):
     def _open_ring(self, numbers: int, axes: int) -> None:
         self.record_format = "<%d%sIH%dH" % (numbers, hardware.FLOAT, axes)
         self._width = record_width(struct.calcsize(self.record_format))
-        self.memory = memory = hardware.Buffer(slots.AUTOMATON + STEPPED_RING_BYTES)
+        records = max(_LONGEST_GAP, STEP_HZ // 3 // self._config["period"])  # a third of a second's, at least
+        size = STEPPED_RING_BYTES
+        hardware.collect_garbage()
+        while size >> 1 >= records << self._width and hardware.free_bytes() < 2 * size + _LEAST_FREE:  # as on a Pico W
+            size >>= 1
+        self.memory = memory = hardware.Buffer(slots.AUTOMATON + size)
         self._words = words = memory.words
         words[slots.RING], words[slots.WIDTH], words[slots.COUNT] = slots.AUTOMATON, self._width, self.done.low
-        words[slots.RING_MASK] = self._mask = (STEPPED_RING_BYTES >> self._width) - 1
+        words[slots.RING_MASK] = self._mask = (size >> self._width) - 1
         self._float_bytes = struct.calcsize(hardware.FLOAT)
         self._flags_at = numbers * self._float_bytes + 4  # within a record
         floats, plant = memory.view(hardware.FLOAT), self._plant
@@ -100,23 +105,13 @@ class SteppedRun(Run):
             self._learned = memoryview(b"")
             self.chooser = module_of(config["scheme"]).Follower(plant, plant.description.pop("policy"))
             return
-        search = module_of(config["scheme"]).Search
-        memory = hardware.Buffer(search.memory_bytes(plant.axes))
-        suggested = plant.description.get("suggestions", [])
+        from picosla_fw.searches import begin_search
+
+        description = plant.description
         if saved and saved.best is not None:
-            suggested = [setting_of(plant.axes, saved.best)] + suggested  # noqa: RUF005
+            description["suggestions"] = [setting_of(plant.axes, saved.best)] + description.get("suggestions", [])  # noqa: RUF005
+        self.chooser, memory = begin_search(config, description, plant.axes, self._hints, plant.safe)
         self._learned = memory.octets
-        self.chooser = search(
-            plant.axes,
-            memory,
-            maximise=config["maximise"],
-            good_enough=plant.description.get("good_enough"),
-            excluded=self._hints or None,
-            suggestions=suggested,
-            rest=plant.safe,
-            longest_rest=LONGEST_REST_S * STEP_HZ // config["period"],
-        )
-        self.chooser.begin(config["seed"])
         if saved and saved.fits:
             saved.read_into(self._learned)
             self.chooser.moved_to(plant.setting)

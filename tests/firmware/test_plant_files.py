@@ -8,6 +8,7 @@ import pytest
 
 import picosla
 from bench import power_up_with
+from picosla.board.link import Link
 from picosla.errors import BoardError, InputError
 from picosla.probing import probing
 from picosla.runs.options import resolve
@@ -16,7 +17,7 @@ from picosla.targets.emulator import Emulator
 from picosla.targets.wiring import Wiring
 
 CASES = Path(__file__).parents[1] / "cases"
-STROBE = 22
+STROBE, PWM_FUNCTION = 22, 4
 
 
 class Rig:
@@ -65,7 +66,9 @@ light = { pin = 27, scale = 1.7, offset = 0.1 }
 
 
 def test_the_chip_drives_each_kind_of_output_and_computes_what_the_emulator_does(chip, emulator, run, tmp_path):
-    (tmp_path / "driver.py").write_text("from table import *\ndef gain():\n    return GAIN\n")
+    (tmp_path / "driver/parts").mkdir(parents=True)
+    (tmp_path / "driver/__init__.py").write_text("from .parts import amplifier\ngain = amplifier.gain\n")
+    (tmp_path / "driver/parts/amplifier.py").write_text("from table import *\ndef gain():\n    return GAIN\n")
     (tmp_path / "table.py").write_text("GAIN = 0.7\n")
     runs = []
     for board in (emulator, chip):
@@ -83,6 +86,10 @@ def test_the_chip_drives_each_kind_of_output_and_computes_what_the_emulator_does
         assert (look(board), board.high_pins(1 << 18) > 0) == (list(runs[-1].summary["held_setting"].values()), True)
     assert runs[0].readings.tolist() == runs[1].readings.tolist()
     assert len(set(runs[0].readings)) > 4
+    while not chip.high_pins(1 << 21):
+        chip.stall(0.001)
+    Link(chip).restart()
+    assert chip.mcu.gpio[21].function_select != PWM_FUNCTION and not chip.high_pins(1 << 21)
 
 
 TUNER = """
@@ -305,6 +312,15 @@ def test_a_run_whose_readings_cease_is_no_success(emulator, run):
         emulator, FLAKY_FILE.replace("'loss'", "'loss * heat'").replace("limit", "#"), code, iterations=130
     ).summary
     assert (summary["ending"], summary["held_action"]) == ("no-signal", 3)
+
+
+def test_a_module_takes_the_place_of_an_earlier_plants_package(emulator, run, tmp_path):
+    code = "import sensor\ndef apply(bias): pass\ndef measure(): return {'loss': sensor.LOSS, 'heat': 0}"
+    for loss, file in enumerate((tmp_path / "sensor/__init__.py", tmp_path / "sensor.py")):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(f"LOSS = {loss}")
+        assert run(emulator, FLAKY_FILE, code, iterations=1).readings.tolist() == [loss]
+        file.unlink()
 
 
 def test_an_input_that_the_code_lacks_is_named(emulator, run):

@@ -11,7 +11,7 @@ from typing import Any
 from mpremote.transport import TransportError, TransportExecError
 from mpremote.transport_serial import SerialTransport
 
-from picosla.board.link import LONG_WORK_S, PATIENCE_S, Port
+from picosla.board.link import LONG_WORK_S, PATIENCE_S, STOP_PWM, Port
 from picosla.board.models import chip_of
 from picosla.errors import BoardError
 from picosla.toolchain.board_files import MPY_VERSION, STAMP
@@ -60,6 +60,7 @@ class Repl:
         self._transport = _Transport(port)
         with self._explaining("MicroPython does not answer"):
             self._transport.enter_raw_repl(soft_reset=False, timeout_overall=PATIENCE_S)
+            self._transport.exec(STOP_PWM)
             self._transport.enter_raw_repl(timeout_overall=PATIENCE_S)
         self.execute(_HELPERS)
         self.version, self.machine, self.mpy_version = self.evaluate(

@@ -23,6 +23,7 @@ T = TypeVar("T")
 PATIENCE_S = 30.0  # long, since a board may be an emulated chip on a busy machine
 LONG_WORK_S = 3 * PATIENCE_S  # for such a board to hash or load its largest file
 PARKING_S = 3.0
+STOP_PWM = "import sys; d = sys.modules.get('picosla_fw.drivers'); d and d.stop_pwm()"  # before each soft reset
 _RETRY_S = 1.0
 _QUICK_RETRIES = 3  # later ones are slower, since Ctrl-C cannot reach a stuck board once its 512-byte input is full
 _GREETING_S = 3.0
@@ -90,6 +91,7 @@ class Link:
             if self._press(b"\r\x03\x02", b">"):  # the raw REPL answers only the Ctrl-B
                 break
         self._press(b"\r\x02", _PROMPT)
+        self._press(STOP_PWM.encode() + b"\r", _PROMPT)
         self._press(b"\x04", b"soft reboot")
         self._reader.text = self._reader.text.partition(b"soft reboot")[2]
         try:

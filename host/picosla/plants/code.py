@@ -22,23 +22,40 @@ def read_source(path: Path) -> str:
 
 
 def modules_beside(path: Path, source: str) -> dict[str, str]:
-    """Their sources, by name. One that cannot go with the plant may be on the board already, so it gets a warning."""
+    """Their sources, by their paths from there without ".py". A package goes whole.
+
+    What is too large to go with the plant may be on the board already, so it only gets a warning.
+    """
     modules: dict[str, str] = {}
     waiting, seen, room = _imports(source), {path.stem, *_ON_THE_BOARD}, MOST_MODULE_BYTES
     while waiting:
-        name = waiting.pop(0)
-        file = path.with_name(f"{name}.py")
-        if name not in seen and file.is_file() and file.stat().st_size <= room:
-            modules[name] = _text(file)
-            room -= file.stat().st_size
-            waiting += _imports(modules[name])
-        elif name not in seen and (file.is_file() or (path.parent / name / "__init__.py").is_file()):
+        if (name := waiting.pop(0)) in seen:
+            continue
+        seen.add(name)
+        files = _files_of(path.parent, name)
+        if (size := sum(file.stat().st_size for file in files)) > room:
             _LOG.warning(
-                "%s does not go with the plant: only single files do, of %s bytes together. `mpremote cp` copies it.",
+                "%s does not go with the plant, whose modules may have %s bytes together. `mpremote cp` copies it.",
                 *(name, f"{MOST_MODULE_BYTES:,}"),
             )
-        seen.add(name)
+            continue
+        room -= size
+        for file in files:
+            inner = file.relative_to(path.parent).with_suffix("")
+            modules[inner.as_posix()] = text = _text(file)
+            waiting += _imports(text)
+            for package in inner.parents[:-1]:  # the board forgets an earlier plant's modules by their files
+                modules.setdefault(f"{package.as_posix()}/__init__", "")
     return dict(sorted(modules.items()))
+
+
+def _files_of(folder: Path, name: str) -> list[Path]:
+    """Python prefers a package to a module, and a module to a folder with no `__init__.py`."""
+    module, package = folder / f"{name}.py", folder / name
+    if module.is_file() and not (package / "__init__.py").is_file():
+        return [module]
+    found = sorted(package.rglob("*.py")) if package.is_dir() else []
+    return [file for file in found if all(map(is_identifier, file.relative_to(folder).with_suffix("").parts))]
 
 
 def is_identifier(name: str) -> bool:

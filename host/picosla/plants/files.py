@@ -89,6 +89,8 @@ def taking_plant_files(*, without: Collection[str] = ()) -> Callable[[Callable[P
 
 def call_with(document: Document, function: Callable[..., T], given: Options, *, without: Collection[str] = ()) -> T:
     """The options that were `given` override the file's. Every mistake names the file."""
+    if given.get("policy"):  # the file may also say how to search, which a policy has no use for
+        without = {*without, *LEARNING_KEYS} - {"iterations"}
     options = {key: value for key, value in options_of(document).items() if key not in without}
     for key, value in given.items():
         by_axis = key in _BY_AXIS.values() and isinstance(value, Mapping) and isinstance(options.get(key), Mapping)
@@ -104,6 +106,8 @@ def call_with(document: Document, function: Callable[..., T], given: Options, *,
 
 def options_of(document: Document) -> Options:
     options = document.values(_KEYS)
+    if not options:
+        raise InputError(f"{document.path} describes nothing; `picosla plant --new KIND` writes a file to start from")
     options |= {key: document.file(key) for key in _FILE_KEYS if key in options}
     if is_plant_file(options.get("plant")):
         document.refuse("plant", "must be a FILE.py, not another plant file")

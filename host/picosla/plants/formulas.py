@@ -3,6 +3,7 @@
 import ast
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -39,6 +40,8 @@ def compile_formulas(
     values = {each.name.lower(): each.in_units(given(each.name.lower()), average) for each in on_pins}
     logged = list(values.values())
     terms: dict[str, Term] = {}
+    if returned is not None:
+        _check_names(texts, [*values, *returned], has_code=bool(returned))
     for key in KEYS:
         if (text := texts.get(key)) is not None:
             try:
@@ -55,6 +58,25 @@ def compile_formulas(
         return program([*map(results.get, RESULTS), *logged])
     except RecursionError:
         raise InputError("the formulas are nested too deeply; do such work in a FILE.py") from None
+
+
+def _check_names(texts: Mapping[str, str | None], inputs: Sequence[str], *, has_code: bool) -> None:
+    """Name every input that is lacking, and not only the first."""
+    lacking: dict[str, str] = {}
+    for key, text in texts.items():
+        with suppress(InputError, RecursionError):  # `_term_of` tells of any other mistake
+            nodes = _operands_within(parse(text)) if isinstance(text, str) else []
+            for name in (node.id for node in nodes if isinstance(node, ast.Name)):
+                if name not in (*inputs, *FUNCTIONS, "e", "pi", "reading"):
+                    lacking.setdefault(name, key)
+    if lacking:
+        uses = ", and ".join(f"{key} uses {name!r}" for name, key in lacking.items())
+        raise InputError(
+            f"{uses}, but the inputs are only {', '.join(inputs) or 'none'}. Add a line under [inputs] for each: "
+            f"{', '.join(f'`{name} = PIN`' for name in lacking)}. GP26 to GP28 read volts, and other pins read 0 or 1"
+            + ". Or have measure() return it"
+            * has_code
+        )
 
 
 def _term_of(key: str, text: Any, values: Mapping[str, Term], returned: Collection[str] | None) -> Term:

@@ -82,7 +82,11 @@ def probing(
     options["scheme"] = GRADED_SCHEME if limited else options["scheme"]
     settings = resolve(table, simulate=None if callable(simulate) else simulate, board=None, **options)
     if not settings.space.is_small:
-        raise InputError(f"the host can choose among {MAX_ACTIONS:,} settings at most, not {settings.actions:,}")
+        sizes = " × ".join(f"{axis.size:,} of {axis.name}" for axis in settings.space.axes)
+        raise InputError(
+            f"the host can choose among {MAX_ACTIONS:,} settings at most, and the axes make {settings.actions:,} "
+            f"({sizes}); give them fewer `steps`"
+        )
     settings = settings.with_scheme("lrp", dict(SCHEMES["lrp"].defaults)) if limited else settings
     return Prober(settings, port=port, image=image, respond=respond, digital=digital, analog=analog)
 

@@ -31,7 +31,7 @@ def check(settings: Settings) -> dict[str, Any]:
         "start": space.setting(space.action_at("start")),
         "safe": {name: None if name in staying else value for name, value in safe.items()},
         "pins": {f"GP{pin}": use for use, pin in sorted(pins_of(settings), key=lambda each: each[1])},
-        "modules": list(settings.modules) if settings.source else [],
+        "modules": sorted({name.partition("/")[0] for name in settings.modules}) if settings.source else [],
         "unhomed": apparatus.unhomed(space.axes) if apparatus else [],
         "rate_hz": settings.rate_hz,
         "settle_us": None if settings.settle is None else settings.settle * 1e6 / STEP_HZ,

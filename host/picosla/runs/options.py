@@ -115,9 +115,13 @@ def resolve(
     The pace is planned for `board`; with None, that is left until a board has said what it can do.
     Without `paced`, the settings are for the host alone, and a board's pace, pins and safe action do not apply.
     """
-    if policy:  # a plant file may also say how to search, which a policy has no use for
-        scheme, scheme_options, prior = POLICY_SCHEME, {}, None
-        good_enough = trigger = context = save_every = None
+    if policy:
+        learning = {"scheme": None if scheme.lower() == AUTO else scheme, "prior": prior, "good_enough": good_enough}
+        learning |= {"trigger": trigger, "context": context, "save_every": save_every, "resume": resume}
+        for name, value in (learning | scheme_options).items():
+            if value is not None and value is not False:
+                raise InputError(f"--policy learns nothing, so leave out {flag_of(name)}")
+        scheme = POLICY_SCHEME
     elif scheme.lower() == POLICY_SCHEME:
         raise InputError("to follow a policy, give its file as --policy")
     formulas = {"reading": reading, "valid": valid, "limit": limit, "trigger": trigger, "context": context}

@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+import json
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from picosla.runs.loading import config_of, regions_of
 from picosla.runs.offline import OfflineEngine
 from picosla.runs.settings import Settings
 from picosla.runs.simulation import simulated_wiring
@@ -18,11 +20,12 @@ from picosla.toolchain.interpreted import Runtime
 from picosla.toolchain.memory import Buffer
 from picosla_fw import slots
 from picosla_fw.axes import action_of, setting_of
-from picosla_fw.protocol import VOLTS_PER_LEVEL
+from picosla_fw.protocol import STEP_HZ, VOLTS_PER_LEVEL
 
 NO_ACTION = -1  # what a run names that found no signal
 
 _WORTH_COMPILING = 50_000  # iterations
+_USUAL_PERIOD = STEP_HZ // 100  # a sweep has no pace, but the rests of a search with no signal are limited in seconds
 _searches: dict[str, Any] = {}
 
 
@@ -67,20 +70,16 @@ class _Kernel(OfflineEngine):
 
 class _Search:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._axes = settings, settings.space.axes
+        self._axes, self._begin = settings.space.axes, _searches[settings.scheme]
+        self._config = config_of(settings) | {"period": settings.period or _USUAL_PERIOD}
+        self._description = json.loads(regions_of(settings)["description"])
+        self._hints = settings.hints if self._config["excluding"] else b""
+        safe = settings.safe_action  # which a sweep need not name, so it may be excluded
+        self._rest = setting_of(self._axes, safe if settings.allows(safe) else int(settings.allowed.argmax()))
 
     def begin(self, seed: int) -> None:
-        settings, axes, kind = self._settings, self._axes, _searches[self._settings.scheme]
-        self._search = kind(
-            axes,
-            Buffer(kind.memory_bytes(axes)),
-            maximise=settings.maximise,
-            good_enough=settings.good_enough,
-            excluded=None if settings.allowed.all() else settings.hints,
-            suggestions=[setting_of(axes, action) for action in settings.suggestions],
-            rest=setting_of(axes, int(settings.allowed.argmax())),
-        )
-        self._search.begin(seed)
+        config = self._config | {"seed": seed}
+        self._search, _ = self._begin(config, self._description, self._axes, self._hints, self._rest)
 
     def action(self) -> int:
         return action_of(self._axes, self._search.setting)
@@ -99,10 +98,11 @@ def prepare(settings: Settings, iterations: int) -> None:
     """Choose how this process runs a main-loop scheme. numba takes half a minute over one, so few are interpreted."""
     scheme = settings.scheme
     if not SCHEMES[scheme].kernel and (scheme not in _searches or iterations >= _WORTH_COMPILING):
-        _searches[scheme] = _search_class(scheme, compiled=iterations >= _WORTH_COMPILING)
+        _searches[scheme] = _beginner(scheme, compiled=iterations >= _WORTH_COMPILING)
 
 
 @functools.cache
-def _search_class(scheme: str, *, compiled: bool) -> Any:
+def _beginner(scheme: str, *, compiled: bool) -> Any:
+    """The firmware's own function that begins a search."""
     kernels = {modules.kernel_name(scheme): compiled_kernel(scheme)} if compiled else {}
-    return Runtime(SimpleNamespace(Buffer=Buffer, FLOAT="f"), kernels).module(f"picosla_fw.schemes.{scheme}").Search
+    return Runtime(SimpleNamespace(Buffer=Buffer, FLOAT="f"), kernels).module("picosla_fw.searches").begin_search

@@ -3,6 +3,7 @@
 import ast
 import builtins
 from collections.abc import Callable, Mapping
+from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -37,7 +38,11 @@ def micropython_time(hardware: Any) -> ModuleType:
 
 
 def modules_in(folder: str | None) -> dict[str, str]:
-    return {path.stem: path.read_bytes().decode() for path in Path(folder).glob("*.py")} if folder else {}
+    """Their sources, by their paths without ".py"."""
+    if not folder:
+        return {}
+    files = Path(folder).rglob("*.py")
+    return {file.relative_to(folder).with_suffix("").as_posix(): file.read_bytes().decode() for file in files}
 
 
 def run_plant(
@@ -53,21 +58,41 @@ def run_plant(
 
     imported: dict[str, ModuleType] = {}
 
-    def import_for_plant(name: str, *arguments: Any) -> Any:
-        if name in modules:
-            if name not in imported:
-                imported[name] = ModuleType(name)
-                execute(modules[name], f"{name}.py", vars(imported[name]))
-            return imported[name]
+    def file_of(name: str) -> str | None:
+        path = name.replace(".", "/")
+        return next((each for each in (f"{path}/__init__", path) if each in modules), None)
+
+    def load(name: str) -> ModuleType:
+        parent, _, child = name.rpartition(".")
+        package = load(parent) if parent else None
+        if name not in imported:
+            if not (file := file_of(name)):
+                raise ModuleNotFoundError(f"no module named '{name}'")
+            module = imported[name] = ModuleType(name)
+            module.__package__ = file.rpartition("/")[0].replace("/", ".")
+            execute(modules[file], f"{file}.py", vars(module))
+            if package:
+                setattr(package, child, module)
+        return imported[name]
+
+    def import_for_plant(name: str, its_names: Any = None, _: Any = None, wanted: Any = (), level: int = 0) -> Any:
+        if level:
+            name = resolve_name("." * level + name, its_names.get("__package__"))
+        if file_of(top := name.partition(".")[0]):
+            module = load(name)
+            for each in wanted or ():
+                if not hasattr(module, each) and file_of(f"{name}.{each}"):
+                    load(f"{name}.{each}")
+            return module if wanted else imported[top]
         if name == "micropython":
             return _MICROPYTHON
         if name in ("machine", "rp2"):
             raise ImportError(f"only a Pico, or --port chip, has `{name}`")
         if name in ("time", "utime"):
             return time
-        if on_contact and name.partition(".")[0] not in _SELF_CONTAINED:
+        if on_contact and top not in _SELF_CONTAINED:
             on_contact(f"imports {name}")
-        return builtins.__import__(name, *arguments)
+        return builtins.__import__(name, its_names, None, wanted)
 
     def open_for_plant(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
         if on_contact and "measure" in names and not set(mode) <= set("wabt"):  # what it reads as it loads is fixed

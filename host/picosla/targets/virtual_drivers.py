@@ -16,7 +16,7 @@ class VirtualDrivers:
     def release(self, number: int, _high: bool) -> None:
         self.claim(number, False)
 
-    def start_pwm(self, number: int, _hertz: int, duty: int) -> Callable[[int], None]:
+    def start_pwm(self, number: int, _hertz: int, duty: int, _rests_high: bool) -> Callable[[int], None]:
         def set_duty(duty: int) -> None:
             self._pins.duties[number] = duty / 65535
 

@@ -141,6 +141,9 @@ class VirtualHardware:
     def collect_garbage(self) -> None:
         """A host's heap needs no help, and collecting it would take longer than most runs."""
 
+    def collect_after(self, allocated: int) -> None:
+        """Nor does it fragment."""
+
     def loaded_modules(self) -> list[str]:
         return []
 

@@ -60,7 +60,7 @@ class History:
 
     def __str__(self) -> str:
         last, samples, dated = self.rows[-1], self.samples, self._dated_power_ups()
-        resets = Counter(row.detail for row in self.rows if row.event == "reset")
+        resets = Counter(row.detail for row in self.rows if row.event == "reset" for _ in range(row.count))
         trouble = [row for row in self.rows if row.event in _TROUBLE][-_MOST_SHOWN:]
         undated = f"{last.power_up - dated:,} of {last.power_up:,} power-ups, in which no host told the time"
         return labelled(

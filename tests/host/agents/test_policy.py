@@ -14,6 +14,7 @@ from picosla.agents.planner import Planner
 from picosla.agents.policy import Policy
 from picosla.cli import main
 from picosla.errors import InputError
+from picosla.runs.options import resolve
 
 AGENT = """
 environment = "heater"
@@ -113,3 +114,12 @@ def test_a_simulated_world_is_refused_and_an_old_file_is_saved_again():
         Policy.load("old.json")
     invoke("plan heater --load old.json --steps 0 --episodes 0 -o new.json")
     assert any(Policy.load("new.json").met)
+
+
+def test_a_way_to_learn_is_refused_beside_a_policy_but_passed_over_in_its_plant_file(tmp_path):
+    policy = Policy(2, {"heat": [1.0]}, [True, True], [[1], [0]])
+    (plant := tmp_path / "p.toml").write_text("scheme = 'lrp'\nactions = 2\nrate = 5\n[inputs]\nheat = 26")
+    assert resolve(plant=plant, policy=policy).scheme == "policy"
+    for option, value in (("scheme", "lrp"), ("save_every", "1h")):
+        with pytest.raises(InputError, match=f"leave out --{option[:4]}"):
+            resolve(plant=plant, policy=policy, **{option: value})

@@ -84,7 +84,7 @@ def test_no_text_of_a_formula_goes_to_the_board(file):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("heat = 28\n", "", "limit: the formula uses 'heat'"),
+        ("heat = 28\n", "", "limit uses 'heat'"),
         ("heat < 2.5", "heat", "must be a condition"),
         ("round(band * 10)", "heat * 10", "round it"),
         ("forward > 0.2", "__import__('os')", "valid: the formula calls"),
@@ -136,3 +136,10 @@ def test_each_new_file_works_on_its_model(tmp_path, kind):
     assert (summary["ending"], summary["missed_ticks"]) == ("finished", 0)
     least, most = {"antenna": (0, 0.04), "solar": (65, 77), "fibre": (2.5, 3.1), "scan": (1.8, 2.8)}.get(kind, (0, 0))
     assert least <= (summary["best_reading"] or 0) <= most
+
+
+def test_every_input_that_is_lacking_is_named_with_the_cure(tmp_path):
+    text = "limit = 'heat < 2'\ntrigger = 'button == 0'\nactions = 4\nrate = 5\n[inputs]\nlight = 26"
+    (tmp_path / "p.toml").write_text(text)
+    with pytest.raises(InputError, match=r"under \[inputs\] for each: `heat = PIN`, `button = PIN`"):
+        resolve(plant=tmp_path / "p.toml")

@@ -39,6 +39,20 @@ def test_a_short_day_with_errors_and_power_cuts():
     assert (len(outcome.raised), outcome.unrecorded(), outcome.history.counts["reset"]) == (8, set(), 11)
 
 
+def test_a_brown_out_loop_is_counted_and_does_not_flood_the_history(emulator, rig):
+    rig.store()
+    sizes = []
+    for _ in range(40):
+        emulator.stall(3)
+        sizes.append(sum(path.stat().st_size for path in segments(emulator)))
+        emulator.power_cycle()
+    emulator.stall(70)
+    emulator.power_cycle()
+    emulator.stall(1)
+    resets = [row.count for row in picosla.history(emulator).events if row.event == "reset"]
+    assert (len(set(sizes[16:])), resets) == (1, [1] * 16 + [25, 1])
+
+
 def test_the_command_writes_names_units_and_dates(emulator, rig, tmp_path):
     rig.store()
     emulator.stall(600)
