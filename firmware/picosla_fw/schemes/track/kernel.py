@@ -230,7 +230,8 @@ def _move(base: int) -> None:
     if not (state[at.RESTRAINED] or state[at.BOXES] or state[at.ALLOWED_AT] or state[at.MARGIN_UNIT]):
         copy(base, at.SETTING, at.TARGET)
         return
-    moved = int(step_toward(base, at.TARGET, 1)) if int(is_allowed(base, at.TARGET)) else 0
+    careful = int(state[at.BREAKS_RUNNING] == 0)  # beyond a limit, the margin's slope must not bar the way out
+    moved = int(step_toward(base, at.TARGET, careful)) if int(is_allowed(base, at.TARGET)) else 0
     if moved < 0:
         # The limit is in the way. It is worth riding if the model expects better beyond it.
         beyond = state[at.TARGET] - state[at.SETTING]
@@ -336,10 +337,9 @@ def find_best(base: int) -> int:
 
 @micropython.viper
 def search_again(base: int, trusted: int) -> None:
-    """From the setting in SUGGESTION. What it has learned of limits goes too, since the plant is now another."""
+    """From the setting in SUGGESTION. The fences that it has learned go too, since the plant is now another."""
     state = signed32(base)
     state[at.BOXES] = state[at.FIXED_BOXES]
-    state[at.MARGIN_UNIT] = 0
     state[at.LOST] = 0
     state[at.FRUITLESS] = 0
     search_from(base, at.SUGGESTION, trusted)
