@@ -10,7 +10,8 @@ from picosla.targets.emulator import Emulator
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share the booted chip go to one worker."""
+    """Tests that share the booted chip go to one worker. Those that boot their own are slow, and so go first."""
+    items.sort(key=lambda item: "image" not in item.fixturenames or "chip" in item.fixturenames)
     for item in items:
         if "chip" in item.fixturenames or (
             getattr(item, "callspec", None) and item.callspec.params.get("board") == "chip"

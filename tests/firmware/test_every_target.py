@@ -12,16 +12,16 @@ from picosla.runs.timing import shortest_period, top_rate
 from picosla.schemes import KERNEL_SCHEMES
 
 
-def options_for(scheme, actions, **more):
+def options_for(scheme, actions, banks=2, **more):
     rng = np.random.default_rng(actions)
-    table = rng.random((2, actions))
+    table = rng.random((banks, actions))
     return {
         "table": table,
         "scheme": scheme,
         "iterations": 600,
         "seed": actions,
         "noise_bits": 4,
-        "switch_every": 250,
+        "switch_every": 250 if banks > 1 else None,
         **more,
     }
 
@@ -56,8 +56,8 @@ def test_small_runs(chip, scheme, actions):
 
 
 def test_largest_smallest_and_largest_again(chip):
-    for scheme, actions in (("lrp", 32768), ("lri", 2), ("adaptive", 32768)):
-        assert_same_everywhere(chip, options_for(scheme, actions))
+    for scheme, actions, banks in (("lrp", 32768, 1), ("lri", 2, 2), ("adaptive", 32768, 2)):
+        assert_same_everywhere(chip, options_for(scheme, actions, banks))
 
 
 def test_adaptive_with_readings_restarts_without_missing_a_tick(image):

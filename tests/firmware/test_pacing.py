@@ -72,10 +72,17 @@ def test_the_slowest_rate(emulator):
     assert 30 <= emulator.now() < 41
 
 
+@pytest.fixture(scope="module")
+def interrupted(chip):
+    """The chip, for this file's last tests, which take it to its REPL. Its firmware is started again only once."""
+    yield chip
+    Link(chip).restart()
+
+
 @pytest.mark.parametrize("plant", [REHEARSAL, {"plant": "gpio", "actions": 600}, {"plant": "adc", "actions": 900}])
-def test_a_run_allocates_nothing(chip, plant):
+def test_a_run_allocates_nothing(interrupted, plant):
     settings = resolve(rate=8000, iterations=0, first_iteration=(1 << 32) - 200, **plant)
-    repl = Repl(chip)
+    repl = Repl(interrupted)
     repl.execute(
         f"""
 import micropython
@@ -101,11 +108,10 @@ finally:
 """
     )
     assert repl.evaluate("sent") >= 1 << 32
-    Link(chip).restart()
 
 
-def test_closing_the_clock_leaves_the_whole_count_of_missed_ticks(chip):
-    repl = Repl(chip)
+def test_closing_the_clock_leaves_the_whole_count_of_missed_ticks(interrupted):
+    repl = Repl(interrupted)
     repl.execute(
         """
 from picosla_fw import hardware
@@ -120,4 +126,3 @@ clock.close()
 """
     )
     assert repl.evaluate(f"arena.words[{slots.MISSED}]") == 10
-    Link(chip).restart()

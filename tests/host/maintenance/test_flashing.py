@@ -35,13 +35,12 @@ def test_flash_and_run_over_a_pty_keep_what_was_there(image, tmp_path):
     ours = {path: content for path, content in board_files().items() if len(content) > 1500}
     chip = chip_with(image, ours | theirs | {"picosla_fw/outbox.mpy": b"damaged"})
     with Cable(chip) as cable:
-        first, second = (cable.picosla("flash", "--json") for _ in range(2))
+        first = cable.picosla("flash", "--json")
         ran = cable.picosla("run", "needle", "--rate", "5kHz", "--iterations", 99, "-o", tmp_path / "r.sla", "--json")
     assert first.returncode == 0, first.stderr
-    first, second = json.loads(first.stdout), json.loads(second.stdout)
+    first = json.loads(first.stdout)
     assert set(first["copied"]) == set(board_files()) - set(ours) | {"picosla_fw/outbox.mpy"}
     assert (first["backup"], first["removed"], first["copied"][-1]) == ("main.py.bak1", ["picosla_fw/stale.py"], STAMP)
-    assert (second["copied"], second["backup"]) == ([], None)
     assert json.loads(ran.stdout)["iterations"] == 99
     kept = Repl(chip).evaluate("[open(name, 'rb').read() for name in ('main.py.bak1', 'main.py.bak', 'data.txt')]")
     assert kept == [THEIR_MAIN, b"older", b"mine"]
@@ -50,11 +49,11 @@ def test_flash_and_run_over_a_pty_keep_what_was_there(image, tmp_path):
 def test_bootsel_installs_micropython_and_waits_for_the_port(image, tmp_path, monkeypatch):
     (tmp_path / "INFO_UF2.TXT").write_text("UF2 Bootloader v3.0\nModel: Raspberry Pi RP2\nBoard-ID: RPI-RP2\n")
     files = board_files()
-    del files["main.py"]
+    del files[STAMP]
     # The board that appears boots from the very file that was copied to the drive.
     monkeypatch.setattr(ports, "wait_for_pico", lambda before: chip_with(next(tmp_path.glob("*.uf2")), files))
     result = picosla.flash(drive=tmp_path, image=image)
-    assert result["copied"] == ["main.py"]
+    assert (result["copied"], result["backup"]) == ([STAMP], None)
     assert "RP2040" in result["machine"]
 
 

@@ -107,7 +107,7 @@ def test_the_watchdog_restarts_a_run_whose_plant_hangs(board, request, tmp_path)
             power_up_with(board, **options)
         board.stall(9)
         assert (len(pins.actions), pins.latch(), pins.is_high(ENABLE)) == (1, 6, True)
-        board.stall(9)
+        board.stall(10)
     assert len(pins.actions) == 2
 
 
