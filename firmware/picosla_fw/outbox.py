@@ -130,6 +130,9 @@ class Outbox:
     def _records_wait(self) -> bool:
         return bool(self._arena) and self._next.until(self._done) > _RECORD_BYTES >> 2
 
+    # Bytecode with many locals takes its frame from the heap at each call, and the search for that room can pass the
+    # whole arena. Native code keeps its frame on the stack.
+    @micropython.native
     def _fill_frame(self) -> bool:
         if self._messages:
             text = self._messages.pop(0)
@@ -152,6 +155,7 @@ class Outbox:
         self._flushed_ms = now
         return self._fill_block(arena, ready if ready < most else most)
 
+    @micropython.native
     def _fill_block(self, arena: Memory, count: int) -> bool:
         first, words = self._next, arena.words
         capacity, width = words[slots.RING_MASK] + 1, words[slots.WIDTH]

@@ -4,7 +4,7 @@ from typing import Any
 
 from picosla_fw import hardware, slots, storage
 from picosla_fw.count import FAR, Count
-from picosla_fw.dialect import Config, Memory, const
+from picosla_fw.dialect import Config, Memory, const, micropython
 from picosla_fw.engine import Engine, Loaded
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
@@ -198,6 +198,7 @@ class TableRun(ClockedRun):
         self._clock.played()
         self._words[slots.BATCH] = self._batch
 
+    @micropython.native
     def _work(self) -> None:
         iterate, arena, words = self._engine.kernel.iterate, self._engine.arena.address, self._words
         batches = (words[slots.LIMIT] - words[slots.COUNT] & slots.COUNT_MASK) // self._batch
