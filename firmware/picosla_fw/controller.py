@@ -92,7 +92,10 @@ class Controller:
             self._arena = None
             self._reserve.clear()
             hardware.collect_garbage()
-            self._arena = hardware.Buffer(size)
+            try:
+                self._arena = hardware.Buffer(size)
+            except MemoryError:  # what a stepped run has left behind is in the way
+                self._arena = hardware.Buffer(layout.size)
         if layout.module:
             self.loaded = Engine(config, layout, self._arena, _load("kernel_" + layout.module))
         else:

@@ -7,6 +7,7 @@ from picosla_fw.slots import AUTOMATON, MEMORY
 
 _SMALLEST_RING = const(4096)
 _MODEST_RING = const(16384)
+_LARGEST_RING = const(131072)  # which lasts over half a second at the top rate
 SPARE_BYTES = const(24_576)  # of the arena. All but the largest runs leave them to the kernel and the run's modules.
 
 
@@ -44,9 +45,9 @@ class Layout:
             if self.size + ring > arena_bytes:
                 raise Fault("too-large", self.size + ring)
             # A stepped run has a ring of its own, and more use for the memory.
-            while (
-                self.size + 2 * ring + (0 if ring < _MODEST_RING else SPARE_BYTES) <= arena_bytes and not self.stepped
-            ):
+            while not self.stepped and ring < _LARGEST_RING:
+                if self.size + 2 * ring + (0 if ring < _MODEST_RING else SPARE_BYTES) > arena_bytes:
+                    break
                 ring *= 2
         self.regions["hints"] = (self.size, actions if config["hinted"] else 0)
         self._add("ring", ring)
