@@ -76,7 +76,8 @@ def test_track_reads_the_adc_and_a_whole_arena_is_there_afterwards(chip):
     real, emulated = (picosla.run(port=port, **options) for port in (chip, "emulator"))
     disconnect()
     assert (real.summary["scheme"], real.actions.tolist()) == ("track", emulated.actions.tolist())
-    assert (real.readings.tolist(), real.best_action) == (emulated.readings.tolist(), 99)
+    assert (real.readings.tolist(), real.best_action) == (emulated.readings.tolist(), emulated.best_action)
+    assert real.best_action in (99, 107)  # the two best, which differ by less than the noise
     assert picosla.run("needle", port=chip, iterations=5).summary["ending"] == "finished"
 
 
