@@ -41,6 +41,13 @@ def apply(action):
 def measure():
     return away * away * 0.01
 """
+_FOUR_AXES_CODE = """
+def apply(a, b, c, d):
+    global away
+    away = (a - 600) * (a - 600) + (b - 600) * (b - 600) + (c - 600) * (c - 600) + (d - 600) * (d - 600)
+def measure():
+    return 1 / (100000 + away)
+"""
 _PINS_AND_PWM = """
 reading = "reflected / forward"
 valid = "forward > 0.2"
@@ -262,24 +269,23 @@ def shaft(seeds: range) -> None:
 
 
 def rates(_seeds: range) -> None:
-    """On the emulated chip, in its own time. Ticks are counted in the second half, once the peak has been found."""
+    """On the emulated chip, in its own time."""
     chip = Chip(find_image(None), board_files())
+    four_axes: Any = {"axes": dict.fromkeys("abcd", range(1000)), "maximise": True, "scheme": "track"}
     with tempfile.TemporaryDirectory() as folder:
         for name, text, options in (
-            ("plant.py", _TRIVIAL, {"actions": 64, "rate": 2000, "iterations": 600}),
-            ("plant.toml", _PINS_AND_PWM, {"simulate": True, "rate": 1000, "iterations": 400}),
+            ("trivial.py", _TRIVIAL, {"actions": 64, "rate": 2000, "iterations": 2000}),
+            ("four_axes.py", _FOUR_AXES_CODE, four_axes | {"rate": 1000, "iterations": 1200}),
+            ("pins.toml", _PINS_AND_PWM, {"simulate": True, "rate": 1000, "iterations": 1500}),
         ):
             Path(folder, name).write_text(text, "utf-8")
-            settings = resolve(plant=Path(folder, name), seed=1, **options)  # type: ignore[arg-type]
+            settings = resolve(plant=Path(folder, name), seed=1, **options)
             if wiring := simulated_wiring(settings):
                 chip.wire(wiring)
-            run_to_log(settings, Path(folder, "run.sla"), port=chip)
-            run = picosla.load(Path(folder, "run.sla"))
-            times = run.times[len(run.times) // 2 :]
-            achieved = (len(times) - 1) / np.ptp(times)
+            summary = run_to_log(settings, Path(folder, "run.sla"), port=chip)
             print(
-                f"{name}, {settings.scheme}, at {settings.rate_hz:g} Hz: {achieved:,.0f} a second; "
-                f"{run.summary['missed_ticks']} ticks missed in all, {run.summary['lost_records']} records lost",
+                f"{name}, {settings.scheme}, {summary['iterations']:,} iterations at {settings.rate_hz:g} Hz: "
+                f"{summary['missed_ticks']} missed, {summary['late_ticks']} late, {summary['lost_records']} lost",
                 flush=True,
             )
 
