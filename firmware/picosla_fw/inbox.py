@@ -46,7 +46,7 @@ class Inbox:
                 break
             if byte == _NEWLINE:
                 command = self._take_line() or command
-                if may_block or command is not ALIVE:
+                if may_block or (command and command is not ALIVE):
                     break
                 continue
             if self._length < LINE_BYTES:  # a longer line fails its CRC

@@ -36,7 +36,8 @@ from picosla_fw.stepped_plant import SteppedPlant
 from picosla_fw.storage import Saved
 
 _FAST_PERIOD_US = const(4000)  # the rest of the main loop takes most of a millisecond,
-_FAST_PASS_US = const(60_000)  # so a fast run returns to it less often
+_FAST_PASS_US = const(60_000)  # so a fast run returns to it less often,
+_LISTEN_US = const(10_000)  # unless the host has spoken
 _STALE_US = const(50_000)  # after so long a wait, `valid` is read again before anything moves
 _LONGEST_GAP = const(64)  # in the readings, after which a run names no best setting
 _LEAST_FREE = const(16_384)
@@ -164,7 +165,9 @@ class SteppedRun(Run):
         period, settle, unit = int(self._period), int(self._settle), int(self._unit_us)
         read_by = period - int(self._learning)  # with no settling time, the wait and the reading share this long
         longest_wait, most_delay = LONGEST_PASS_US // unit, _MOST_DELAY_US // unit
-        longest_pass = longest_wait if period > _FAST_PERIOD_US else _FAST_PASS_US
+        longest_pass = listen_at = longest_wait
+        if period <= _FAST_PERIOD_US:
+            longest_pass, listen_at = _FAST_PASS_US, _LISTEN_US
         stage, phase, due, then = int(self._stage), int(self._phase), int(self._due), int(self._then)
         lag, reading_time, idle_ticks = int(self._lag), int(self._reading_time), int(self._idle_ticks)
         late, excused, in_transit = int(self._late), int(self._excused), int(self._in_transit)
@@ -181,8 +184,10 @@ class SteppedRun(Run):
             now = int(ticks())
             phase += (now - then) & _TICKS_MASK
             then = now
-            if (now - began) & _TICKS_MASK >= longest_pass and stage != _ARRIVED:
-                break
+            if (now - began) & _TICKS_MASK >= listen_at and stage != _ARRIVED:
+                if listen_at >= longest_pass or hardware.input_waits():
+                    break
+                listen_at += _LISTEN_US
             if stage == _TRAVELLING or (stage == _CHOOSING and plant.travelling):
                 plant.advance()
                 excused = 1

@@ -8,7 +8,7 @@ import pytest
 
 import picosla
 from bench import power_up_with
-from picosla.board.link import Link
+from picosla.board.link import Link, command_line
 from picosla.errors import BoardError, InputError
 from picosla.probing import probing
 from picosla.runs.options import resolve
@@ -225,6 +225,16 @@ def test_a_short_delay_is_made_up_gently_and_a_long_one_is_missed(emulator, run)
     assert (np.ptp(rig.seen), log.summary["missed_ticks"]) == (pytest.approx(0.98, abs=1e-3), 19)
     assert (log.records.late.tolist(), log.summary["late_ticks"] > 5) == ((delays > 0.005).tolist(), True)
     assert (np.diff(rig.seen) < 0.0087).sum() == 1
+
+
+def test_a_fast_stored_run_answers_the_host_promptly(emulator):
+    power_up_with(emulator, plant="adc", grid="8", rate=1000)
+    emulator.stall(0.1)
+    began = emulator.now()
+    emulator.write(3 * (b"\n" + command_line(1, {"do": "hello"})))
+    while emulator.hardware.from_host:
+        emulator.stall(0.001)
+    assert emulator.now() - began < 0.1  # two passes of 10 ms, and a whole one of 60 ms after the last line
 
 
 def test_a_plant_may_settle_for_most_of_an_hour(emulator):
