@@ -268,6 +268,17 @@ def test_it_learns_to_keep_off_a_trip(known):
     assert np.mean(delivered) > 0.95
 
 
+def test_noise_that_is_clipped_at_zero_does_not_fence_in_a_dark_start():
+    def charger(_, x):
+        amps = max(round(noise.gauss(max(2 - abs(x - 380) / 60, 0), 0.005) / 0.0016), 0) * 0.0016
+        return amps * noise.gauss(28, 0.003)
+
+    for seed in range(24):
+        noise = random.Random(seed)
+        tuner = picosla.Tuner({"x": range(901)}, maximise=True, start={"x": 200}, max_step={"x": 20}, seed=seed)
+        assert drive(tuner, charger, 150, 0).max() > 300
+
+
 def charge(probes, *, fall, with_margin):
     """The best duty lies beyond the limit. Returns the duties, which broke it, and the share got of what it allows."""
     chance, broken, got = random.Random(2), [], []

@@ -19,6 +19,7 @@ from picosla_fw.schemes.track.climb import REREADING, climb_learn
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.limits import BRIEF_FENCE, LONG_FENCE, add_fence, harm_life, step_back, step_toward
 from picosla_fw.schemes.track.model import reset_model
+from picosla_fw.schemes.track.proof import SURE
 from picosla_fw.schemes.track.rating import note_site
 from picosla_fw.schemes.track.readings import in_noise, note_repeat, raised
 from picosla_fw.schemes.track.rivals import end_challenge
@@ -213,7 +214,9 @@ def await_recovery(base: int, reading: int) -> None:
     state = signed32(base)
     if reading >= state[at.DEAD_BELOW]:
         if state[at.DEAD_READS] > 2:
-            add_fence(base, at.SUSPECT, at.ANCHOR, int(harm_life(base)))
+            # Noise that is clipped at zero also dies and recovers, and a long fence would shut the search in.
+            life = int(harm_life(base)) if state[at.PROVEN] == SURE else BRIEF_FENCE
+            add_fence(base, at.SUSPECT, at.ANCHOR, life)
         state[at.DEAD_READS] = 0
     elif state[at.DEAD_READS] < _LONGEST_TRIP:
         state[at.DEAD_READS] += 1

@@ -22,7 +22,7 @@ from picosla_fw.schemes.track.model import COARSE
 from picosla_fw.schemes.track.readings import in_noise
 
 ON_TRIAL = const(-1)  # values of PROVEN
-_PROVEN = const(1)
+SURE = const(1)
 
 _CLEAR = const(8 * ONE)  # of the noise: how far above the worst reading a leader needs no test,
 _CLEAR_AT_FIRST = const(12 * ONE)  # and more, over the number of samples of the noise
@@ -40,7 +40,7 @@ def is_clear(base: int, reading: int) -> int:
     if not state[at.NOISE]:
         return int(reading > state[at.WORST] or state[at.CLOCK] < 3)
     least = _CLEAR + _CLEAR_AT_FIRST // larger(state[at.NOISE_SAMPLES], 1)
-    return int(state[at.PROVEN] == _PROVEN or int(in_noise(base, reading, state[at.WORST])) > least)
+    return int(state[at.PROVEN] == SURE or int(in_noise(base, reading, state[at.WORST])) > least)
 
 
 @micropython.viper
@@ -64,11 +64,11 @@ def signal_size(base: int) -> int:
 def review_signal(base: int) -> None:
     """Begin a test, if the leader has yet to be proved or the signal seems to have gone."""
     state = signed32(base)
-    if state[at.PROVEN] != _PROVEN and not int(is_clear(base, state[at.LEVEL])):
+    if state[at.PROVEN] != SURE and not int(is_clear(base, state[at.LEVEL])):
         state[at.BLANKS] = _FIRST_BLANKS
         state[at.PROVEN] = ON_TRIAL
     elif state[at.CLOCK] - state[at.BORN] & 126 == 24:  # soon, and then every 128 probes
-        state[at.PROVEN] = _PROVEN
+        state[at.PROVEN] = SURE
         if state[at.CLOCK] - state[at.SHOWN] & 0x3FFFFFFF > 128:
             state[at.BLANKS] = int(_seems_blank(base))
 
@@ -91,10 +91,12 @@ def weigh_scout(base: int, reading: int, expected_gap: int) -> None:
     if magnitude(contrast) > 4 * ONE and state[at.PROVEN] != ON_TRIAL:
         state[at.BLANKS] = 0
         state[at.SHOWN] = state[at.CLOCK]
+    elif contrast < -_CLEAR:  # the scout has found something better, and must be free to take over
+        state[at.BLANKS] = 0
     elif state[at.BLANKS]:
         shown = clip(contrast // _BLANK, -1, 4)
         state[at.BLANKS] = larger(state[at.BLANKS] + 1 - shown, 0)
         if state[at.PROVEN] == ON_TRIAL and not state[at.BLANKS]:
-            state[at.PROVEN] = _PROVEN
+            state[at.PROVEN] = SURE
     elif expected_gap > ONE // 2 and magnitude(contrast) < 3 * _BLANK:
         state[at.BLANKS] = 1

@@ -11,6 +11,7 @@ from picosla_fw.schemes.track.arithmetic import HEIGHT, VARIANCE, clip, larger, 
 from picosla_fw.schemes.track.follow import begin_follow
 from picosla_fw.schemes.track.limits import spare_margin, step_toward
 from picosla_fw.schemes.track.model import FIRST_SLOPE, reset_model
+from picosla_fw.schemes.track.proof import SURE
 from picosla_fw.schemes.track.readings import set_level
 from picosla_fw.schemes.track.space import copy
 
@@ -52,6 +53,8 @@ def begin_ride(base: int, away: int) -> int:
     state[at.AWAY] = 1 if away > 0 else -1
     state[at.BOXES] = state[at.FIXED_BOXES]
     state[at.RIDING] = _RIDE
+    state[at.PROVEN] = SURE  # no scout may leave to prove it, and the limit shows that the setting matters
+    state[at.BLANKS] = 0
     state[at.RIDE_STEPS] = 0
     return 1
 
