@@ -38,7 +38,7 @@ from picosla_fw.schemes.track.manners import (
     suspect_trip,
 )
 from picosla_fw.schemes.track.model import FIRST_SLOPE
-from picosla_fw.schemes.track.proof import MOST_BLANKS, is_clear, note_dimness, signal_size
+from picosla_fw.schemes.track.proof import MOST_BLANKS, is_clear, needs_survey, note_dimness
 from picosla_fw.schemes.track.proposals import NO_ODDS, consider
 from picosla_fw.schemes.track.rating import rate_all_sites, rate_next_site
 from picosla_fw.schemes.track.readings import in_noise, note_difference
@@ -251,7 +251,7 @@ def _choose(base: int) -> int:
     state = signed32(base)
     mode = state[at.MODE]
     if mode == at.FOLLOWING:
-        if state[at.DIM] and not (state[at.CLOCK] & 7 or state[at.OUTLIER]) and int(signal_size(base)) > state[at.DIM]:
+        if (state[at.DIM] or state[at.BLANKS]) and int(needs_survey(base)):
             search_from(base, at.ANCHOR, 0)
             return 0
         if state[at.MIRRORED] or state[at.OUTLIER] or int(is_near_limit(base)) or not int(send_scout(base)):
@@ -342,7 +342,9 @@ def search_again(base: int, trusted: int) -> None:
     state[at.BOXES] = state[at.FIXED_BOXES]
     state[at.LOST] = 0
     state[at.FRUITLESS] = 0
+    proven = state[at.PROVEN] if state[at.BREAKS_RUNNING] else 0  # a limit that has moved casts no doubt on the signal
     search_from(base, at.SUGGESTION, trusted)
+    state[at.PROVEN] = larger(proven, 0)
     state[at.UNDECIDED] = 1
     _move(base)
     _publish(base)

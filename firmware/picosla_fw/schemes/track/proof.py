@@ -26,6 +26,7 @@ SURE = const(1)
 
 _CLEAR = const(8 * ONE)  # of the noise: how far above the worst reading a leader needs no test,
 _CLEAR_AT_FIRST = const(12 * ONE)  # and more, over the number of samples of the noise
+_UNSURVEYED = const(5)  # sites
 _BRIGHT = const(4600)  # size, over the noise
 _BRIGHTER = const(2000)  # size
 _BLANK = const(512)  # fraction of the noise: a scout that falls short by less shows no signal
@@ -47,13 +48,22 @@ def is_clear(base: int, reading: int) -> int:
 def note_dimness(base: int) -> None:
     """A survey at dawn cannot tell which hill is the highest, so it is made again when the signal has grown."""
     state = signed32(base)
-    size = int(signal_size(base))
-    if state[at.SITES] > 5 and size < state[at.NOISE] + _BRIGHT:
+    size = int(_signal_size(base))
+    if state[at.SITES] > _UNSURVEYED and size < state[at.NOISE] + _BRIGHT:
         state[at.DIM] = larger(size, state[at.NOISE] + 2 * OCTAVE) + _BRIGHTER
 
 
 @micropython.viper
-def signal_size(base: int) -> int:
+def needs_survey(base: int) -> int:
+    """Whether that time has come, or the start has led only to what may be noise."""
+    state = signed32(base)
+    if not state[at.DIM]:
+        return int(state[at.PROVEN] == ON_TRIAL and state[at.SITES] <= _UNSURVEYED)
+    return int(state[at.CLOCK] & 7 == 0 and state[at.OUTLIER] == 0 and int(_signal_size(base)) > state[at.DIM])
+
+
+@micropython.viper
+def _signal_size(base: int) -> int:
     state = signed32(base)
     height = int(minus(state[at.LEVEL], state[at.WORST]))
     size = size_of(height)
