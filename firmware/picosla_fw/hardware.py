@@ -23,10 +23,11 @@ from micropython import kbd_intr
 
 from picosla_fw import registers, slots
 from picosla_fw.dialect import Config, Memory, const, inline, micropython, ptr32
-from picosla_fw.protocol import DATA_FOLDER, STEP_HZ, WATCHDOG_S
+from picosla_fw.protocol import DATA_FOLDER, STEP_HZ, TABLE_LOOKAHEAD, WATCHDOG_S
 
 ROOT = "/"
 FLOAT = "f"  # the format of a float, as `struct` names it
+LOOKAHEAD = TABLE_LOOKAHEAD  # how far a table run works ahead of its clock
 
 # MicroPython describes the board as, for example, "Raspberry Pi Pico2 with RP2350". None is an unknown chip.
 _chip: Any = registers.CHIPS.get(sys.implementation._machine.rpartition(" ")[2])
@@ -488,19 +489,25 @@ class Clock:
         state_machine.exec(_PULL)
 
     def on_sample(self, handler: Any) -> None:
-        """Make each sample interrupt the processor straight into `handler`, a viper function of no arguments.
+        """Make each sample interrupt the processor straight into `handler`.
 
+        That is a viper function of no arguments, or the address of Thumb code.
         MicroPython's own way to a hard handler takes 7 µs, and several times that when its code has dropped out of
         the flash cache. This way runs wholly from RAM. Nothing guards it, so the handler must not allocate or raise.
         """
+        if not isinstance(handler, int):
+            handler = self._entry_to(handler)
+        mem32[mem32[registers.VECTOR_TABLE] + 4 * (16 + _chip.PIO_INTERRUPT)] = handler
+        mem32[_chip.PIO_INTERRUPT_SOURCES] = _SAMPLE_WAITS
+        mem32[registers.INTERRUPT_FORGET] = 1 << _chip.PIO_INTERRUPT
+        mem32[registers.INTERRUPT_ENABLE] = 1 << _chip.PIO_INTERRUPT
+
+    def _entry_to(self, handler: Any) -> int:
         # A viper function's machine code takes the function's object and its counts of arguments, and the object's
         # fourth word is the code's address. Native .mpy files depend on both, so their version fixes them.
         self._handler, self._entry = handler, bytearray(_CALL_WITH_NO_ARGUMENTS)
         self._entry.extend(struct.pack("<II", id(handler), mem32[id(handler) + 12] | _THUMB))
-        mem32[mem32[registers.VECTOR_TABLE] + 4 * (16 + _chip.PIO_INTERRUPT)] = uctypes.addressof(self._entry) | _THUMB
-        mem32[_chip.PIO_INTERRUPT_SOURCES] = _SAMPLE_WAITS
-        mem32[registers.INTERRUPT_FORGET] = 1 << _chip.PIO_INTERRUPT
-        mem32[registers.INTERRUPT_ENABLE] = 1 << _chip.PIO_INTERRUPT
+        return uctypes.addressof(self._entry) | _THUMB
 
     def queue(self, action: int) -> None:
         self._latcher.put(action << 1)

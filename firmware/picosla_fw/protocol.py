@@ -27,7 +27,7 @@ STEP_HZ = const(10_000_000)
 STEPS_PER_US = const(STEP_HZ // 1_000_000)
 MIN_SETTLE = const(5)
 CLOCK_OVERHEAD = const(12)  # steps of a period that can be neither settling nor learning
-LOOKAHEAD = const(STEP_HZ // 16)  # of a table run, 62 ms: two long passes of the main loop and a garbage collection
+TABLE_LOOKAHEAD = const(STEP_HZ // 16)  # 62 ms: two long passes of the main loop and a garbage collection
 
 MAX_ACTIONS = const(32768)
 ARENA_BYTES = const(149_504)  # the largest tree, two banks and a 16 kB ring

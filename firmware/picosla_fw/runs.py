@@ -8,7 +8,7 @@ from picosla_fw.dialect import Config, Memory, const, micropython
 from picosla_fw.engine import Engine, Loaded
 from picosla_fw.outbox import Outbox
 from picosla_fw.plant import Plant
-from picosla_fw.protocol import LOOKAHEAD, PACKET, STEP_HZ
+from picosla_fw.protocol import PACKET, STEP_HZ
 from picosla_fw.storage import Saved
 
 _PATIENCE = const(STEP_HZ // 10)  # a slower run stops at once rather than finish what is queued
@@ -98,7 +98,7 @@ class ClockedRun(Run):
         self._learned = engine.begin_from(saved)
         self._words[slots.COUNT] = self._words[slots.FIRST] = self.done.low
         self._period: int = engine.config["period"]
-        self._lookahead = max(2, min(LOOKAHEAD // self._period, engine.layout.capacity >> 2))
+        self._lookahead = max(2, min(hardware.LOOKAHEAD // self._period, engine.layout.capacity >> 2))
         self._reach = FAR
         self._open_clock()
 

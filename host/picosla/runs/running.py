@@ -17,8 +17,11 @@ from picosla.runs.recorded import Run, load
 from picosla.runs.settings import Settings
 from picosla.runs.simulation import port_for, simulated_wiring
 from picosla.runs.summary import ORDERLY, describe_ending
+from picosla.schemes import SCHEMES
 from picosla.targets.host import FunctionPlant, Host
 from picosla.targets.opening import open_port
+
+_WORTH_COMPILING = 1_000_000  # iterations. CPython takes as long over them as numba takes to compile a kernel
 
 
 def run(
@@ -70,5 +73,7 @@ def run_to_log(
         with closing(Host(function, keeps_state=bool(settings.resume or settings.wishes.save_every))) as host:
             return capture(Link(host), settings, path, controls)
     wiring, port = simulated_wiring(settings), port_for(settings, port)
-    with open_port(port, may_emulate=settings.plant == "table", wiring=wiring, image=image) as opened:
+    is_table = settings.plant == "table"
+    long_table = is_table and settings.iterations >= _WORTH_COMPILING and bool(SCHEMES[settings.scheme].kernel)
+    with open_port(port, may_emulate=is_table, wiring=wiring, image=image, long_table=long_table) as opened:
         return capture(Link(opened), settings, path, controls)

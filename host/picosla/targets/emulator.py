@@ -14,7 +14,6 @@ from picosla.toolchain.interpreted import Runtime
 from picosla_fw.protocol import STEP_HZ
 
 _PICO_HEAP_BYTES = 195_000  # free once the firmware has started
-_LONGEST_READ = STEP_HZ // 10
 _PASS = STEP_HZ // 40  # under half of a table run's lookahead
 _MOST_TICKS_PER_PASS = 256  # half of the lookahead that the smallest ring allows
 _CTRL_C, _CTRL_D = b"\x03", b"\x04"
@@ -23,6 +22,8 @@ _CTRL_C, _CTRL_D = b"\x03", b"\x04"
 class Emulator:
     target = "emulator"
     hardware_class = VirtualHardware
+    runtime_class = Runtime
+    longest_read = STEP_HZ // 10
 
     def __init__(
         self, wiring: Wiring | None = None, *, heap_bytes: int = _PICO_HEAP_BYTES, files: Path | None = None
@@ -37,7 +38,7 @@ class Emulator:
         self._boot("power")
 
     def read(self) -> bytes:
-        self._run(_LONGEST_READ, until_output=True)
+        self._run(self.longest_read, until_output=True)
         data = bytes(self.hardware.to_host)
         self.hardware.to_host.clear()
         return data
@@ -98,7 +99,7 @@ class Emulator:
         if reset != "power":
             self.hardware.scratch = before.scratch
         drivers = {"picosla_fw.drivers": VirtualDrivers(self.pins)}
-        self._server = Runtime(self.hardware, drivers).module("picosla_fw.server").Server()
+        self._server = self.runtime_class(self.hardware, drivers).module("picosla_fw.server").Server()
         self._hung = False
         self._execute(self._server.autostart)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from picosla import extras
 from picosla.board.link import Port
 from picosla.board.ports import choose_pico
 from picosla.errors import BoardError, InputError
@@ -18,13 +19,17 @@ def open_port(
     may_emulate: bool,
     wiring: Wiring | None = None,
     image: PathLike | None = None,
+    long_table: bool = False,
 ) -> Iterator[Port]:
-    """`may_emulate` lets "auto" fall back on the emulator. A port that is already open is left open."""
+    """`may_emulate` lets "auto" fall back on the emulator. A port that is already open is left open.
+
+    `long_table` says that the run is long enough to repay compiling the emulator's kernel, if numba is installed.
+    """
     if not isinstance(port, str | Path):
         yield port  # type: ignore[misc]
         return
     name = resolve_port(str(port), may_emulate=may_emulate, simulating=wiring is not None)
-    with closing(_open(name, wiring, image)) as opened:
+    with closing(_open(name, wiring, image, long_table)) as opened:
         yield opened
 
 
@@ -42,7 +47,11 @@ def resolve_port(name: str, *, may_emulate: bool, simulating: bool = False) -> s
     raise BoardError("no Pico is attached; plug one in, or name its port with --port")
 
 
-def _open(name: str, wiring: Wiring | None, image: PathLike | None) -> Port:
+def _open(name: str, wiring: Wiring | None, image: PathLike | None, long_table: bool) -> Port:
+    if name == "emulator" and long_table and extras.installed("sweep"):
+        from picosla.targets.quick_emulator import QuickEmulator
+
+        return QuickEmulator(wiring)
     if name == "emulator":
         from picosla.targets.emulator import Emulator
 

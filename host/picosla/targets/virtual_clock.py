@@ -79,6 +79,10 @@ class VirtualClock:
     def played(self) -> int | None:
         return self._played
 
+    def records_ahead(self) -> int:
+        """Those in the ring that are still to be played."""
+        return 0 if self._played is None else (self.arena.words[slots.COUNT] - self._played) & slots.COUNT_MASK
+
     def resume(self) -> None:
         self._tick_at, self._missed_since_strobe = self._now() + 1, 0
 
@@ -108,7 +112,7 @@ class VirtualClock:
 
     def _play(self, played: int, ticks: int) -> None:
         words = self.arena.words
-        count = min(ticks, (words[slots.COUNT] - played) & slots.COUNT_MASK)
+        count = min(ticks, self.records_ahead())
         # With nothing on the pins, only the last of the latch's values can be seen.
         for index in range(played if self._pins.wiring else played + max(0, count - 1), played + count):
             at = words[slots.RING] + ((index & words[slots.RING_MASK]) << words[slots.WIDTH])

@@ -12,7 +12,7 @@ from picosla.targets.plant_code import micropython_time, modules_in, run_plant
 from picosla.targets.virtual_clock import VirtualClock, VirtualLatch, VirtualPins
 from picosla.targets.wiring import adc_counts, is_high
 from picosla.toolchain.memory import Buffer
-from picosla_fw.protocol import STEP_HZ, STEPS_PER_US, WATCHDOG_S
+from picosla_fw.protocol import STEP_HZ, STEPS_PER_US, TABLE_LOOKAHEAD, WATCHDOG_S
 
 _LOG = logging.getLogger(__name__)
 _TICKS_WRAP = 1 << 30  # as MicroPython's do
@@ -34,6 +34,7 @@ class VirtualHardware:
     """One power-up of a board. `steps` is its time, in the clock's tenths of a microsecond."""
 
     FLOAT = "f"
+    LOOKAHEAD = TABLE_LOOKAHEAD
     Buffer = Buffer
     replace_file = staticmethod(os.replace)
 

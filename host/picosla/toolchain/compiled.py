@@ -11,15 +11,16 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 from picosla.files import replacing
 from picosla.toolchain import modules, source
 from picosla.toolchain.cache import cached_text, digest
 from picosla.toolchain.effects import has_effects
-from picosla.toolchain.interpreted import host_tree
+from picosla.toolchain.interpreted import Runtime, host_tree
 
 _PRELUDE = f"import numba\nfrom picosla.toolchain.jit import jit\nfrom {__name__} import ptr8, ptr16, ptr32, signed32\n"
+_OUTBOX = f"{source.PACKAGE}.outbox"
 _JIT = ast.parse("jit(nogil=True, error_model='numpy')", mode="eval").body
 
 
@@ -66,10 +67,10 @@ def _is_constant(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant)
 
 
-def _numba_text(scheme_module: str) -> str:
+def _numba_text(module_name: str) -> str:
     functions = [
         _SignedLoads().visit(node)
-        for node in host_tree(modules.kernel_name(scheme_module)).body
+        for node in host_tree(module_name).body
         if isinstance(node, ast.FunctionDef) and source.is_decorated(node, source.VIPER) and node.name != "on_sample"
     ]
     for function in functions:
@@ -77,12 +78,25 @@ def _numba_text(scheme_module: str) -> str:
     return _PRELUDE + ast.unparse(ast.Module(functions, []))
 
 
+class CompilingRuntime(Runtime):
+    """The kernels' viper functions, and the outbox's, are numba's."""
+
+    def _load(self, name: str, module: ModuleType) -> None:
+        super()._load(name, module)
+        if name == _OUTBOX or name.startswith(modules.kernel_name("")):
+            vars(module).update({key: each for key, each in vars(_compiled(name)).items() if is_jitted(each)})
+
+
 @functools.cache
 def compiled_kernel(scheme_module: str) -> ModuleType:
     """A module of the kernel's functions, except the interrupt handler. Each compiles at its first call."""
-    text = cached_text(f"numba.{scheme_module}", lambda: _numba_text(scheme_module))
+    return _compiled(modules.kernel_name(scheme_module))
+
+
+def _compiled(module_name: str) -> ModuleType:
+    text = cached_text(f"numba.{module_name}", lambda: _numba_text(module_name))
     # numba caches only functions that have a file. Its name changes with its text.
-    name = f"{source.PACKAGE}_{scheme_module}_{digest(text)}"
+    name = f"{module_name.replace('.', '_')}_{digest(text)}"
     path = Path(platformdirs.user_cache_dir("picosla"), "kernels", f"{name}.py")
     with suppress(OSError):  # without the file, each process compiles afresh
         if not path.is_file() or path.read_bytes() != text.encode():

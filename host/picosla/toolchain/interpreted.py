@@ -24,9 +24,12 @@ class Runtime:
     def module(self, name: str) -> Any:
         if name not in self._modules:
             module = self._modules[name] = ModuleType(name)
-            vars(module)["__builtins__"] = self._builtins
-            exec(_code(name), vars(module))
+            self._load(name, module)
         return self._modules[name]
+
+    def _load(self, name: str, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = self._builtins
+        exec(_code(name), vars(module))
 
     def _import(self, name: str, _globals: Any, _locals: Any, names: Sequence[str] | None, _level: int = 0) -> Any:
         if not name.startswith(source.PACKAGE):
