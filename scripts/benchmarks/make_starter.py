@@ -1,9 +1,10 @@
 """Regenerates the advisor's starter: sweeps every method of its portfolio on generated plants.
 
-It takes about 20 minutes of one core. Usage: python scripts/benchmarks/make_starter.py [--cases N] [-o FILE.npz]
+It takes about 20 minutes of one core. With `--cache FOLDER`, a later run sweeps only schemes with a new revision.
 """
 
 import dataclasses
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,8 +18,9 @@ from tqdm import tqdm
 from picosla.agents.advisor.cases import learn_metric
 from picosla.agents.advisor.experience import NEAR_BEST, Experience
 from picosla.agents.advisor.features import describe
-from picosla.agents.advisor.methods import PORTFOLIO, with_method
+from picosla.agents.advisor.methods import PORTFOLIO, revision_of, with_method
 from picosla.agents.advisor.starter import STARTER_PATH, write_starter
+from picosla.files import replacing
 from picosla.runs.options import resolve
 from picosla.runs.settings import Settings
 from picosla.sweeps.chunks import Chunk, run_chunk
@@ -42,25 +44,32 @@ def settings_of(case: Case, seed: int) -> Settings:
     return resolve(case.table, iterations=case.iterations, switch_every=case.switch_every, seed=seed, paced=False)
 
 
-def mean_regrets(settings: Settings, effort: tuple[int, int]) -> Floats:
-    """Of each method of the portfolio."""
+def mean_regrets(settings: Settings, effort: tuple[int, int], methods: Sequence[str] = PORTFOLIO) -> Floats:
     budget, fewest = effort
     seeds = range(settings.seed, settings.seed + int(np.clip(budget // settings.iterations, fewest, budget // 2000)))
-    chunks = (Chunk(with_method(settings, method), seeds) for method in PORTFOLIO)
+    chunks = (Chunk(with_method(settings, method), seeds) for method in methods)
     return np.array([run_chunk(chunk, lambda _iterations: None).regrets.mean() for chunk in chunks])
 
 
-def measure(seed: int, count: int, effort: tuple[int, int]) -> tuple[list[str], Floats, Floats]:
-    """Names, features and costs."""
-    names, features, costs = [], [], []
+def measure(
+    seed: int, count: int, effort: tuple[int, int], cache: Path, methods: Sequence[str] = PORTFOLIO
+) -> tuple[list[str], Floats, Floats]:
+    """Names, features and costs. The cache has a file of regrets for each method."""
+    paths = {method: cache / f"{seed} {count} {effort} {revision_of(method)} {method}.npy" for method in methods}
+    missing = [method for method, path in paths.items() if not path.is_file()]
+    names, descriptions, measured = [], [], []
     for index in tqdm(range(count), disable=None, leave=False):
         name, case = numbered(seed, index)
         settings = settings_of(case, 1000 * index)
-        description = describe(settings, case.table.penalties)
         names.append(f"generated: {name}")
-        features.append(description.features)
-        costs.append(description.cost(mean_regrets(settings, effort)))
-    return names, np.array(features), np.array(costs)
+        descriptions.append(describe(settings, case.table.penalties))
+        measured.append(mean_regrets(settings, effort, missing))
+    for method, column in zip(missing, np.transpose(measured), strict=True):
+        with replacing(paths[method]) as draft:
+            np.save(draft, column)
+    regrets = np.transpose([np.load(path) for path in paths.values()])
+    costs = [description.cost(row) for description, row in zip(descriptions, regrets, strict=True)]
+    return names, np.array([description.features for description in descriptions]), np.array(costs)
 
 
 def build(names: Sequence[str], features: Floats, costs: Floats, unseen: Floats, their_costs: Floats) -> Experience:
@@ -86,13 +95,16 @@ def build(names: Sequence[str], features: Floats, costs: Floats, unseen: Floats,
     return dataclasses.replace(starter, radius=float(radius), calibration=calibration, widening=float(widening))
 
 
-@click.command()
+@click.command(help=__doc__)
 @click.option("--cases", type=click.IntRange(100), default=7000, help="In the starter.")
 @click.option("--calibration-cases", type=click.IntRange(20), default=600)
 @click.option("-o", "--output", type=click.Path(path_type=Path), default=STARTER_PATH)
-def main(cases: int, calibration_cases: int, output: Path) -> None:
-    _, unseen, their_costs = measure(CALIBRATION_SEED, calibration_cases, CAREFUL)
-    write_starter(build(*measure(SEED, cases, ROUGH), unseen, their_costs), output)
+@click.option("--cache", type=click.Path(file_okay=False, path_type=Path), help="Empty it if the plants change.")
+def main(cases: int, calibration_cases: int, output: Path, cache: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cache = cache or Path(folder)
+        _, unseen, their_costs = measure(CALIBRATION_SEED, calibration_cases, CAREFUL, cache)
+        write_starter(build(*measure(SEED, cases, ROUGH, cache), unseen, their_costs), output)
     print(f"Wrote {output}: {cases:,} cases, {output.stat().st_size:,} bytes")
 
 

@@ -127,6 +127,22 @@ def needles(count: int, iterations: int, rng: Generator) -> Iterator[Case]:
         yield _case(rng.permutation(load_table("needle").penalties[0]), None, iterations)
 
 
+def sound_links(count: int, iterations: int, rng: Generator) -> Iterator[Case]:
+    """16 channels, of which five never fail. The others' chances of failing lean more or less toward 0."""
+    for _ in range(count):
+        penalties = rng.random(16) ** rng.uniform(1, 3)
+        penalties[rng.choice(16, 5, replace=False)] = 0
+        yield _case(penalties, None, iterations)
+
+
+def two_hills() -> Case:
+    """The best hill is narrow, and the second is broad."""
+    x, y = np.indices((16, 16)).reshape(2, -1) / 15
+    heights = np.exp(-((x - 0.75) ** 2 + (y - 0.3) ** 2) / 0.02)
+    heights += 0.7 * np.exp(-((x - 0.25) ** 2 + (y - 0.7) ** 2) / 0.06)
+    return _case(0.025 + 0.95 * (heights.max() - heights) / np.ptp(heights), (16, 16), 2000)
+
+
 def radio_links(path: Path, count: int, iterations: int, rng: Generator) -> Iterator[Case]:
     """Each link's mean over the trace, among links where the choice of channel matters."""
     trace = read_k7(path)

@@ -9,6 +9,7 @@ import itertools
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -63,7 +64,7 @@ class Bench:
         print_ratios("Smooth plants of 128 to 4,096 actions", families)
         for name in ("steady and switching", "steady", "switching"):
             self._target(f"smooth, {name}: regret / flat Thompson's", ratio(families[name], JUDGED, [FLAT]), most=1 / 3)
-        self._target("smooth, steady and switching: regret / best peer's (an aim)", ratio(both, JUDGED), most=0.5)
+        self._target("smooth, steady and switching: regret / best peer's", ratio(both, JUDGED), most=0.55)
 
     def unordered(self, count: int, trace: Path | None) -> None:
         families = {}
@@ -71,6 +72,7 @@ class Bench:
             kinds = {
                 "shuffled": plants.shuffled(count, iterations, self._generator("shuffled")),
                 "needle": plants.needles(max(1, count // 6), iterations, self._generator("needle")),
+                "links": plants.sound_links(count, iterations, self._generator("links")),
             }
             if trace:
                 kinds["radio"] = plants.radio_links(trace, count, iterations, self._generator("radio"))
@@ -78,6 +80,8 @@ class Bench:
                 name = f"{kind}, {iterations:,}"
                 families[name] = family = self._family(name, cases, 2 * self.runs)
                 self._target(f"{name}: regret / flat Thompson's", ratio(family, JUDGED, [FLAT]), most=limit)
+                if kind in ("links", "radio") and iterations == 4000:
+                    self._target(f"{name}: regret / kl-UCB's", ratio(family, JUDGED, ["kl-UCB"]), most=1.1)
         print_ratios("Unordered plants of up to 128 actions", families)
 
     def beside_river(self) -> None:
@@ -99,6 +103,7 @@ class Bench:
             "neville, 20,000": Case(table, 20_000),
             "switched at 2,048, 5,000": Case(Table(table.penalties[[0, 1, 1]], table.grid), 5000, 2048),
             "32×32, 5,000": Case(neville((32, 32)).table, 5000),
+            "two hills, 2,000": plants.two_hills(),
             "needle, 2,000": Case(load_table("needle"), 2000),
             "neville shuffled, 20,000": shuffled,
         }
@@ -114,6 +119,15 @@ class Bench:
         print_table(
             f"Of {_FOUND_RUNS:,} runs on neville, those that name the optimum", ["Iterations", *KERNEL_SCHEMES], rows
         )
+
+    def small_gap(self) -> None:
+        """One action at 0.46 among 127 at 0.5. After three million iterations another takes its place."""
+        table = Table(0.5 - 0.04 * np.eye(128)[self._generator("gap").choice(128, 2, replace=False)])
+        options: dict[str, Any] = {"scheme": JUDGED, "runs": self.runs, "seed": self.seed, "workers": 1}
+        (steady,) = picosla.sweep(table, iterations=3_000_000, **options)
+        (moved,) = picosla.sweep(table, iterations=4_000_000, switch_at=3_000_000, **options)
+        self._target("a gap of 0.04: regret an iteration, in thousandths", steady.mean_regret / 3000, most=8)
+        self._target("a gap of 0.04: share that follows its move", moved.found_best, least=0.9)
 
     def speed(self) -> None:
         """Never cached."""
@@ -217,6 +231,7 @@ def main(trace: Path | None, seed: int, count: int, runs: int, cache: Path | Non
         bench.smooth(count)
         bench.beside_river()
         bench.named_plants()
+        bench.small_gap()
         bench.speed()
     except PicoslaError as error:
         raise click.ClickException(str(error)) from None

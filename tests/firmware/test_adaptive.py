@@ -1,4 +1,4 @@
-"""The default scheme, by what it does on plants whose best action is known."""
+"""The scheme `adaptive`, by what it does on plants whose best action is known."""
 
 import numpy as np
 import pytest
@@ -34,8 +34,8 @@ def test_tables_agree_with_the_functions_that_they_stand_for():
     engine = OfflineEngine(resolve("needle", paced=False), compiled=False)
     engine.begin(0)
     halves = np.frombuffer(engine.region("learned"), "<u2")
-    assert halves[own.LOGARITHMS // 2 :][1:1024] / 256 == pytest.approx(np.log2(np.arange(1, 1024)), abs=0.09)
-    assert halves[own.ARCSINES // 2 :][:257] / 32768 == pytest.approx(np.arcsin(np.arange(257) ** 0.5 / 16), abs=0.002)
+    assert halves[own.LOGARITHMS // 2 :][1:256] / 256 == pytest.approx(np.log2(np.arange(1, 256)), abs=0.09)
+    assert halves[own.RECIPROCALS // 2 :][1:1024] == pytest.approx(32768 / np.arange(1, 1024), abs=1)
 
 
 @pytest.mark.parametrize(("iterations", "share", "regret"), [(2000, 0.9, 82), (20_000, 0.99, 106)])
@@ -50,6 +50,34 @@ def test_stays_sound_on_shuffled_actions(grid):
     """Flat Thompson sampling has a regret of 386 here."""
     tables = [Table(np.random.default_rng(seed).permutation(NEVILLE), grid) for seed in range(8)]
     assert np.mean([swept(table, 20_000, 10).mean_regret for table in tables]) < 1.5 * 386
+
+
+def test_finds_a_narrow_hill_beside_a_broad_lower_one():
+    x, y = np.indices((16, 16)).reshape(2, -1) / 15
+    narrow, broad = np.exp(-((x - 0.2) ** 2 + (y - 0.6) ** 2) / 0.02), np.exp(-((x - 0.7) ** 2 + (y - 0.2) ** 2) / 0.06)
+    assert swept(Table(0.975 - 0.95 * np.maximum(narrow, 0.7 * broad), (16, 16)), 2000, 200).mean_regret < 200
+
+
+def test_stays_on_an_action_that_never_fails():
+    """Trying each of the 16 once, as kl-UCB does, costs 5.5."""
+    table = np.random.default_rng(0).permutation(np.r_[np.zeros(5), np.linspace(0.1, 0.9, 11)])
+    result = swept(table, 4000, 200, keep_actions=True)
+    assert result.mean_regret < table.sum()
+    assert np.mean(table[np.asarray(result.actions)[:, 1000:]] == 0) > 0.999
+
+
+@pytest.mark.parametrize("grid", [None, (10, 10)])
+def test_settles_a_small_gap_in_a_long_run_and_then_follows_its_move(grid):
+    table = Table(0.5 - 0.04 * np.eye(100)[[17, 62]], grid)
+    assert swept(table, 3_000_000, 2).mean_regret < 0.008 * 3_000_000
+    assert swept(table, 4_000_000, 2, switch_at=3_000_000).found_best == 1
+
+
+def test_memory_stops_growing_with_the_actions():
+    sizes = [
+        len(OfflineEngine(resolve(np.zeros(n), paced=False), compiled=False).region("learned")) for n in (4096, 32768)
+    ]
+    assert sizes[0] == sizes[1] < 53_000
 
 
 def test_follows_a_jump():
@@ -72,7 +100,7 @@ def test_follows_a_drift():
     assert swept(table, 129 * 500, 20, switch_every=500).mean_regret < 0.05 * 129 * 500
 
 
-def test_a_full_pool_goes_on_finding_better_actions():
+def test_a_full_tree_goes_on_finding_better_actions():
     table = np.full(8192, 0.9)
     table[5000] = 0.05
     assert swept(table, 3_000_000, 4).found_best == 1

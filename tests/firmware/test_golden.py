@@ -11,6 +11,7 @@ from picosla.schemes import LEARNING_SCHEMES, SCHEMES
 # A digest of the runs below, by scheme and revision. Add a line for a new revision; never change one.
 GOLDEN = {
     ("adaptive", 1): "c776e48770984d71",
+    ("adaptive", 2): "21a8f29f16f119ee",
     ("lri", 1): "6b619231f817c7f7",
     ("lrp", 1): "40cd3f1304ce3e9b",
     ("pursuit", 1): "c681fbb03a4d662d",

@@ -11,11 +11,13 @@ from picosla.toolchain import source
 from picosla.toolchain.inline import Inliner, allocate_registers, without_docstring
 from picosla.toolchain.source import PACKAGE, VIPER, Module
 from picosla.toolchain.thumb.compiler import thumb_module
+from picosla.toolchain.thumb.unsigned import without_uint
 
 _TEMPLATE = f"{PACKAGE}.kernel"
 _TEMPLATE_SCHEME = f"{PACKAGE}.schemes.lrp"
 _VIPER_TYPES = ("int", "uint", "bool", "ptr8", "ptr16", "ptr32", "signed32")
 _OWN_KERNEL = re.compile(rf"{PACKAGE}\.schemes\.\w+\.kernel")
+_THUMB_COPIES = {f"{_TEMPLATE}_adaptive"}  # copies of the template that make too many calls for viper
 
 
 def kernel_name(scheme_module: str) -> str:
@@ -48,7 +50,7 @@ def linked(name: str, *, for_board: bool) -> str:
     body = _copies(inliner) + body
     tree = ast.Module(_without_unused_imports(body), [])
     tree = _Stripper().visit(tree)
-    if for_board:
+    if for_board and name not in _THUMB_COPIES:
         for node in ast.walk(tree):
             if isinstance(node, ast.FunctionDef) and source.is_decorated(node, VIPER):
                 allocate_registers(_PlainPointers().visit(_BinaryOnly().visit(node)))
@@ -57,7 +59,11 @@ def linked(name: str, *, for_board: bool) -> str:
 
 
 def board_text(name: str) -> str:
-    """What mpy-cross compiles. A scheme's own kernel is machine code already, and cannot reach the hardware."""
+    """What mpy-cross compiles. Some kernels are machine code already. A scheme's own cannot reach the hardware."""
+    if name in _THUMB_COPIES:
+        tree = ast.parse(linked(name, for_board=True))
+        functions = [without_uint(node) for node in tree.body if isinstance(node, ast.FunctionDef)]
+        return thumb_module(functions, source.parse(_TEMPLATE).functions, handlers=["on_sample"])
     if not _OWN_KERNEL.fullmatch(name):
         return linked(name, for_board=True)
     functions = [node for node in ast.parse(linked(name, for_board=False)).body if isinstance(node, ast.FunctionDef)]

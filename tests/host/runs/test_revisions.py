@@ -1,5 +1,6 @@
 """Logs and saved state outlive changes to the schemes, and a run is planned from what the board says."""
 
+import dataclasses
 import json
 import random
 import shutil
@@ -58,7 +59,8 @@ def test_a_users_plant_in_format_1_opens_whole_and_repeats(tmp_path):
     run = picosla.load(FORMAT_1 / "user.sla")
     assert picosla.export_run(run, tmp_path / "run.csv").read_text() == (FORMAT_1 / "user.csv").read_text()
     assert run.settings.source == USER["plant"].read_text()
-    assert settings_to_repeat(FORMAT_1 / "user.sla", USER["plant"]) == run.settings
+    assert settings_to_repeat(FORMAT_1 / "user.sla", USER["plant"]) == dataclasses.replace(run.settings, revision=2)
+    assert resolve(prior=FORMAT_1 / "user.sla", **USER).hints
 
 
 @pytest.mark.parametrize("scheme", ["adaptive", "auto"])

@@ -9,6 +9,7 @@ from picosla.board.deploy import Repl
 from picosla.toolchain.board_files import _compile
 from picosla.toolchain.memory import POINTER_CASTS, Buffer
 from picosla.toolchain.thumb.compiler import thumb_module
+from picosla.toolchain.thumb.unsigned import without_uint
 
 NAMES = "abcdefg"  # more than there are registers
 CONSTANTS = (0, 1, 3, 7, 8, 31, 32, 255, 256, 257, 510, 511, 1024, 1395, 4097, 32767, -1, -8, -255, -300, -4096)
@@ -97,3 +98,16 @@ def test_the_chip_gets_what_cpython_does(image):
 def test_what_it_does_not_know_is_refused(line):
     with pytest.raises(SyntaxError, match="kernel"):
         thumb_module(ast.parse(f"def f(a):\n {line}").body, ["f"])
+
+
+def test_a_uint_is_shifted_without_its_sign():
+    (function,) = ast.parse("def f(a):\n b = uint(a * 3)\n c = b ^ 1\n c >>= 17\n return c + (a >> 17)").body
+    names = {}
+    exec(ast.unparse(ast.fix_missing_locations(without_uint(function))), names)
+    assert names["f"](-5) == ((-15 % 2**32 ^ 1) >> 17) - 1
+
+
+@pytest.mark.parametrize("line", ["a = uint(a) // 3", "a = uint(a) >> a", "a = int(uint(a) < 3)"])
+def test_what_would_need_an_unsigned_instruction_is_refused(line):
+    with pytest.raises(SyntaxError, match="a uint cannot"):
+        without_uint(ast.parse(f"def f(a):\n {line}").body[0])

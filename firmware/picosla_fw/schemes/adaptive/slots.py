@@ -1,71 +1,76 @@
-"""The adaptive scheme's words and memory."""
+"""The adaptive scheme's words and memory. The busiest words come first, since the first 32 are quickest to reach."""
 
 from picosla_fw.dialect import const
 from picosla_fw.slots import MEMORY, OWN
 
+# A turn is one or more trials in a row of the same action.
 NEXT = const(OWN)  # the action to try next
-ARM = const(OWN + 1)  # its place in the pool, plus 1; 0 if it has none yet
-PURPOSE = const(OWN + 2)  # why it was chosen: one of those below
-REPEATS = const(OWN + 3)  # times to take it again before deciding anew
-LEADER = const(OWN + 4)  # the arm that is surest to be good
-USED = const(OWN + 5)  # arms in the pool
-CAPACITY = const(OWN + 6)  # a power of two
-AGE = const(OWN + 7)  # iterations since the last restart, fading as the counts do
-GRADED = const(OWN + 8)  # 1 once a response has been neither a reward nor a penalty
-NOISE = const(OWN + 9)  # the standard deviation of one response, on the scale of levels
-WORSE = const(OWN + 10)  # CUSUM of responses above their arms' means
-BETTER = const(OWN + 11)  # and below
-TYPICAL = const(OWN + 12)  # mean loss of actions taken at random
-TYPICAL_LEVEL = const(OWN + 13)
-DRAWN = const(OWN + 14)  # actions taken from the walk, or credited to a prior
-CURSOR = const(OWN + 15)  # the arm whose bound was refreshed last
-STALENESS = const(OWN + 16)  # grows until the counts are due to fade
-FADING = const(OWN + 17)  # 1 while the cursor's lap fades them
-UNSCOUTED = const(OWN + 18)  # grows until a scout is due
-AXIS = const(OWN + 19)  # the neighbour to look at: its axis,
-SCALE = const(OWN + 20)  # log2 of its distance,
-BACKWARD = const(OWN + 21)  # and its direction
-TREE = const(OWN + 22)  # offsets from the automaton of the tournament,
-ARMS = const(OWN + 23)  # and the arms
-UNORDERED = const(OWN + 24)  # 1 if no grid was given
-LOG_USED = const(OWN + 25)
-NOISE_SAMPLES = const(OWN + 26)
-TYPICAL_SAMPLES = const(OWN + 27)
-SCOUT_PULLS = const(OWN + 28)
-SCOUT_LOSSES = const(OWN + 29)
-SCOUT_PERIOD = const(OWN + 30)
-SCOUT_AT = const(OWN + 31)  # the scouts' place in the walk
-WALK_AT = const(OWN + 32)
-WALK_STEP = const(OWN + 33)
-TAKEN = const(OWN + 34)  # iterations since the last decision
-FAVOURITES = const(OWN + 35)  # how many the prior has named
-FAVOURITES_TRIED = const(OWN + 36)
-AXES = const(OWN + 37)
-SIZES = const(OWN + 38)  # 3 words: the points on each axis
-PITCHES = const(OWN + 41)  # 3 words: the actions between two of them
-FAVOURITE = const(OWN + 44)  # MOST_FAVOURITES words: hint << 16 | action, best first
+WANTED = const(OWN + 1)  # the action that was chosen, for which NEXT stands in if it is excluded
+ARM = const(OWN + 2)  # its cell, or 0 if it is untried or has not been looked up
+FORCED = const(OWN + 3)  # 1 if it is a forced probe
+TURN_LENGTH = const(OWN + 4)  # trials to make before choosing again
+TURN_TRIALS = const(OWN + 5)  # trials made so far,
+TURN_LOSS = const(OWN + 6)  # and the sum of their losses
+
+LEADER = const(OWN + 7)  # the cell of the arm that is surest to be good, or 0 before the first turn
+LEADER_MEAN = const(OWN + 8)
+LEADER_WORST = const(OWN + 9)  # its pessimistic bound
+STAKES = const(OWN + 10)  # the logarithm of its mean squared, which is negative: how much there is left to gain
+AGE = const(OWN + 11)  # iterations since the last restart
+LOG_AGE = const(OWN + 12)
+ARMS = const(OWN + 13)  # actions tried since then
+LOG_ARMS = const(OWN + 14)
+TYPICAL = const(OWN + 15)  # the mean loss of the first actions to be tried
+ORDERED = const(OWN + 16)  # 1 if the actions lie on a grid
+ROUGH = const(OWN + 17)  # 1 if an action says nothing about its neighbours, as when there is no grid
+GRADED = const(OWN + 18)  # 1 once a response has been neither a reward nor a penalty
+NOISE = const(OWN + 19)  # the standard deviation of a graded response
+FREE = const(OWN + 20)  # the first cell that is not in use,
+END = const(OWN + 21)  # which is this when the tree is full
+AXES = const(OWN + 22)
+WORSE = const(OWN + 23)  # the CUSUM of responses above their arms' means,
+BETTER = const(OWN + 24)  # and of those below
+SAVINGS = const(OWN + 25)  # regret that forced probes may still spend, with its sign
+
+CREEP = const(OWN + 26)  # a slowly fading sum of the responses less their arms' means, with its sign
+CURSOR = const(OWN + 27)  # the cell whose bound was last brought up to date
+TYPICAL_SAMPLES = const(OWN + 28)
+NOISE_SAMPLES = const(OWN + 29)
+WALK_AT = const(OWN + 30)  # the last action of the walk,
+PROBE_AT = const(OWN + 31)  # and of the forced probes, which walk the other way
+WALK_STEP = const(OWN + 32)
+DIRECTION = const(OWN + 33)  # of the neighbour to look at: axis << 1 | backward
+NEIGHBOUR = const(OWN + 34)  # 1 + the action of a neighbour that is due a turn, or 0
+NEIGHBOUR_ARM = const(OWN + 35)  # its cell, or 0 if it is untried
+NEIGHBOURS_MEAN = const(OWN + 36)  # of the last few that were looked at
+FAVOURITES = const(OWN + 37)  # how many the prior has named
+FAVOURITES_TRIED = const(OWN + 38)
+FAVOURITE = const(OWN + 39)  # MOST_FAVOURITES words: hint << 16 | action, best first
 MOST_FAVOURITES = const(8)
-LOSS = const(FAVOURITE + MOST_FAVOURITES)  # the response being learned from
 
-KNOWN = const(0)  # purposes: an arm with the best bound, or a promising neighbour
-WALKED = const(1)  # a new action from the walk
-NEARBY = const(2)  # a new neighbour of the leader
-FAVOURED = const(3)  # a new action that the prior favours
-SCOUTING = const(4)  # any action, to see whether it has become better than the leader
 
-# Memory: two tables, the places of the actions, then the tournament and the arms.
-LOGARITHMS = const(MEMORY)  # 1024 half-words
-ARCSINES = const(LOGARITHMS + 2048)  # 258 half-words
-PLACES = const(ARCSINES + 516)  # a half-word for each action, or for each hash of one
-MOST_PLACES = const(8192)
-ARM_BITS = const(11)
+# Each of up to three axes has five words. Axes and cells are known by their offsets from the automaton.
+FIRST_AXIS = const(4 * (FAVOURITE + MOST_FAVOURITES))
+AXIS_BYTES = const(20)
+SIZE = const(0)
+PITCH = const(1)  # the actions between two of its points
+ONWARD = const(2)  # the next axis; after the last, the first
+WIDTH = const(3)  # while an action is looked up: of the cell that the search has reached,
+PLACE = const(4)  # and the action's place in that cell
 
-# An arm's words.
-ITS_ACTION = const(0)
-PULLS = const(1)  # in sixteenths
-MEAN = const(2)  # loss, with MEAN_BITS of fraction
-LEVEL = const(3)  # the mean on a scale where the noise is the same for all means
-LOG_PULLS = const(4)
-ARM_BYTES = const(20)
-MEAN_BITS = const(14)
-ONE_PULL = const(16)
+# Memory: two tables, then the cells.
+LOGARITHMS = const(MEMORY)  # 256 half-words
+RECIPROCALS = const(LOGARITHMS + 512)  # 1,024 half-words
+ROOT = const(RECIPROCALS + 2048)
+CELL_BYTES = const(12)
+MOST_SPLITS = const(2048)
+
+# A cell's first word, and the half-words that follow it.
+MEAN = const(0)  # of its losses, with MEAN_BITS of fraction
+TRIALS = const(2)  # once there are MOST_TRIALS, the mean is a moving one
+BOUND = const(3)  # the lowest optimistic bound of any arm in it, as (bound + 65536) / 2
+LINK = const(4)  # its first half, which the second follows; or action << 1 | 1 if it has not been split
+PARENT = const(5)
+MEAN_BITS = const(12)
+MOST_TRIALS = const(65535)
+NO_BOUND = const(65535)

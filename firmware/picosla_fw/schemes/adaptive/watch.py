@@ -1,102 +1,120 @@
-"""Noticing change: a CUSUM test on the arms in use, and scouts for the actions that are not."""
+"""Noticing change: tests on the arms in use, and forced probes of the actions that are not."""
 
-from picosla_fw.dialect import const, inline, ptr32
+from picosla_fw.dialect import const, inline, micropython, ptr32, signed32
 from picosla_fw.protocol import FULL_SCALE
-from picosla_fw.schemes.adaptive.pool import arm_at
-from picosla_fw.schemes.adaptive.slots import (
-    BETTER,
-    GRADED,
-    LEADER,
-    LOG_PULLS,
-    MEAN,
-    MEAN_BITS,
-    NOISE,
-    NOISE_SAMPLES,
-    ONE_PULL,
-    PULLS,
-    SCOUT_LOSSES,
-    SCOUT_PULLS,
-    TYPICAL,
-    WORSE,
-)
+from picosla_fw.schemes.adaptive import slots
+from picosla_fw.schemes.adaptive.cells import mean_of, trials_of
+from picosla_fw.schemes.adaptive.scales import log_of, scaled, share_of
 
 LEAST_NOISE = const(16)  # one count of the ADC
-_ALARM = const(13 << 8)  # evidence is a log-likelihood ratio, in 256ths of a nat
-_TRUSTED_PULLS = const(4 * ONE_PULL)
-_NOISE_MEMORY = const(64)
-_LONGEST_SCOUT = const(200)
-_SCOUT_PROOF = const(3 << 8)
+_NOISE_MEMORY = const(64)  # readings
+_TRUSTED_TRIALS = const(4)  # before this, a mean is too vague to test against
+_ALARM = const(5 << 8)  # a CUSUM may reach 5 + log₂(age) whole penalties, so false alarms grow rarer with age
+_CREEP_BITS = const(14)  # the slow test remembers 2¹⁴ trials,
+_CREEP_ALARM = const(350 << 16)  # and this is 7.7 of its standard deviations at most: a shift of 0.02
+
+# Logarithms. Forced probes may cost a 64th of the leader's mean squared, and five times that at the age of 2¹⁵.
+# A younger run is still searching anyway, and a plant that has been steady for longer is less likely to change.
+_PROBE_RATE = const(-6 << 8)
+_WARIEST_AGE = const(15 << 8)
+_WARINESS = const(592)
+_PROBE_FEE = const(FULL_SCALE // 20)  # added to each trial's regret, so that probes of equally good actions are few too
+_READING_FEE = const(4800)  # readings have no scale for regret, so this fee alone makes one trial in 75 a probe
+_PROOF = const(384)  # the penalties, in 256ths, by which a probe must get ahead,
+_PROOF_PER_DOUBLING = const(100)  # and more for each doubling of the trials that it would overturn
+_LONGEST_PROBE = const(200)
 
 
-@inline
-def has_changed(base: int, state: ptr32, arm: ptr32, loss: int) -> int:
+@micropython.viper
+def has_changed(base: int, arm: int, loss: int) -> int:
     """Weigh a response against its arm's mean, before it joins that mean.
 
     Two CUSUMs add up how far responses lie above and below, less an allowance for noise and for the mean's own error.
     """
-    mean = arm[MEAN] >> MEAN_BITS
-    if arm[PULLS] >= _TRUSTED_PULLS:
-        if state[GRADED]:
-            unit = state[TYPICAL] - mean >> 3  # however quiet the plant, a small drift is not worth a restart
-            if unit < state[NOISE]:
-                unit = state[NOISE]
-            excess = (loss - mean) * 180 // unit
-            if excess > 1024:  # so that a few wild readings raise no alarm
-                excess = 1024
-            if excess < -1024:
-                excess = -1024
-            allowance = 90 + (720 >> (arm[LOG_PULLS] >> 9))
-        else:
-            # The test is for odds e times as high or low, which drifts by 0.72 p (1 − p) at most.
-            excess = loss - mean >> 8
-            allowance = ((mean >> 4) * (FULL_SCALE - mean >> 4) >> 16) * 170 + (65536 * 16 * 3) // arm[PULLS] + 255 >> 8
-        node = state[WORSE] + excess - allowance
-        state[WORSE] = ~node >> 31 & node  # the greater of it and 0
-        node = state[BETTER] - excess - allowance
-        state[BETTER] = ~node >> 31 & node
-    return (_ALARM - state[WORSE] | _ALARM - state[BETTER]) >> 31
+    state = signed32(base)
+    trials = trials_of(base, arm)
+    if trials < _TRUSTED_TRIALS:
+        return 0
+    mean = mean_of(base, arm)
+    excess = loss - mean
+    if state[slots.GRADED]:
+        unit = state[slots.TYPICAL] - mean >> 3  # however quiet the plant, a small drift is not worth a restart
+        if unit < state[slots.NOISE]:
+            unit = state[slots.NOISE]
+        unit += unit >> 1  # to count as a whole penalty does
+        if excess > 4 * unit:  # so that a few wild readings raise no alarm
+            excess = 4 * unit
+        if excess < -4 * unit:
+            excess = -4 * unit
+        log_trials = log_of(base, trials)
+        allowance = (unit * 3 >> 3) + scaled(unit, 256 - (log_trials >> 1))  # 3/8 + 2/√trials
+    else:
+        unit = FULL_SCALE
+        # p (1 − p) / 4 + 2 / trials, which suits a change of the odds by two thirds.
+        allowance = ((mean >> 4) * (FULL_SCALE - mean >> 4) >> 10) + 4 * share_of(base, 1, trials)
+        if trials >> _CREEP_BITS:  # a mean of so many trials would be slow to follow a shift within the allowance
+            state[slots.CREEP] += excess - (state[slots.CREEP] >> _CREEP_BITS)
+            if state[slots.CREEP] > _CREEP_ALARM or state[slots.CREEP] < -_CREEP_ALARM:
+                return 1
+    worse = state[slots.WORSE] + excess - allowance
+    state[slots.WORSE] = worse if worse > 0 else 0
+    better = state[slots.BETTER] - excess - allowance
+    state[slots.BETTER] = better if better > 0 else 0
+    alarm = unit * (_ALARM + state[slots.LOG_AGE]) >> 8
+    return int(worse > alarm or better > alarm)
 
 
-@inline
-def measure_noise(state: ptr32, arm: ptr32, loss: int) -> None:
+@micropython.viper
+def measure_noise(base: int, arm: int, loss: int) -> None:
     """From the mean absolute deviation, which an outlier moves little."""
-    deviation = loss - (arm[MEAN] >> MEAN_BITS)
+    state = ptr32(base)
+    deviation = loss - mean_of(base, arm)
     if deviation < 0:
         deviation = -deviation
-    # × √(π/2) × about √(n / (n + 1)), as the mean has its own error.
-    deviation = deviation * 5 // 4 - deviation * 10 // (arm[PULLS] + 12)
-    samples = state[NOISE_SAMPLES]
-    if samples < _NOISE_MEMORY:
-        samples += 1
-        state[NOISE_SAMPLES] = samples
-    noise = state[NOISE]
+    if trials_of(base, arm) > 2:  # × √(π/2). Before that, the mean's own error adds about as much.
+        deviation += deviation >> 2
+    if state[slots.NOISE_SAMPLES] < _NOISE_MEMORY:
+        state[slots.NOISE_SAMPLES] += 1
+    samples = state[slots.NOISE_SAMPLES]
+    noise = state[slots.NOISE]
     if samples > 4 and deviation > noise << 2:
         deviation = noise << 2
-    noise += (deviation - noise + (samples >> 1)) // samples
-    if noise < LEAST_NOISE:
-        noise = LEAST_NOISE
-    state[NOISE] = noise
+    noise += (deviation - noise + (samples >> 1)) * (share_of(base, 1, samples) >> 1) >> 14
+    state[slots.NOISE] = noise if noise > LEAST_NOISE else LEAST_NOISE
 
 
 @inline
-def judge_scout(base: int, state: ptr32, loss: int, log_pulls: int) -> int:
-    """A sequential test of whether the scouted action now clearly beats the leader.
+def save_for_probes(base: int, trials: int) -> None:
+    state = signed32(base)
+    rate = state[slots.LOG_AGE] - _WARIEST_AGE
+    rate = _WARINESS - rate if rate > 0 else _WARINESS + rate
+    if rate < 0 or state[slots.GRADED]:
+        rate = 0
+    rate += state[slots.STAKES] + _PROBE_RATE + (2 << 8)
+    state[slots.SAVINGS] += scaled(trials << 14, rate)
 
-    1 if so, −1 if it has fallen behind, and 0 to go on. The more was known of it, the more proof it needs.
+
+@micropython.viper
+def judge_probe(base: int, loss: int) -> int:
+    """Pay for a trial of a forced probe, and test whether its action now clearly beats the leader.
+
+    The result is 1 if so, −1 if it has fallen behind, and 0 to go on.
     """
-    state[SCOUT_PULLS] += 1
-    state[SCOUT_LOSSES] += loss
-    mean = arm_at(base, state, state[LEADER])[MEAN] >> MEAN_BITS
-    if state[GRADED]:
-        unit = state[NOISE]
+    state = signed32(base)
+    mean = state[slots.LEADER_MEAN]
+    if state[slots.GRADED]:
+        state[slots.SAVINGS] -= _READING_FEE
+        unit = state[slots.NOISE]
         mean -= unit >> 1
     else:
-        unit = 72_000 - mean >> 1
-        mean -= mean >> 2
-    lead = mean * state[SCOUT_PULLS] - state[SCOUT_LOSSES]
-    verdict = 0
-    if lead > unit * (_SCOUT_PROOF + (log_pulls >> 1)) >> 8:
-        verdict = 1
-    elif lead <= 0 or state[SCOUT_PULLS] == _LONGEST_SCOUT:
-        verdict = -1
-    return verdict
+        state[slots.SAVINGS] -= loss - mean + _PROBE_FEE
+        unit = FULL_SCALE
+        mean = mean * 5 >> 3  # half-way to an action with a quarter of the leader's penalties
+    lead = mean * state[slots.TURN_TRIALS] - state[slots.TURN_LOSS]
+    proof = _PROOF
+    if state[slots.ARM]:
+        known = log_of(base, trials_of(base, state[slots.ARM]))
+        proof += known * _PROOF_PER_DOUBLING >> 8
+    if lead > unit * proof >> 8:
+        return 1
+    return -int(lead <= 0 or state[slots.TURN_TRIALS] == _LONGEST_PROBE)

@@ -36,7 +36,7 @@ FEATURES = (
     "axes",  # 0 with no grid
     "upset",  # of one bank's best action, after the switch to the next bank
     "standing",  # of the best single action for the whole run
-    "sampled",  # of the best of as many random actions as `adaptive` draws in a stay
+    "sampled",  # of the best of as many random actions as a search draws in a stay
     "sampled_trap",  # of the local optimum that a climb from that action reaches
     "climbing_trap",  # of the local optimum that a climb from a random action reaches
     "second_hill",  # of the best local optimum that is not the global one
@@ -44,7 +44,7 @@ FEATURES = (
 _OFFSET = 0.1  # keeps the log of no regret finite
 _BANKS_SAMPLED = 8
 _STAYS_COUNTED = 1024
-_DRAWS_EXPONENT = 0.41  # `adaptive` draws about t to this power of new actions in t iterations
+_DRAWS_EXPONENT = 0.41  # a search is taken to draw t to this power of new actions in t iterations
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def _shape(penalties: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] 
 
 
 def _hills(scaled: Floats, allowed: NDArray[np.bool_], grid: tuple[int, ...] | None, draws: float) -> dict[str, float]:
-    """Where a climber stops if it steps 1, 2, 4 … along each axis, up to an eighth of it, as `adaptive` does."""
+    """Where a climber stops if it steps 1, 2, 4 … along each axis, up to an eighth of it."""
     places = np.arange(len(scaled)).reshape(grid or -1)
     steps = [
         places.take(np.arange(size) + sign * 2**power, axis, mode="clip").ravel()

@@ -14,6 +14,7 @@ from picosla.toolchain.thumb.lowering import DIVISION, WIDTHS, Frame, lowered
 
 _MOST_ARGUMENTS = 4
 _RETURN_ADDRESS = 1 << 8
+_WHERE = "where the code is"  # the label of a routine that returns the address from which the others are counted
 _CONDITIONS = {
     ast.Eq: thumb.EQUAL,
     ast.NotEq: thumb.UNEQUAL,
@@ -26,12 +27,17 @@ _COMMUTING = {ast.BitAnd: thumb.AND, ast.BitOr: thumb.OR, ast.BitXor: thumb.XOR,
 _SHIFTS = {ast.LShift: thumb.SHIFT_LEFT, ast.RShift: thumb.SHIFT_RIGHT}
 
 
-def thumb_module(functions: Sequence[ast.FunctionDef], entries: Collection[str]) -> str:
-    """MicroPython text that defines each of the `entries`, which take at most three arguments."""
+def thumb_module(functions: Sequence[ast.FunctionDef], entries: Collection[str], handlers: Collection[str] = ()) -> str:
+    """MicroPython text that defines each of the `entries`, which take at most three arguments.
+
+    Each of the `handlers` of interrupts is defined as the address of its code.
+    """
     code = Assembler()
     # The fourth argument says which function to call. `add r3, pc` would do, but one emulator gets it wrong.
     code.emit(0x467C, 0x4423, 0x4798)  # mov r4, pc; add r3, r4; blx r3
     code.jump("end of the code")
+    code.place(_WHERE)
+    code.emit(0x4620, 0x4770)  # mov r0, r4; bx lr
     for function in [*functions, *DIVISION.body]:
         assert isinstance(function, ast.FunctionDef)
         _Function(code, lowered(function)).compile()
@@ -40,11 +46,13 @@ def thumb_module(functions: Sequence[ast.FunctionDef], entries: Collection[str])
     lines = ["@micropython.asm_thumb", "def _code(r0, r1, r2, r3):"]
     lines += [f"    data(2, {', '.join(map(hex, halfwords[at : at + 16]))})" for at in range(0, len(halfwords), 16)]
     for function in functions:
-        if function.name in entries:
+        onward = 2 * labels[function.name] - 4 + 1  # from where the program counter is; 1 means Thumb code
+        if function.name in handlers:
+            lines.append(f"{function.name} = _code(0, 0, 0, {2 * labels[_WHERE] - 4 + 1}) + {onward}")
+        elif function.name in entries:
             names = [argument.arg for argument in function.args.args]
             if len(names) >= _MOST_ARGUMENTS:
                 raise SyntaxError(f"{function.name} is called from Python, so it can have at most three arguments")
-            onward = 2 * labels[function.name] - 4 + 1  # from where the program counter is; 1 means Thumb code
             call = f"_code({', '.join([*names, '0', '0', '0'][:3])}, {onward})"
             lines += [f"def {function.name}({', '.join(names)}):", f"    {'return ' * bool(function.returns)}{call}"]
     return "\n".join(lines) + "\n"
