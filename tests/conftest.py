@@ -1,11 +1,22 @@
 import gc
 import os
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from picosla.board.image import cached_image_path
 from picosla.targets.emulator import Emulator
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="Also run the slowest tests on the emulated chip.")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not item.config.getoption("--thorough"):
+        pytest.skip("slow on the emulated chip; run with --thorough")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -37,6 +48,13 @@ def _no_real_knowledge(tmp_path_factory):
 def _own_knowledge(_no_real_knowledge, tmp_path_factory, monkeypatch):
     """Sweeps and runs add to the advisor's knowledge, so each test starts with its own."""
     monkeypatch.setenv("PICOSLA_KNOWLEDGE", str(tmp_path_factory.mktemp("knowledge")))
+
+
+@pytest.fixture(autouse=True)
+def _same_seeds(request, monkeypatch):
+    """A run that is given no seed draws one. Each test draws the same ones every time, so that a failure repeats."""
+    chance = random.Random(request.node.originalname)
+    monkeypatch.setattr("picosla.readers.units.secrets", SimpleNamespace(randbelow=chance.randrange))
 
 
 @pytest.fixture(scope="session")

@@ -33,7 +33,7 @@ def test_a_thousand_faults_on_the_emulator(campaign):
     assert {each.plant for each in outcomes if each.kind == "overflow" and each.lost} >= set(campaign.PLANTS[:4])
 
 
-@pytest.mark.parametrize("kind", ["reset", "ctrl-c"])
+@pytest.mark.parametrize("kind", [pytest.param("reset", marks=pytest.mark.thorough), "ctrl-c"])
 def test_a_fault_on_the_chip(campaign, chip, tmp_path, kind):
     outcome = campaign.inject(chip, campaign.KINDS.index(kind), tmp_path)
     assert (outcome.failure, outcome.kind) == (None, kind)

@@ -49,7 +49,9 @@ def assert_same_everywhere(chip, options):
     assert real.summary["missed_ticks"] == 0
 
 
-@pytest.mark.parametrize("actions", [2, 5, 128, 1000])
+@pytest.mark.parametrize(
+    "actions", [pytest.param(2, marks=pytest.mark.thorough), 5, pytest.param(128, marks=pytest.mark.thorough), 1000]
+)
 @pytest.mark.parametrize("scheme", KERNEL_SCHEMES)
 def test_small_runs(chip, scheme, actions):
     assert_same_everywhere(chip, options_for(scheme, actions))
@@ -86,7 +88,10 @@ def test_options_of_the_addie(chip):
     assert_same_everywhere(chip, options_for("lrp", 77, exclude="1,9-30", **options))
 
 
-@pytest.mark.parametrize("mark", [1 << 16, 1 << 30, 1 << 32])
+@pytest.mark.parametrize(
+    "mark",
+    [pytest.param(1 << 16, marks=pytest.mark.thorough), pytest.param(1 << 30, marks=pytest.mark.thorough), 1 << 32],
+)
 def test_counters_pass_their_marks(board, mark):
     options = options_for("lrp", 200, rate=40_000)
     run = picosla.run(port=board, first_iteration=mark - 300, **options)

@@ -58,7 +58,7 @@ def test_closed_loop_at_40_khz_with_a_plant_that_answers_late(chip):
     assert run.summary["latch_changes"] == len(without_repeats(pins.actions)) - 1
 
 
-@pytest.mark.parametrize("invert", [False, True])
+@pytest.mark.parametrize("invert", [pytest.param(False, marks=pytest.mark.thorough), True])
 def test_the_latch_shows_nothing_between_actions_or_between_runs(chip, tmp_path, invert):
     common = {"rate": 1000, "safe_action": 85, "invert": invert, "scheme": "lrp", "drive_pins": True}
     runs = [
@@ -152,6 +152,7 @@ def test_a_users_plant_keeps_up_at_its_top_rate(chip, run_file, tmp_path):
     assert 100 / (times[-1] - times[-101]) > 1900
 
 
+@pytest.mark.thorough
 def test_a_users_plant_has_gp0_and_gp1_floats_and_memory_and_gives_them_back(chip, run_file, tmp_path, caplog):
     picosla.run(port=chip, rate=20_000, iterations=5, **GPIO)
     summary = run_file(chip, PWM_PLANT)
@@ -190,7 +191,7 @@ SLEEP_FOR_EVER = "while True: time.sleep(1)"
 @pytest.mark.parametrize(
     ("port", "where", "failure", "words"),
     [
-        ("chip", "apply", "1 / 0", "ZeroDivisionError"),
+        pytest.param("chip", "apply", "1 / 0", "ZeroDivisionError", marks=pytest.mark.thorough),
         ("emulator", "measure", "raise SystemExit", "SystemExit"),
         ("chip", "measure", SLEEP_FOR_EVER, "did not return within 6 s"),
         ("emulator", "apply", "raise ValueError('☃' * 500)", "ValueError: ☃"),

@@ -113,9 +113,9 @@ def test_with_a_flash_cache_the_measured_speed_sets_a_top_rate_that_is_kept(boot
     measured = timing.Board.from_hello(Link(board).connect())
     assert 90_000 <= timing.top_rate(speed.reference_run(), measured) < 0.95e9 / sum(measured.measured_ns[:2])
 
-    options = {"plant": "gpio", "actions": 128, "scheme": "lrp", "seed": 1, "settle": 3, "iterations": 4000}
+    options = {"plant": "gpio", "actions": 128, "scheme": "lrp", "seed": 1, "settle": 3, "iterations": 10_000}
     rate = 1e7 / timing.shortest_period(resolve(**options), 30, measured)
     with Analyser(board, 7, lambda action: {17: 3.3 * (action % 3 > 0)}) as pins:
         run = picosla.run(port=board, rate=rate, **options)
-    assert (rate >= 50_000, pins.actions, run.summary["missed_ticks"] <= 4) == (True, run.actions.tolist(), True)
+    assert (rate >= 50_000, pins.actions, run.summary["missed_ticks"] <= 10) == (True, run.actions.tolist(), True)
     assert (board.watch(0), board.machines_used()) == ([], [6, 7])

@@ -46,6 +46,7 @@ def test_flash_and_run_over_a_pty_keep_what_was_there(image, tmp_path):
     assert kept == [THEIR_MAIN, b"older", b"mine"]
 
 
+@pytest.mark.thorough
 def test_bootsel_installs_micropython_and_waits_for_the_port(image, tmp_path, monkeypatch):
     (tmp_path / "INFO_UF2.TXT").write_text("UF2 Bootloader v3.0\nModel: Raspberry Pi RP2\nBoard-ID: RPI-RP2\n")
     files = board_files()

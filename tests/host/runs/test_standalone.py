@@ -79,6 +79,7 @@ def test_flash_can_tell_that_a_stored_plant_answers_in_bits(emulator, tmp_path, 
     assert reads_bits(Link(emulator), resolve(**options)) == is_bit
 
 
+@pytest.mark.thorough
 def test_a_power_cut_during_a_save_leaves_the_old_state(image, tmp_path):
     settings = resolve(iterations=0, save_every="10ms", **GPIO | {"actions": 4096, "rate": 10_000})
     chip = new_chip(image, autostart_files(settings))
@@ -96,6 +97,7 @@ def test_a_power_cut_during_a_save_leaves_the_old_state(image, tmp_path):
     assert pins.actions[200:250] == pins.actions[100:150]
 
 
+@pytest.mark.parametrize("board", ["emulator", pytest.param("chip", marks=pytest.mark.thorough)], indirect=True)
 def test_the_watchdog_restarts_a_run_whose_plant_hangs(board, request, tmp_path):
     source = "import time\ndef apply(action): pass\ndef measure():\n    while True: time.sleep(1)"
     plant = tmp_path / "plant.py"
