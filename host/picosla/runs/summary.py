@@ -10,6 +10,7 @@ from picosla_fw.protocol import MAX_ACTIONS, STATE_NAMES, STEP_HZ
 
 ORDERLY = ("finished", "stopped", "detached")
 BROKEN_STATUS, LOST_RECORDS_STATUS, INTERRUPTED_STATUS = 1, 3, 130
+_SHORT_RUN = 100
 _ENDINGS = {
     "stopped": "stopped by you",
     "detached": "detached; the board runs on",
@@ -140,6 +141,11 @@ def _explain_no_signal(settings: Settings, tally: Tally) -> str:
         cure = "Most readings were at 0 V or 3.3 V: check the sensor and its gain"
     else:
         cure = "Check the sensor" + " and --range" * bool(settings.range)
+    if tally.records < _SHORT_RUN:
+        return (
+            f"no signal in {tally.records} iterations, so the plant is parked. "
+            f"So few may not tell a peak from noise: try {_SHORT_RUN} or more. {cure}"
+        )
     return (
         "no signal: the responses did not depend on the action, so the plant is parked. "
         f"{cure}. A faint signal needs more averaging or a longer run"

@@ -105,7 +105,7 @@ def test_advice_on_a_log_keeps_its_plant(options):
     result("run", *options.split(), "--iterations", "100", "--port", "emulator", "-o", "first.sla")
     before, after = (
         picosla.load("first.sla").settings,
-        follow(result("advise", "first.sla", *["--iterations", "20"] * ("adc" in options))),
+        follow(result("advise", "first.sla", *["--iterations", "60"] * ("adc" in options))),
     )
     kept = "plant table switch_at hints noise_bits period range maximise average pins safe_action"
     assert all(getattr(before, name) == getattr(after, name) for name in kept.split())
