@@ -46,8 +46,9 @@ class Tally:
             self.missing_readings += int(np.count_nonzero(np.isnan(readings)))
             self._sum_of_readings += float(np.nansum(readings))
             if self._bits_seen is not None:
-                seen = self._bits_seen.union(np.unique(readings[~np.isnan(readings)]).tolist())
-                self._bits_seen = seen if seen <= {0, 1} else None
+                self._bits_seen.update(bit for bit in (0, 1) if bit in readings)
+                if not np.all((readings == 0) | (readings == 1) | np.isnan(readings)):
+                    self._bits_seen = None
             if self._settings.plant == "adc":
                 self.saturated += int(np.count_nonzero((readings == 0) | (readings >= _TOP_RAIL_VOLTS)))
         if self._analog:  # the reading is made of these inputs, so it is wrong where one of them is at the rail
